@@ -1,0 +1,1 @@
+"""The `engpar-mesh` command."""

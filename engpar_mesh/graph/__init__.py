@@ -1,0 +1,1 @@
+"""The N-graph: construction, validity, ghost exchange and migration."""

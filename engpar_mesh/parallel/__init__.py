@@ -1,0 +1,1 @@
+"""Communicators, the exchange plan and the id directory. Private to the package."""

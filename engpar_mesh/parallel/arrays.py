@@ -1,0 +1,137 @@
+"""Sorting, gathering and rows of unequal length, at the speed that 10^7 entries need."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engpar_mesh.parallel.errors import InputError
+
+Array = NDArray[Any]
+
+MAX_LOCAL = np.iinfo(np.int32).max
+_CHUNK = 1 << 15
+
+
+def chunks(count: int) -> Iterator[slice]:
+    """Slices small enough that numpy's temporaries stay in the cache."""
+    return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
+
+
+def take(table: Array, indices: Array, out: Array | None = None) -> Array:
+    """`table[indices]` for indices known to be in range, without widening them all at once."""
+    if out is None:
+        out = np.empty((len(indices), *table.shape[1:]), table.dtype)
+    for chunk in chunks(len(indices)):
+        table.take(indices[chunk], axis=0, out=out[chunk], mode="clip")
+    return out
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view of an array that nobody else writes to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def is_increasing(values: Array) -> bool:
+    """Whether the values are sorted and all different."""
+    return bool((values[1:] > values[:-1]).all())
+
+
+def run_starts(ordered: Array) -> Array:
+    """A mask of the entries that differ from the one before."""
+    starts = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
+    return starts
+
+
+def distinct(values: Array) -> Array:
+    """The sorted distinct values. On integers a sort beats `np.unique` several times over."""
+    ordered = np.sort(values, axis=None)
+    return ordered[run_starts(ordered)]
+
+
+def repeated(values: Array) -> Array:
+    """The values that occur more than once."""
+    if is_increasing(values):
+        return values[:0]
+    ordered = np.sort(values)
+    return distinct(ordered[~run_starts(ordered)])
+
+
+def stable_order(keys: Array) -> Array:
+    """A stable argsort of integers."""
+    count = len(keys)
+    descents = np.count_nonzero(keys[1:] < keys[:-1])
+    if descents == 0:
+        return np.arange(count)
+    if descents < 8:
+        return np.argsort(keys, kind="stable")
+    low, index_bits = int(keys.min()), count.bit_length()
+    if (int(keys.max()) - low).bit_length() + index_bits > 63:
+        return np.argsort(keys, kind="stable")
+    # Sorting values is vectorised and sorting indices is not, so the index rides in the key.
+    packed = np.subtract(keys, low, dtype=np.int64)
+    packed <<= index_bits
+    packed |= np.arange(count)
+    packed.sort()
+    packed &= (1 << index_bits) - 1
+    return packed
+
+
+def scramble(ids: Array) -> Array:
+    """Pseudo-random uint64 numbers, one to one with the ids and the same on every rank."""
+    mixed = ids.astype(np.uint64)
+    for _ in range(2):
+        mixed += np.uint64(1)
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    return mixed
+
+
+def offsets_of(lengths: Array) -> Array:
+    """The int32 CSR offsets of rows of these lengths."""
+    total = int(lengths.sum(dtype=np.int64))
+    if total > MAX_LOCAL:
+        raise InputError(f"{total} entries exceed the limit of {MAX_LOCAL} a rank; use more ranks")
+    offsets = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, dtype=np.int32, out=offsets[1:])
+    return offsets
+
+
+def row_of_entries(offsets: Array) -> Array:
+    """The row that each CSR entry belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def rows_with(offsets: Array, entry_mask: Array) -> Array:
+    """The CSR rows that have a marked entry, ascending."""
+    entries = np.flatnonzero(entry_mask).astype(offsets.dtype)
+    if len(entries) * 16 < len(entry_mask):
+        rows = np.searchsorted(offsets, entries, side="right") - 1
+    else:
+        rows = take(row_of_entries(offsets), entries)
+    return rows[run_starts(rows)]
+
+
+def take_rows(offsets: Array, values: Array, rows: Array) -> tuple[Array, Array]:
+    """The offsets and values of the chosen CSR rows."""
+    starts = take(offsets, rows)
+    lengths = take(offsets[1:], rows) - starts
+    new_offsets = offsets_of(lengths)
+    starts -= new_offsets[:-1]
+    taken = np.empty((new_offsets[-1], *values.shape[1:]), values.dtype)
+    for chunk in chunks(len(rows)):
+        begin, end = new_offsets[chunk.start], new_offsets[1:][chunk][-1]
+        positions = np.arange(begin, end)
+        positions += np.repeat(starts[chunk], lengths[chunk])
+        values.take(positions, axis=0, out=taken[begin:end], mode="clip")
+    return new_offsets, taken
+
+
+def distinct_pairs(first: Array, second: Array) -> tuple[Array, Array]:
+    """The distinct pairs of non-negative int32 values, in lexicographic order."""
+    packed = distinct((first.astype(np.int64) << 32) | second)
+    return (packed >> 32).astype(np.int32), packed.astype(np.int32)

@@ -1,0 +1,103 @@
+"""A distributed directory: which ranks hold a global id.
+
+Each rank is the *home* of one range of ids. The ranges come from a random sample, so they are
+even whatever the numbering, and their order gives the ids a global order.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array, run_starts, stable_order, take
+from engpar_mesh.parallel.comm import UFUNCS, Comm, Reduction
+from engpar_mesh.parallel.exchange import Exchange, allgather_rows
+from engpar_mesh.parallel.idindex import IdIndex
+
+_SAMPLES_PER_RANK = 256
+
+
+class Directory:
+    """The int64 ids that the ranks hold; each listing of an id is a *copy*. All is collective."""
+
+    def __init__(self, comm: Comm, ids: Array) -> None:
+        self.comm = comm
+        self._splitters = _splitters(comm, ids)
+        self.to_home = Exchange(comm, self._homes(ids))
+        arrived = self.to_home.forward(ids)
+        self._order = stable_order(arrived)
+        ordered = take(arrived, self._order)
+        self._is_first = run_starts(ordered)
+        #: The distinct ids at home here, ascending.
+        self.keys: Array = ordered[self._is_first]
+
+    @cached_property
+    def key_of_arrival(self) -> Array:
+        """For each copy that came home, the position of its id in `keys`. Local."""
+        positions = np.empty(len(self._order), np.int32)
+        positions[self._order] = np.cumsum(self._is_first, dtype=np.int32) - 1
+        return positions
+
+    @cached_property
+    def _first_arrivals(self) -> Array:
+        return self._order[self._is_first]
+
+    def clashes(self) -> tuple[Array, Array, Array]:
+        """The ids at home here that have a second copy, and the ranks of both copies. Local."""
+        later = np.flatnonzero(~self._is_first)
+        if not len(later):
+            return later, later, later
+        sources, copies = self.to_home.sources, self._order[later]
+        ids = self.keys[self.key_of_arrival[copies]]
+        return ids, sources[self._order[later - 1]], sources[copies]
+
+    def answer(self, per_key: Array) -> Array:
+        """Give each copy the row that its home has for it."""
+        return self.to_home.reverse(take(per_key, self.key_of_arrival))
+
+    def lowest_holders(self) -> Array:
+        """For each copy, the lowest rank that holds its id."""
+        return self.answer(take(self.to_home.sources, self._first_arrivals))
+
+    def copy_counts(self) -> Array:
+        """For each copy, how many there are of its id."""
+        return self.answer(np.bincount(self.key_of_arrival).astype(np.int32))
+
+    def combine(self, values: Array, op: Reduction) -> Array:
+        """For each copy, the values of all copies of its id, combined."""
+        arrived = self.to_home.forward(values)
+        combined = take(arrived, self._first_arrivals)
+        later = self._order[~self._is_first]
+        UFUNCS[op].at(combined, self.key_of_arrival[later], arrived[later])
+        return self.answer(combined)
+
+    def count_below(self, counts: Array) -> tuple[Array, int]:
+        """For each copy, the sum of the counts of all lower ids; and the sum of all counts."""
+        arrived = self.to_home.forward(counts)
+        per_key = np.bincount(self.key_of_arrival, arrived).astype(np.int64)
+        starts = self.comm.starts(per_key.sum())
+        return self.answer(starts[self.comm.rank] + np.cumsum(per_key) - per_key), int(starts[-1])
+
+    def find(self, wanted: Array) -> Array:
+        """The lowest rank that holds each wanted id, or -1."""
+        question = Exchange(self.comm, self._homes(wanted))
+        positions = IdIndex(self.keys).find(question.forward(wanted))
+        holders = np.append(take(self.to_home.sources, self._first_arrivals), np.int32(-1))
+        return question.reverse(holders[positions])
+
+    def _homes(self, ids: Array) -> Array:
+        if len(self._splitters) > 8:
+            return np.searchsorted(self._splitters, ids, side="right").astype(np.int32)
+        homes = np.zeros(len(ids), np.int32)
+        for splitter in self._splitters:
+            homes += ids >= splitter
+        return homes
+
+
+def _splitters(comm: Comm, ids: Array) -> Array:
+    total = comm.total(len(ids))
+    if comm.size == 1 or total == 0:
+        return ids[:0]
+    count = -(-len(ids) * _SAMPLES_PER_RANK * comm.size // total)
+    picks = np.random.default_rng(comm.rank).integers(max(len(ids), 1), size=count)
+    sample = np.sort(allgather_rows(comm, ids[picks]))
+    return sample[np.arange(1, comm.size) * len(sample) // comm.size]

@@ -1,0 +1,1 @@
+"""Measures, partitioning and balancing. All of it changes labels and moves no data."""

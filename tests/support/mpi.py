@@ -1,0 +1,35 @@
+"""Start programs under `mpiexec`, and write tests that also run with `comm=None`."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
+
+
+def run_python(ranks, *arguments, timeout=120, **options):
+    """Run Python on that many ranks, or without `mpiexec` for None."""
+    launcher = [] if ranks is None else [MPIEXEC, "-n", str(ranks)]
+    command = [*launcher, sys.executable, *map(str, arguments)]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, **options
+    ) as process:
+        try:
+            out, err = process.communicate(timeout=timeout)
+        finally:
+            process.terminate()  # unlike a kill, this lets mpiexec stop its ranks
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+
+def rank_of(comm):
+    return 0 if comm is None else comm.rank
+
+
+def size_of(comm):
+    return 1 if comm is None else comm.size
+
+
+def allgather(comm, value):
+    return [value] if comm is None else comm.allgather(value)
