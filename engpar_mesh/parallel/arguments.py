@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
+from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError, listing
 
 
@@ -98,3 +99,43 @@ def as_rows(values: object, name: str, length: int | None = None, per: str = "")
     if length is not None:
         check_length(array, name, length, per)
     return array
+
+
+def common_rows(comm: Comm, rows: Array, name: str) -> Array:
+    """The rows in a dtype and shape that all ranks share. Collective.
+
+    A rank with no rows has no say, so it may pass a bare `[]`.
+    """
+    forms = comm.allgather((len(rows), rows.shape[1:], rows.dtype))
+    voters = [rank for rank, form in enumerate(forms) if form[0]] or [0]
+    _, shape, dtype = forms[voters[0]]
+    for rank in voters:
+        _, its_shape, its_dtype = forms[rank]
+        numbers = dtype.kind in "biufc" and its_dtype.kind in "biufc"
+        if its_shape != shape or not (numbers or its_dtype == dtype):
+            raise InputError(
+                f"ranks disagree on {name}: rank {voters[0]} has {dtype} rows of shape {shape} and "
+                f"rank {rank} has {its_dtype} rows of shape {its_shape}; pass the same on all"
+            )
+        dtype = dtype if its_dtype == dtype else np.result_type(dtype, its_dtype)
+    return rows.astype(dtype, copy=False) if len(rows) else np.empty((0, *shape), dtype)
+
+
+def optional_rows(comm: Comm, rows: Array | None, count: int, name: str) -> Array | None:
+    """`common_rows` for data that either every rank with `count` rows gives, or none does."""
+    if not comm.any(rows is not None):
+        return None
+    with comm.together():
+        if rows is None and count:
+            raise InputError(f"other ranks give {name} and this one does not; give it on all")
+    return common_rows(comm, np.empty(0, np.int64) if rows is None else rows, name)
+
+
+def as_coordinates(values: object, name: str, length: int | None = None, per: str = "") -> Array:
+    """A float64 array of our own, with a row per point."""
+    array = as_rows(values, name, length, per)
+    if array.ndim > 2 or (array.size and array.dtype.kind not in "iuf"):
+        raise InputError(
+            f"{name} must be real numbers of shape (n, dimensions), not {array.dtype} {array.shape}"
+        )
+    return (array if array.ndim == 2 else array[:, None]).astype(np.float64, order="C")

@@ -71,7 +71,9 @@ def stable_order(keys: Array) -> Array:
         return np.argsort(keys, kind="stable")
     low, index_bits = int(keys.min()), count.bit_length()
     if (int(keys.max()) - low).bit_length() + index_bits > 63:
-        return np.argsort(keys, kind="stable")
+        order = np.argsort(keys)
+        starts = run_starts(keys[order])
+        return order if starts.all() else stable_order(ranks_from(order, starts))
     # Sorting values is vectorised and sorting indices is not, so the index rides in the key.
     packed = np.subtract(keys, low, dtype=np.int64)
     packed <<= index_bits
@@ -79,6 +81,21 @@ def stable_order(keys: Array) -> Array:
     packed.sort()
     packed &= (1 << index_bits) - 1
     return packed
+
+
+def ranks_from(order: Array, starts: Array) -> Array:
+    """Each key's position among the distinct keys, given their order and its `run_starts`."""
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.cumsum(starts, dtype=np.int32) - 1
+    return ranks
+
+
+def dense_ranks(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys, ascending, and each key's position among them."""
+    order = stable_order(keys)
+    ordered = take(keys, order)
+    starts = run_starts(ordered)
+    return ordered[starts], ranks_from(order, starts)
 
 
 def scramble(ids: Array) -> Array:
@@ -135,3 +152,9 @@ def distinct_pairs(first: Array, second: Array) -> tuple[Array, Array]:
     """The distinct pairs of non-negative int32 values, in lexicographic order."""
     packed = distinct((first.astype(np.int64) << 32) | second)
     return (packed >> 32).astype(np.int32), packed.astype(np.int32)
+
+
+def rows_differ(first: Array, second: Array) -> Array:
+    """A mask of the rows in which two arrays of one shape differ; NaN equals NaN."""
+    differs = (first != second) & ((first == first) | (second == second))
+    return np.asarray(differs.any(axis=tuple(range(1, first.ndim))))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, run_starts, stable_order, take
+from engpar_mesh.parallel.arrays import Array, ranks_from, run_starts, stable_order, take
 from engpar_mesh.parallel.comm import UFUNCS, Comm, Reduction
 from engpar_mesh.parallel.exchange import Exchange, allgather_rows
 from engpar_mesh.parallel.idindex import IdIndex
@@ -33,13 +33,20 @@ class Directory:
     @cached_property
     def key_of_arrival(self) -> Array:
         """For each copy that came home, the position of its id in `keys`. Local."""
-        positions = np.empty(len(self._order), np.int32)
-        positions[self._order] = np.cumsum(self._is_first, dtype=np.int32) - 1
-        return positions
+        return ranks_from(self._order, self._is_first)
 
     @cached_property
     def _first_arrivals(self) -> Array:
         return self._order[self._is_first]
+
+    @cached_property
+    def _holders(self) -> Array:
+        """The lowest holder of each key, then -1 for an id that nobody holds."""
+        return np.append(take(self.to_home.sources, self._first_arrivals), np.int32(-1))
+
+    @cached_property
+    def _index(self) -> IdIndex:
+        return IdIndex(self.keys)
 
     def clashes(self) -> tuple[Array, Array, Array]:
         """The ids at home here that have a second copy, and the ranks of both copies. Local."""
@@ -56,7 +63,7 @@ class Directory:
 
     def lowest_holders(self) -> Array:
         """For each copy, the lowest rank that holds its id."""
-        return self.answer(take(self.to_home.sources, self._first_arrivals))
+        return self.answer(self._holders)
 
     def copy_counts(self) -> Array:
         """For each copy, how many there are of its id."""
@@ -80,9 +87,7 @@ class Directory:
     def find(self, wanted: Array) -> Array:
         """The lowest rank that holds each wanted id, or -1."""
         question = Exchange(self.comm, self._homes(wanted))
-        positions = IdIndex(self.keys).find(question.forward(wanted))
-        holders = np.append(take(self.to_home.sources, self._first_arrivals), np.int32(-1))
-        return question.reverse(holders[positions])
+        return question.reverse(self._holders[self._index.find(question.forward(wanted))])
 
     def _homes(self, ids: Array) -> Array:
         if len(self._splitters) > 8:

@@ -1,0 +1,165 @@
+"""Sending vertices to their owners, and edges to every rank that owns one of their pins.
+
+Adapters, migration and overlap all build their graphs this way. Every function is collective.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engpar_mesh.graph.edges import ranks_of_edges
+from engpar_mesh.graph.layout import Layout, order_ghosts
+from engpar_mesh.graph.table import EdgeTable, concatenate, first_difference
+from engpar_mesh.parallel.arrays import (
+    Array,
+    is_increasing,
+    rows_with,
+    run_starts,
+    stable_order,
+    take,
+    take_rows,
+)
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.errors import InputError, listing
+from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh.parallel.idindex import IdIndex
+
+
+class Numbering:
+    """Local indices while edges come and go.
+
+    The `held` vertices are those that this rank's edges refer to beforehand. Until `settle`, a pin
+    that is not owned has a provisional index, and one vertex may have several.
+    """
+
+    def __init__(self, comm: Comm, owned_ids: Array, held_ids: Array, held_owners: Array) -> None:
+        self.comm, self.owned_ids, self.n_owned = comm, owned_ids, len(owned_ids)
+        self._index = IdIndex(owned_ids)
+        self.ids, self.owners = owned_ids, np.full(self.n_owned, comm.rank, np.int32)
+        #: The provisional index of each held vertex.
+        self.of_held = self._admit(held_ids, held_owners)
+
+    def _admit(self, ids: Array, owners: Array) -> Array:
+        local = self._index.find(ids)
+        foreign = np.flatnonzero(local < 0)
+        if len(foreign):
+            local[foreign] = np.arange(len(self.ids), len(self.ids) + len(foreign))
+            self.ids = np.concatenate([self.ids, ids[foreign]])
+            self.owners = np.concatenate([self.owners, owners[foreign]])
+        return local
+
+    def send(self, table: EdgeTable, rows: Array, ranks: Array) -> tuple[EdgeTable, Array]:
+        """Send edge `rows[i]` to `ranks[i]`. Returns the arrivals and their sources."""
+        order = stable_order(ranks)
+        leaving, plan = table.select(rows[order]), Exchange(self.comm, ranks[order])
+        arrived = forward_edges(plan, leaving.renumbered(self.ids))
+        _, owners = plan.forward_ragged(leaving.offsets, take(self.owners, leaving.pins))
+        return replace(arrived, pins=self._admit(arrived.pins, owners)), plan.sources
+
+    def settle(self, tables: list[EdgeTable]) -> Layout:
+        """Number the ghosts for good, rewriting the tables' pins in place."""
+        provisional = len(self.ids) > self.n_owned
+        places = [np.flatnonzero(table.pins >= self.n_owned) for table in tables if provisional]
+        used = np.zeros(len(self.ids), bool)
+        for table, at in zip(tables, places, strict=False):
+            used[table.pins[at]] = True
+        ghosts, owners, positions = order_ghosts(self.ids[used], self.owners[used])
+        final = np.empty(len(used), np.int32)
+        final[used] = self.n_owned + positions
+        for table, at in zip(tables, places, strict=False):
+            table.pins[at] = final[table.pins[at]]
+        return Layout(self.comm, self.owned_ids, self._index, ghosts, owners)
+
+
+def forward_edges(plan: Exchange, table: EdgeTable) -> EdgeTable:
+    """The edges that arrive by a plan. Their pins are global ids."""
+    offsets, pins = plan.forward_ragged(table.offsets, table.pins)
+    columns = {name: plan.forward(column) for name, column in table.columns.items()}
+    return replace(table, ids=plan.forward(table.ids), offsets=offsets, pins=pins, columns=columns)
+
+
+class VertexMove:
+    """Sends each vertex to its owner, where they end up in ascending id order."""
+
+    def __init__(self, comm: Comm, ids: Array, owners: Array) -> None:
+        self._plan = Exchange(comm, owners)
+        arrived = self._plan.forward(ids)
+        self._order = stable_order(arrived)
+        self.ids = take(arrived, self._order)
+
+    def forward(self, values: Array) -> Array:
+        """A row per vertex owned afterwards, from a row per vertex before."""
+        return take(self._plan.forward(values), self._order)
+
+    def reverse(self, values: Array) -> Array:
+        """The way back."""
+        return self._plan.reverse(take(values, stable_order(self._order)))
+
+    def forward_ragged(self, offsets: Array, values: Array) -> tuple[Array, Array]:
+        """`forward` for CSR rows."""
+        return take_rows(*self._plan.forward_ragged(offsets, values), self._order)
+
+    def reverse_ragged(self, offsets: Array, values: Array) -> tuple[Array, Array]:
+        """`reverse` for CSR rows."""
+        return self._plan.reverse_ragged(*take_rows(offsets, values, stable_order(self._order)))
+
+
+def distribute(
+    numbering: Numbering,
+    tables: list[EdgeTable],
+    *,
+    senders: list[Array] | None = None,
+    complete: bool = False,
+) -> tuple[Layout, list[EdgeTable]]:
+    """Give each rank the edges that touch its vertices, once each and in ascending id order.
+
+    The tables' pins index the held vertices. Ranks may hold copies of an edge, which must agree;
+    the lowest rank's is kept. `senders` has a mask per table of the only rows to use.
+    `complete` says that each rank already holds all that it needs.
+    """
+    masks = senders or [np.ones(len(table.ids), bool) for table in tables]
+    placed = [_place(numbering, *pair, complete) for pair in zip(tables, masks, strict=True)]
+    return numbering.settle(placed), placed
+
+
+def _place(numbering: Numbering, table: EdgeTable, used: Array, complete: bool) -> EdgeTable:
+    comm = numbering.comm
+    table = table.renumbered(numbering.of_held)
+    if comm.size == 1:
+        return table if is_increasing(table.ids) else table.select(stable_order(table.ids))
+    if complete:
+        rows = rows_with(table.offsets, table.pins < numbering.n_owned)
+        return table.select(rows[stable_order(table.ids[rows])])
+    travelling = rows_with(table.offsets, table.pins >= numbering.n_owned)
+    edges, ranks = ranks_of_edges(table, travelling[used[travelling]], numbering.owners)
+    here = ranks == comm.rank
+    stays = used.copy()
+    stays[travelling] = False
+    stays[edges[here]] = True
+    arrived, sources = numbering.send(table, edges[~here], ranks[~here])
+    rows = np.flatnonzero(stays)
+    from_lower = np.searchsorted(sources, comm.rank)
+    arrivals = len(table.ids) + np.arange(len(sources))
+    rows = np.concatenate([arrivals[:from_lower], rows, arrivals[from_lower:]])
+    with comm.together():
+        table = concatenate([table, arrived])
+        return table.select(_one_of_each(table, rows, numbering.ids))
+
+
+def _one_of_each(table: EdgeTable, rows: Array, vertex_ids: Array) -> Array:
+    """The first of the rows with each id, in ascending id order."""
+    ids = take(table.ids, rows)
+    order = stable_order(ids)
+    rows, is_first = take(rows, order), run_starts(take(ids, order))
+    copies = np.flatnonzero(~is_first)
+    if not len(copies):
+        return rows
+    ours, theirs = (table.select(rows[at]).renumbered(vertex_ids) for at in (copies - 1, copies))
+    difference = first_difference(ours, theirs)
+    if difference:
+        subject, wrong = difference
+        raise InputError(
+            f"the ranks' copies of {table.name or 'edge'} {listing(ours.ids[wrong])} disagree on "
+            f"their {subject}; give copies the same data, and different ones different ids"
+        )
+    return rows[is_first]

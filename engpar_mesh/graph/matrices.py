@@ -1,0 +1,34 @@
+"""A rank's edges as scipy.sparse arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from engpar_mesh.graph.table import EdgeTable
+
+
+def pin_matrix(table: EdgeTable, vertex_count: int) -> csr_array[Any]:
+    """Edges by vertices, on the table's own arrays: unsorted, with repeats, and read-only."""
+    marks = np.ones(len(table.pins), bool)
+    return csr_array((marks, table.pins, table.offsets), (len(table.ids), vertex_count))
+
+
+def incidence(table: EdgeTable, vertex_count: int) -> csr_array[Any]:
+    """Edges by vertices, with a 1 for each distinct pin."""
+    matrix: csr_array[Any] = pin_matrix(table, vertex_count).copy()
+    matrix.sum_duplicates()
+    return matrix.astype(np.int32)
+
+
+def adjacency(table: EdgeTable, vertex_count: int) -> csr_array[Any]:
+    """Vertices by vertices, with a 1 where two different ones share an edge."""
+    pins = pin_matrix(table, vertex_count).copy()
+    matrix = csr_array(pins.T.tocsr() @ pins)
+    rows = np.repeat(np.arange(vertex_count, dtype=np.int32), np.diff(matrix.indptr))
+    matrix.data[matrix.indices == rows] = False
+    matrix.eliminate_zeros()
+    matrix.sort_indices()
+    return matrix.astype(np.int32)
