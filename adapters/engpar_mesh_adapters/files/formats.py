@@ -1,0 +1,82 @@
+"""Which format a file is in."""
+
+import re
+from pathlib import Path
+
+import meshio
+from meshio._helpers import reader_map
+
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.source import BadFile, quoted, read_head
+
+_OURS = {".pvtu": "pvtu", ".msh2": "gmsh", ".msh4": "gmsh", ".gmsh": "gmsh", ".ucd": "avsucd"}
+_OURS |= {".g": "exodus", ".gen": "exodus", ".exii": "exodus"}
+_GRAPHS = (".graph", ".hgr", ".bgd")
+#: How a file of each format starts, after comments. These formats are known under any name.
+_SIGNATURES = {
+    "gmsh": rb"\$(MeshFormat|Comments|NOD)\b",
+    "su2": rb"(NDIME|NZONE)\s*=",
+    "medit": rb"MeshVersionFormatted",
+    "mfem": rb"MFEM ",
+    "pvtu": rb"(<[?!].*?>\s*)*<VTKFile[^>]*[\"']PUnstructuredGrid",
+    "vtu": rb"(<[?!].*?>\s*)*<VTKFile",
+}
+#: Formats that share an extension, by the start that is enough to tell them apart.
+_SHARED = {
+    ".msh": {"ansys": rb"\("},
+    ".mesh": {"metis": rb"\d+[ \t\d]*[\r\n]"},
+    ".inp": {"avsucd": rb"(\d+[ \t]+){4}\d+\s", "abaqus": rb".*?^[ \t]*\*"},
+}
+_EXPECTED = {".msh": "Gmsh or Fluent", ".mesh": "Medit or METIS", ".inp": "Abaqus or AVS-UCD"}
+
+
+def formats_by_extension(path: Path) -> list[str]:
+    """The formats that the name suggests, in upper or lower case."""
+    for suffix in ("".join(path.suffixes[-2:]).lower(), path.suffix.lower()):
+        if suffix in _OURS:
+            return [_OURS[suffix]]
+        if suffix in meshio.extension_to_filetypes:
+            return list(meshio.extension_to_filetypes[suffix])
+    return []
+
+
+def mesh_format(path: Path, file_format: str | None = None) -> str:
+    """The format that was asked for, or else the one that the header and the name show."""
+    head = read_head(path)
+    if file_format is not None:
+        return _named(file_format)
+    if head.lstrip().lower().startswith(b"# vtk datafile"):
+        return "vtk"
+    start = re.sub(rb"\A(\s*[%#][^\r\n]*)*+\s*", b"", head)
+    suffix = path.suffix.lower()
+    for name, signature in (_SIGNATURES | _SHARED.get(suffix, {})).items():
+        if re.match(signature, start, re.IGNORECASE | re.DOTALL | re.MULTILINE):
+            if name == "mfem":
+                raise BadFile("MFEM meshes are not supported; save it with Mesh::PrintVTK")
+            return name
+    if suffix in _SHARED:
+        raise BadFile(f"it starts with {quoted(head)}, which no {_EXPECTED[suffix]} mesh does")
+    if suffix in _GRAPHS:
+        raise BadFile("this is a graph, not a mesh; read it with read_graph or load_graph")
+    known = [name for name in formats_by_extension(path) if name in _readable()]
+    if not known:
+        raise BadFile(
+            f"no mesh format is known by the extension {path.suffix!r}; "
+            f"rename the file, or name its format: {', '.join(_readable())}"
+        )
+    return known[0]
+
+
+def _readable() -> list[str]:
+    return sorted({*reader_map, "metis", "pvtu"})
+
+
+def _named(file_format: str) -> str:
+    name = {"gmsh22": "gmsh", "vtk42": "vtk", "vtk51": "vtk"}.get(
+        str(file_format).lower(), str(file_format).lower()
+    )
+    if name not in _readable():
+        raise InputError(
+            f"file_format must be one of {', '.join(_readable())}, not {file_format!r}"
+        )
+    return name

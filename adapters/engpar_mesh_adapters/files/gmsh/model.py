@@ -1,0 +1,126 @@
+"""What the sections of one MSH file add up to, whatever its version."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from meshio.gmsh.common import _gmsh_to_meshio_order, _gmsh_to_meshio_type
+
+from engpar_mesh.parallel.arrays import Array, repeated
+from engpar_mesh.parallel.errors import listing
+from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh_adapters.files.contents import Block, Contents, joined
+from engpar_mesh_adapters.files.meshio_tables import node_count
+from engpar_mesh_adapters.files.source import BadFile
+
+NODE_TAGS = "gmsh:node_tags"
+ELEMENT_TAGS = "gmsh:element_tags"
+PHYSICAL = "gmsh:physical"
+GEOMETRICAL = "gmsh:geometrical"
+
+# meshio leaves this type in Gmsh's order, but takes it to be in VTK's everywhere else.
+_WEDGE18 = [0, 1, 2, 3, 4, 5, 6, 9, 7, 12, 14, 13, 8, 10, 11, 15, 17, 16]
+_PYRAMID14 = [0, 1, 2, 3, 4, 5, 8, 10, 6, 7, 9, 11, 12, 13]
+_ORDERS = {"wedge18": _WEDGE18, "pyramid14": _PYRAMID14}
+
+
+def element_type(code: int) -> tuple[str, int]:
+    """The name and the number of nodes of a Gmsh element type."""
+    name = _gmsh_to_meshio_type.get(code, "")
+    width = node_count(name)
+    if width is None:
+        raise BadFile(
+            f"Gmsh element type {code} is not supported; save the mesh at order 1 or 2, "
+            "or with complete elements"
+        )
+    return name, width
+
+
+@dataclass
+class Model:
+    """Filled section by section. The blocks' nodes are still tags."""
+
+    node_tags: list[Array] = field(default_factory=list)
+    points: list[Array] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    cell_data: dict[str, list[Array]] = field(default_factory=dict)
+    n_cells: int = 0
+    #: By the dimension and tag of a physical group: its name, and its cells' positions.
+    names: dict[tuple[int, int], str] = field(default_factory=dict)
+    members: dict[tuple[int, int], list[Array]] = field(default_factory=dict)
+    periodic: list[Array] = field(default_factory=list)
+    #: By name, the tags and values of $NodeData and $ElementData.
+    node_views: dict[str, list[tuple[Array, Array]]] = field(default_factory=dict)
+    element_views: dict[str, list[tuple[Array, Array]]] = field(default_factory=dict)
+    #: The highest partition that the file mentions, from 1.
+    n_parts: int = 0
+    #: The partitions that have a ghost copy of a cell: the positions, and the partitions.
+    ghosts: tuple[Array, Array] = field(default_factory=lambda: (joined([]), joined([])))
+    #: The tags of nodes that are in the file only for its ghost cells.
+    ghost_nodes: list[Array] = field(default_factory=list)
+
+    def add_cell_data(self, data: dict[str, Array]) -> None:
+        """Append the rows of further cells."""
+        for name, values in data.items():
+            self.cell_data.setdefault(name, []).append(values)
+
+    def contents(self) -> Contents:
+        """The mesh, with indices in place of tags."""
+        tags = joined(self.node_tags).astype(np.int64)
+        if len(twice := repeated(tags)):
+            raise BadFile(f"node {listing(twice)} is listed twice")
+        if len(tags) and tags.min() < 0:
+            raise BadFile(f"node tag {tags.min()} is negative")
+        index = IdIndex(tags)
+        cell_data = {name: joined(values) for name, values in self.cell_data.items()}
+        element_tags = cell_data.get(ELEMENT_TAGS, tags[:0])
+        names = self._group_names()
+        return Contents(
+            np.array(joined(self.points), np.float64).reshape(-1, 3),
+            [_indexed(block, index) for block in self.blocks],
+            _view_data(self.node_views, tags) | {NODE_TAGS: tags},
+            _view_data(self.element_views, element_tags) | cell_data,
+            cell_sets={names[key]: _ascending(cells) for key, cells in self.members.items()},
+            field_data={names[key]: np.array(key[::-1]) for key in self.names},
+        )
+
+    def _group_names(self) -> dict[tuple[int, int], str]:
+        names = {key: f"physical:{key[0]}:{key[1]}" for key in self.members}
+        taken: set[str] = set()
+        for key, name in self.names.items():
+            names[key] = f"{name}:{key[0]}:{key[1]}" if name in taken else name
+            taken.add(name)
+        return names
+
+
+def _ascending(runs: list[Array]) -> Array:
+    return runs[0] if len(runs) == 1 else np.sort(np.concatenate(runs), kind="stable")
+
+
+def _indexed(block: Block, index: IdIndex) -> Block:
+    tags = block.nodes
+    nodes = np.empty(tags.shape, np.int32)
+    step = max(1, (1 << 15) // tags.shape[1])  # flattening all of a strided view would copy it
+    for begin in range(0, len(tags), step):
+        rows = slice(begin, begin + step)
+        nodes[rows] = index.find(tags[rows].ravel()).reshape(-1, tags.shape[1])
+    if nodes.min(initial=0) < 0:
+        missing = listing(np.unique(tags[nodes < 0]))
+        raise BadFile(f"{block.type} elements use node {missing}, which $Nodes does not list")
+    if block.type in _ORDERS:
+        return replace(block, nodes=nodes[:, _ORDERS[block.type]])
+    return replace(block, nodes=_gmsh_to_meshio_order(block.type, nodes))
+
+
+def _view_data(views: dict[str, list[tuple[Array, Array]]], tags: Array) -> dict[str, Array]:
+    """A row per tag: the last that the file gives, or NaN."""
+    data = {}
+    for name, steps in views.items():
+        if len(twice := repeated(tags)):
+            raise BadFile(f"the data {name!r} is ambiguous: tag {listing(twice)} is used twice")
+        index, width = IdIndex(tags), steps[-1][1].shape[1]
+        rows = np.full((len(tags) + 1, width), np.nan)  # the spare row takes unknown tags
+        for listed, values in steps:
+            if values.shape[1] == width:
+                rows[index.find(listed)] = values
+        data[name] = rows[:-1, 0] if width == 1 else rows[:-1]
+    return data

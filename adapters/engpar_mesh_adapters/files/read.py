@@ -1,0 +1,87 @@
+"""Reading a mesh, whatever its format."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import meshio
+import numpy as np
+
+from engpar_mesh.parallel.arguments import as_integer
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.abaqus import read_abaqus
+from engpar_mesh_adapters.files.contents import Contents
+from engpar_mesh_adapters.files.formats import mesh_format
+from engpar_mesh_adapters.files.gmsh.reader import read_gmsh, read_gmsh_share
+from engpar_mesh_adapters.files.guarded import read_guarded
+from engpar_mesh_adapters.files.meshes import CELL_IDS, MOST_BLOCKS, PART, check, to_mesh
+from engpar_mesh_adapters.files.metis import read_metis_mesh
+from engpar_mesh_adapters.files.source import BadFile, PathLike, as_path, blame
+from engpar_mesh_adapters.files.su2 import read_su2
+from engpar_mesh_adapters.files.vtk.reader import read_pvtu, read_pvtu_share, read_vtu
+
+_READERS: dict[str, Callable[[Path], Contents]] = {
+    "abaqus": read_abaqus,
+    "gmsh": read_gmsh,
+    "metis": read_metis_mesh,
+    "pvtu": read_pvtu,
+    "su2": read_su2,
+    "vtu": read_vtu,
+}
+_SHARE_READERS = {"gmsh": read_gmsh_share, "pvtu": read_pvtu_share}
+
+
+def read_mesh(
+    path: PathLike, *, file_format: str | None = None, zone: int | None = None
+) -> meshio.Mesh:
+    """Read a mesh file, or the whole of the set that it belongs to.
+
+    `file_format` is one of meshio's names, "metis" or "pvtu"; by default the header and the
+    extension decide. `zone` picks one zone of an SU2 file, from 1. A stored partition is the data
+    "part", from 0. Raises `MeshFileError` for a file that cannot be read correctly.
+    """
+    path = as_path(path)
+    with blame(path):
+        name = mesh_format(path, file_format)
+        if zone is not None and name != "su2":
+            raise InputError(f"zone is only for SU2 files, and {path} is in {name} format")
+        if zone is not None:
+            contents = read_su2(path, as_integer(zone, "zone"))
+        else:
+            contents = _READERS[name](path) if name in _READERS else read_guarded(path, name)
+        if not contents.n_cells:
+            raise BadFile("the file holds no cells; it is cut off, or was saved before meshing")
+        return _finished(contents, name)
+
+
+def read_share(path: PathLike, rank: int, size: int) -> meshio.Mesh | None:
+    """This rank's files of a set with one file per part, as one piece; None for any other path.
+
+    The piece has the point data "point_ids", the cell data "part" and, if the files number their
+    cells, "cell_ids". It has no ghost cells. Local.
+    """
+    path = as_path(path)
+    with blame(path):
+        name = mesh_format(path)
+        contents = _SHARE_READERS[name](path, rank, size) if name in _SHARE_READERS else None
+        if contents is None:
+            return None
+        contents.cell_data.setdefault(PART, np.empty(0, np.int32))
+        return _finished(contents, name)
+
+
+def _finished(contents: Contents, file_format: str) -> meshio.Mesh:
+    check(contents)
+    for data in (contents.point_data, contents.cell_data):
+        if PART in data:
+            data[PART] = _as_labels(data[PART])
+    # Our own sets keep their blocks, so that their cell ids are the cells' positions.
+    is_ours = file_format == "pvtu" and CELL_IDS in contents.cell_data
+    return to_mesh(contents, contents.n_cells if is_ours else MOST_BLOCKS)
+
+
+def _as_labels(values: np.ndarray) -> np.ndarray:
+    """Several formats store all data as reals, or in a column."""
+    if values.dtype.kind not in "iuf" or values.size != len(values):
+        return values
+    fits = (np.abs(values) < 2**31).all() and (values == np.rint(values)).all()
+    return values.astype(np.int32).ravel() if fits else values

@@ -1,0 +1,1 @@
+"""VTK's XML formats: `.vtu` files and `.pvtu` sets."""
