@@ -13,6 +13,8 @@ from engpar_mesh.graph.table import EdgeTable, concatenate, first_difference
 from engpar_mesh.parallel.arrays import (
     Array,
     is_increasing,
+    offsets_of,
+    row_of_entries,
     rows_with,
     run_starts,
     stable_order,
@@ -20,6 +22,7 @@ from engpar_mesh.parallel.arrays import (
     take_rows,
 )
 from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.parallel.idindex import IdIndex
@@ -79,10 +82,11 @@ def forward_edges(plan: Exchange, table: EdgeTable) -> EdgeTable:
 
 
 class VertexMove:
-    """Sends each vertex to its owner, where they end up in ascending id order."""
+    """Sends each vertex, or those in a mask, to its owner. They arrive in ascending id order."""
 
-    def __init__(self, comm: Comm, ids: Array, owners: Array) -> None:
-        self._plan = Exchange(comm, owners)
+    def __init__(self, comm: Comm, ids: Array, owners: Array, mask: Array | None = None) -> None:
+        rows = None if mask is None else np.flatnonzero(mask)
+        self._plan = Exchange(comm, owners if rows is None else owners[rows], rows)
         arrived = self._plan.forward(ids)
         self._order = stable_order(arrived)
         self.ids = take(arrived, self._order)
@@ -109,22 +113,28 @@ def distribute(
     tables: list[EdgeTable],
     *,
     senders: list[Array] | None = None,
+    partial: bool = False,
     complete: bool = False,
 ) -> tuple[Layout, list[EdgeTable]]:
     """Give each rank the edges that touch its vertices, once each and in ascending id order.
 
     The tables' pins index the held vertices. Ranks may hold copies of an edge, which must agree;
     the lowest rank's is kept. `senders` has a mask per table of the only rows to use.
+    With `partial`, each copy has only some of the edge's pins, and they are united.
     `complete` says that each rank already holds all that it needs.
     """
-    masks = senders or [np.ones(len(table.ids), bool) for table in tables]
-    placed = [_place(numbering, *pair, complete) for pair in zip(tables, masks, strict=True)]
+    placed = []
+    for number, held in enumerate(tables):
+        table = held.renumbered(numbering.of_held)
+        if partial and numbering.comm.size > 1:
+            table = _unite(numbering, table)
+        used = senders[number] if senders else np.ones(len(table.ids), bool)
+        placed.append(_place(numbering, table, used, complete))
     return numbering.settle(placed), placed
 
 
 def _place(numbering: Numbering, table: EdgeTable, used: Array, complete: bool) -> EdgeTable:
     comm = numbering.comm
-    table = table.renumbered(numbering.of_held)
     if comm.size == 1:
         return table if is_increasing(table.ids) else table.select(stable_order(table.ids))
     if complete:
@@ -155,11 +165,33 @@ def _one_of_each(table: EdgeTable, rows: Array, vertex_ids: Array) -> Array:
     if not len(copies):
         return rows
     ours, theirs = (table.select(rows[at]).renumbered(vertex_ids) for at in (copies - 1, copies))
-    difference = first_difference(ours, theirs)
+    _refuse_difference(ours, first_difference(ours, theirs))
+    return rows[is_first]
+
+
+def _unite(numbering: Numbering, table: EdgeTable) -> EdgeTable:
+    """Merge an edge's copies on the lowest rank that has one, with the pins in ascending order."""
+    directory = Directory(numbering.comm, table.ids)
+    is_shared = directory.copy_counts > 1
+    rows = np.flatnonzero(is_shared)
+    arrived, _ = numbering.send(table, rows, directory.lowest_holders[rows])
+    _, firsts, merged = np.unique(arrived.ids, return_index=True, return_inverse=True)
+    with numbering.comm.together():
+        weights = arrived.columns["weights"]
+        wrong = np.flatnonzero(weights != weights[firsts[merged]])
+        _refuse_difference(arrived, ("weights", wrong) if len(wrong) else None)
+    edges, pin_ids = merged[row_of_entries(arrived.offsets)], numbering.ids[arrived.pins]
+    order = np.lexsort((pin_ids, edges))
+    order = order[run_starts(edges[order]) | run_starts(pin_ids[order])]
+    offsets = offsets_of(np.bincount(edges[order], minlength=len(firsts)))
+    united = replace(arrived.select(firsts), offsets=offsets, pins=arrived.pins[order])
+    return concatenate([table.select(np.flatnonzero(~is_shared)), united])
+
+
+def _refuse_difference(table: EdgeTable, difference: tuple[str, Array] | None) -> None:
     if difference:
-        subject, wrong = difference
+        subject, rows = difference
         raise InputError(
-            f"the ranks' copies of {table.name or 'edge'} {listing(ours.ids[wrong])} disagree on "
+            f"the ranks' copies of {table.name or 'edge'} {listing(table.ids[rows])} disagree on "
             f"their {subject}; give copies the same data, and different ones different ids"
         )
-    return rows[is_first]

@@ -8,11 +8,11 @@ from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InvalidGraphError, listing
 
 
-def check_listed_once(ids: Array, noun: str) -> None:
+def check_listed_once(ids: Array, noun: str, error: type[Exception] = InvalidGraphError) -> None:
     """Local."""
     twice = repeated(ids)
     if len(twice):
-        raise InvalidGraphError(
+        raise error(
             f"{noun} id {listing(twice)} is repeated on one rank; list each {noun} once, under an "
             "id of its own"
         )

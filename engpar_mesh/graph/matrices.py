@@ -18,9 +18,9 @@ def pin_matrix(table: EdgeTable, vertex_count: int) -> csr_array[Any]:
 
 def incidence(table: EdgeTable, vertex_count: int) -> csr_array[Any]:
     """Edges by vertices, with a 1 for each distinct pin."""
-    matrix: csr_array[Any] = pin_matrix(table, vertex_count).copy()
+    matrix = pin_matrix(table, vertex_count).copy()
     matrix.sum_duplicates()
-    return matrix.astype(np.int32)
+    return csr_array((np.ones(matrix.nnz, np.int32), matrix.indices, matrix.indptr), matrix.shape)
 
 
 def adjacency(table: EdgeTable, vertex_count: int) -> csr_array[Any]:

@@ -36,13 +36,15 @@ def check_validity(g: Graph) -> bool:
     return True
 
 
-def check_ids_unique(key: EdgeKey, edges: EdgeSet) -> None:
+def check_ids_unique(
+    key: EdgeKey, edges: EdgeSet, error: type[Exception] = InvalidGraphError
+) -> None:
     """Refuse one id for two edges that share no rank. Collective."""
     comm = edges._layout.comm
     ids, first, second = Directory(comm, edges.ids[edges.owners == comm.rank]).clashes()
     with comm.together():
         if len(ids):
-            raise InvalidGraphError(
+            raise error(
                 f"id {listing(ids)} of edge type {key!r} is repeated, with different pins on rank "
                 f"{listing(first)} and rank {listing(second)}; ids must be unique over all ranks"
             )

@@ -123,12 +123,18 @@ def common_rows(comm: Comm, rows: Array, name: str) -> Array:
 
 def optional_rows(comm: Comm, rows: Array | None, count: int, name: str) -> Array | None:
     """`common_rows` for data that either every rank with `count` rows gives, or none does."""
-    if not comm.any(rows is not None):
+    if not all_or_none(comm, rows is not None, count, name):
         return None
-    with comm.together():
-        if rows is None and count:
-            raise InputError(f"other ranks give {name} and this one does not; give it on all")
     return common_rows(comm, np.empty(0, np.int64) if rows is None else rows, name)
+
+
+def all_or_none(comm: Comm, is_given: bool, count: int, name: str) -> bool:
+    """Whether any rank gives an argument, which all with `count` entities must then. Collective."""
+    anywhere = comm.any(is_given)
+    with comm.together():
+        if anywhere and count and not is_given:
+            raise InputError(f"other ranks give {name} and this one does not; give it on all")
+    return anywhere
 
 
 def as_coordinates(values: object, name: str, length: int | None = None, per: str = "") -> Array:

@@ -61,10 +61,12 @@ class Directory:
         """Give each copy the row that its home has for it."""
         return self.to_home.reverse(take(per_key, self.key_of_arrival))
 
+    @cached_property
     def lowest_holders(self) -> Array:
         """For each copy, the lowest rank that holds its id."""
         return self.answer(self._holders)
 
+    @cached_property
     def copy_counts(self) -> Array:
         """For each copy, how many there are of its id."""
         return self.answer(np.bincount(self.key_of_arrival).astype(np.int32))

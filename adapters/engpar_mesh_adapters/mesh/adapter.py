@@ -1,0 +1,196 @@
+"""`from_mesh`: from a mixed mesh, held in any way, to a distributed N-graph."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from engpar_mesh.graph.construction import common_columns
+from engpar_mesh.graph.distribution import Numbering, VertexMove, distribute
+from engpar_mesh.graph.ngraph import Graph
+from engpar_mesh.graph.share import Share
+from engpar_mesh.graph.table import EdgeTable
+from engpar_mesh.graph.validity import check_ids_unique
+from engpar_mesh.parallel.arguments import all_or_none, as_integer, common_rows
+from engpar_mesh.parallel.arrays import Array, scramble
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.mesh import ownership, tables, topology
+from engpar_mesh_adapters.mesh.entities import derive_sides, make_cell_ids
+from engpar_mesh_adapters.mesh.matching import Points
+from engpar_mesh_adapters.mesh.piece import Piece, Request, type_weights
+from engpar_mesh_adapters.mesh.source import Source, choose_types, type_names
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+_SIDES = ("edges", "faces")
+
+
+def from_mesh(
+    mesh: Any,
+    owners: ArrayLike | str | None = None,
+    *,
+    comm: MPI.Comm | None = None,
+    primary: Literal["points", "cells"] = "points",
+    edge_types: Iterable[str] | None = None,
+    cell_weights: Mapping[str, float] | ArrayLike | str | None = None,
+    point_weights: ArrayLike | str | None = None,
+    cell_types: Iterable[str] | None = None,
+    point_ids: ArrayLike | str | None = None,
+    cell_ids: ArrayLike | str | None = None,
+    groups: ArrayLike | str | None = None,
+    index_base: int = 0,
+) -> Graph:
+    """Build the N-graph of a mesh. Collective.
+
+    `mesh` is a `meshio.Mesh`, a path, a `(points, cells)` pair, or None on a rank that holds
+    nothing. With `point_ids` it is this rank's piece; without, it is the whole mesh, on one rank
+    or on all. `owners` gives each primary entity a rank. Wherever an array is taken, so is the name
+    of one of the mesh's data arrays.
+    """
+    ranks = Comm.of(comm)
+    with ranks.together("from_mesh") as agreed:
+        agreed["primary"] = primary
+        agreed["edge_types"] = names = _edge_type_names(primary, edge_types)
+        agreed["index_base"] = index_base = as_integer(index_base, "index_base", 0, 1)
+        wanted = None if cell_types is None else sorted(type_names(cell_types, "cell_types"))
+        agreed["cell_types"] = wanted
+        if isinstance(cell_weights, Mapping):
+            type_weights(cell_weights)
+    request = Request(
+        primary, index_base, owners, cell_weights, point_weights, point_ids, cell_ids, groups
+    )
+    source, request = _load(ranks, mesh, request)
+    present = [name for held in ranks.allgather(source.cell_types) for name in held]
+    chosen = choose_types(present, wanted)
+    _check_cell_edge_types(names, present, chosen)
+    with ranks.together():
+        piece = Piece(source.choose(chosen), request, ranks.size)
+    return Graph(ranks, _Builder(ranks, piece, request).build(names, chosen))
+
+
+def _edge_type_names(primary: object, edge_types: object) -> list[str]:
+    if primary not in ("points", "cells"):
+        raise InputError(f'primary must be "points" or "cells", not {primary!r}')
+    other = "cells" if primary == "points" else "points"
+    names = [other] if edge_types is None else type_names(edge_types, "edge_types")
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"edge_types names {name!r} twice")
+        if name in (other, *_SIDES):
+            continue
+        choices = f'with {primary} primary, edge_types takes "{other}", "edges", "faces"'
+        if primary == "cells" or name == "points":
+            raise InputError(f"{choices}; not {name!r}")
+        try:
+            topology.shape(name)
+        except InputError as error:
+            raise InputError(f"{choices} and cell types, but {error}") from None
+    return names
+
+
+def _check_cell_edge_types(names: list[str], present: list[str], chosen: list[str]) -> None:
+    for name in names:
+        if any(topology.is_named(kind, name) for kind in set(present) - set(chosen)):
+            raise InputError(
+                f"edge_types names {name!r}, but only {chosen} count as cells; add it to cell_types"
+            )
+
+
+def _load(comm: Comm, mesh: object, request: Request) -> tuple[Source, Request]:
+    """One rank reads a path that all name, unless it is a set with a file per part."""
+    paths = comm.allgather(os.fspath(mesh) if isinstance(mesh, str | os.PathLike) else None)
+    with comm.together():
+        path, is_common = paths[comm.rank], len(set(paths)) == 1
+        if path is None:
+            return Source.of(mesh, request.first_id), request
+        from engpar_mesh_adapters.files.read import read_mesh, read_share
+
+        share = read_share(path, comm.rank, comm.size) if is_common else None
+        if share is None:
+            return Source.of(read_mesh(path) if comm.rank == 0 or not is_common else None), request
+        if request.point_ids is None:
+            request = replace(request, point_ids="point_ids")
+        if request.cell_ids is None and "cell_ids" in share.cell_data:
+            request = replace(request, cell_ids="cell_ids")
+        return Source.of(share), request
+
+
+class _Builder:
+    """The collective steps from the ranks' pieces to their shares of the graph."""
+
+    def __init__(self, comm: Comm, piece: Piece, request: Request) -> None:
+        self._comm, self._piece, self._first_id = comm, piece, request.first_id
+        counts = comm.allgather(len(piece.points.ids))
+        holders = [rank for rank, count in enumerate(counts) if count]
+        self._in_pieces = all_or_none(comm, piece.has_point_ids, len(piece.points.ids), "point_ids")
+        self._has_cell_ids = all_or_none(comm, piece.has_cell_ids, piece.topology.count, "cell_ids")
+        self._everywhere = not self._in_pieces and len(holders) == comm.size
+        if not self._in_pieces and len(holders) > 1:
+            ownership.check_same_mesh(comm, piece, holders)
+            if not self._everywhere and comm.rank != holders[0]:
+                self._piece = Piece(Source(), request, comm.size)
+        # A whole mesh needs no other rank to match its entities.
+        self._points = Points(comm if self._in_pieces else Comm(), self._piece.points.ids)
+
+    def build(self, names: list[str], cell_types: list[str]) -> Share:
+        comm, piece = self._comm, self._piece
+        on_cells = piece.primary is piece.cells
+        for name, rows in piece.points.columns.items():
+            if name == "coords" or on_cells:
+                piece.points.columns[name] = common_rows(comm, rows, f"the points' {name}")
+        if self._in_pieces and not self._has_cell_ids and (on_cells or set(names) - set(_SIDES)):
+            piece.cells.ids = make_cell_ids(piece.topology, self._points) + self._first_id
+        if on_cells:
+            piece.cells.columns["coords"] = tables.centroids(piece)
+        ids = piece.primary.ids
+        columns = common_columns(comm, piece.primary.columns, len(ids))
+        owners, is_sender = self._own(columns)
+        move = VertexMove(comm, ids, owners, is_sender)
+        layout, placed = distribute(
+            Numbering(comm, move.ids, ids, owners),
+            [self._table(name, cell_types) for name in names],
+            partial=on_cells and self._in_pieces,
+            complete=self._everywhere,
+        )
+        columns = {name: move.forward(column) for name, column in columns.items()}
+        share = Share.assemble(True, layout, placed, columns)
+        if self._in_pieces and self._has_cell_ids and not on_cells and comm.size > 1:
+            for name in names:
+                if name not in _SIDES:
+                    check_ids_unique(name, share.edges[name], InputError)
+        return share
+
+    def _own(self, columns: dict[str, Array]) -> tuple[Array, Array | None]:
+        """Each primary entity's owner, and whether this rank's copy is the one to send there."""
+        comm, piece = self._comm, self._piece
+        if not self._in_pieces or comm.size == 1:
+            owners = ownership.own_whole(piece, comm.size)
+            return owners, owners == comm.rank if self._everywhere and comm.size > 1 else None
+        if piece.primary is piece.points:
+            directory = self._points.directory
+        else:
+            directory = Directory(comm, piece.cells.ids)
+            columns = {
+                "points": piece.topology.reduce(np.add, scramble(piece.points.ids))
+            } | columns
+        ownership.check_copies(directory, piece.primary.noun, piece.primary.ids, columns)
+        return ownership.own_pieces(piece, directory), directory.lowest_holders == comm.rank
+
+    def _table(self, name: str, cell_types: list[str]) -> EdgeTable:
+        piece = self._piece
+        if name == "points":
+            return tables.points_on_cells(piece)
+        if name not in _SIDES:
+            return tables.cells_on_points(piece, cell_types, name)
+        sides = derive_sides(piece.topology, self._points, name)
+        if piece.primary is piece.points:
+            return tables.sides_on_points(sides, name, self._first_id)
+        return tables.sides_on_cells(self._comm, piece, sides, name, self._first_id)

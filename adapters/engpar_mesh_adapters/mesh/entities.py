@@ -1,0 +1,127 @@
+"""Mesh edges and faces derived from the cells' corners, and ids for cells that come without."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array, run_starts, stable_order, take
+from engpar_mesh_adapters.mesh import topology
+from engpar_mesh_adapters.mesh.blocks import Block
+from engpar_mesh_adapters.mesh.matching import Points, match_rows, sort_across
+from engpar_mesh_adapters.mesh.piece import Cells
+
+#: The name of an edge or face with 1, 2, 3, 4 or more corners.
+SIDE_NAMES = ("vertex", "line", "triangle", "quad", "polygon")
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The distinct edges or faces with one number of corners."""
+
+    ids: Array
+    #: The points round each, from the lowest id and towards its lower neighbour.
+    corners: Array
+    #: For each time that a cell has one of them: the cell's row, and the side's.
+    cell_rows: Array
+    side_rows: Array
+
+
+def derive_sides(cells: Cells, points: Points, kind: str) -> list[Sides]:
+    """The "edges" or "faces" of the cells held, by corner count. Collective on `points.comm`."""
+    found: defaultdict[int, list[tuple[Array, list[Array]]]] = defaultdict(list)
+    for block, span in cells.spans():
+        least = 2 if kind == "edges" else topology.dimension(block.cell_type)
+        for rows, ring in _rings(block, points, kind):
+            for kept, corners in _without_repeats(rows + span.start, ring, least):
+                found[len(corners)].append((kept, corners))
+    widths = sorted({width for held in points.comm.allgather(list(found)) for width in held})
+    derived, first_id, nothing = [], 0, np.empty(0, np.int32)
+    for width in widths:
+        batches = found.pop(width, [(nothing, [nothing] * width)])
+        cell_rows = np.concatenate([rows for rows, _ in batches])
+        ring = [np.concatenate([corners[i] for _, corners in batches]) for i in range(width)]
+        del batches
+        keys = sort_across(ring)
+        firsts, side_rows = match_rows(keys)
+        keys = [take(column, firsts) for column in keys]
+        ids, count = points.number(keys)
+        cyclic = np.stack(keys, 1) if width < 4 else _canonical([one[firsts] for one in ring])
+        held = take(points.by_ordinal.astype(np.int32), cyclic.ravel()).reshape(cyclic.shape)
+        derived.append(Sides(ids + first_id, held, cell_rows, side_rows))
+        first_id += count
+    return derived
+
+
+def _rings(block: Block, points: Points, kind: str) -> Iterator[tuple[Array, list[Array]]]:
+    """Batches of sides: each side's cell, and a column of ordinals per corner."""
+    for rows, faces in block.faces:
+        columns = [points.ordinals(column) for column in faces.T]
+        ring = tuple(range(len(columns)))
+        for side in topology.ring_edges(ring) if kind == "edges" else (ring,):
+            yield rows.astype(np.int32), [columns[corner] for corner in side]
+    if not block.faces:
+        corners = block.nodes[:, : topology.corner_count(block.cell_type)]
+        columns = [points.ordinals(column) for column in corners.T]
+        sides = topology.edges if kind == "edges" else topology.faces
+        for side in sides(block.cell_type, block.width):
+            yield np.arange(len(corners), dtype=np.int32), [columns[corner] for corner in side]
+
+
+def _without_repeats(
+    rows: Array, ring: list[Array], least: int
+) -> Iterator[tuple[Array, list[Array]]]:
+    """A collapsed side is the smaller shape that it has become, or with too few corners nothing."""
+    is_new = np.ones((len(ring), len(rows)), bool)
+    for later, column in enumerate(ring):
+        for earlier in ring[:later]:
+            is_new[later] &= column != earlier
+    if is_new.all():
+        yield rows, ring
+        return
+    counts, corners = is_new.sum(axis=0), np.stack(ring, 1)
+    for count in range(least, len(ring) + 1):
+        kept = np.flatnonzero(counts == count)
+        if len(kept):
+            yield rows[kept], list(corners[kept][is_new.T[kept]].reshape(-1, count).T)
+
+
+def _canonical(ring: list[Array]) -> Array:
+    corners, width = np.stack(ring, 1), len(ring)
+    turns = (np.arange(width)[:, None] + np.arange(width)) % width
+    corners = np.take_along_axis(corners, turns[corners.argmin(axis=1)], 1)
+    backwards = corners[:, -1] < corners[:, 1]
+    corners[backwards, 1:] = corners[backwards, :0:-1]
+    return corners
+
+
+def make_cell_ids(cells: Cells, points: Points) -> Array:
+    """Ids from 0, by type and then by points. Collective on `points.comm`.
+
+    Cells of one type on the same points are one cell, unless a single rank lists them both.
+    """
+    held = [(block.cell_type, block.width) for block in cells.blocks]
+    forms = sorted({form for forms in points.comm.allgather(held) for form in forms})
+    ids, first_id = np.empty(cells.count, np.int64), 0
+    for form in forms:
+        spans = [pair for pair, its in zip(cells.spans(), held, strict=True) if its == form]
+        blocks = [block.nodes for block, _ in spans] or [np.empty((0, form[1]), np.int32)]
+        nodes = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        numbers, count = _number_cells(points, [points.ordinals(column) for column in nodes.T])
+        for block, span in spans:
+            ids[span], numbers = numbers[: len(block.nodes)] + first_id, numbers[len(block.nodes) :]
+        first_id += count
+    return ids
+
+
+def _number_cells(points: Points, columns: list[Array]) -> tuple[Array, int]:
+    keys, tags = sort_across(columns), None
+    firsts, places = match_rows(keys)
+    if points.comm.any(len(firsts) < len(places)):
+        firsts = stable_order(places)
+        starts = np.flatnonzero(run_starts(places[firsts]))
+        tags = np.arange(len(firsts)) - starts[places[firsts]]
+        places = stable_order(firsts)
+    ids, count = points.number([take(column, firsts) for column in keys], tags)
+    return take(ids, places), count

@@ -1,0 +1,135 @@
+"""Exact matching of entities by their points, and ids for them that ignore the distribution.
+
+An entity's *key* is its points in ascending id order, and its id is the key's position in
+lexicographic order. A key's first point is its *anchor*. All keys with one anchor are compared on
+one rank, so only those anchored at a point that ranks share ever travel.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import (
+    Array,
+    dense_ranks,
+    is_increasing,
+    ranks_from,
+    run_starts,
+    stable_order,
+    take,
+)
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.parallel.exchange import Exchange
+
+_WIDEST_NETWORK = 8
+
+
+class Points:
+    """The points that the ranks of `comm` hold. A point's *ordinal* is its place by id here."""
+
+    def __init__(self, comm: Comm, ids: Array) -> None:
+        self.comm, self.ids = comm, ids
+
+    @cached_property
+    def directory(self) -> Directory:
+        """Collective on first use."""
+        return Directory(self.comm, self.ids)
+
+    @cached_property
+    def by_ordinal(self) -> Array:
+        return stable_order(self.ids)
+
+    @cached_property
+    def _ordinals(self) -> Array | None:
+        return None if is_increasing(self.ids) else stable_order(self.by_ordinal).astype(np.int32)
+
+    def ordinals(self, points: Array) -> Array:
+        """A new int32 array of the points' ordinals."""
+        if self._ordinals is None:
+            return points.astype(np.int32)
+        return take(self._ordinals, points)
+
+    def number(self, keys: list[Array], tags: Array | None = None) -> tuple[Array, int]:
+        """Global ids for distinct keys in lexicographic order, and their count. Collective.
+
+        `keys` has a column of ordinals for each corner. Tags tell equal keys apart.
+        """
+        anchors, count = keys[0], len(keys[0])
+        if self.comm.size == 1:
+            return np.arange(count), count
+        ids, homes = self.ids[self.by_ordinal], self.directory.lowest_holders[self.by_ordinal]
+        is_shared = self.directory.copy_counts[self.by_ordinal] > 1
+        within, counts = _count_by_anchor(anchors, len(ids))
+        counts[is_shared] = 0
+
+        rows = np.flatnonzero(take(is_shared, anchors))
+        plan = Exchange(self.comm, homes[anchors[rows]])
+        columns = [ids[column[rows]] for column in keys] + ([] if tags is None else [tags[rows]])
+        arrived = plan.forward(np.stack(columns, 1))
+        _, small = dense_ranks(arrived.T.ravel())
+        firsts, match = match_rows(list(small.reshape(arrived.shape[::-1])))
+        arrived_within, arrived_counts = _count_by_anchor(
+            np.searchsorted(ids, arrived[firsts, 0]), len(ids)
+        )
+        within[rows] = plan.reverse(arrived_within[match])
+
+        per_point = np.empty_like(counts)
+        per_point[self.by_ordinal] = counts + arrived_counts
+        below, total = self.directory.count_below(per_point)
+        return take(below[self.by_ordinal], anchors) + within, total
+
+
+def _count_by_anchor(anchors: Array, point_count: int) -> tuple[Array, Array]:
+    """For ascending anchors: each key's place among those of its anchor, and each point's count."""
+    counts = np.bincount(anchors, minlength=point_count)
+    return np.arange(len(anchors)) - take(np.cumsum(counts) - counts, anchors), counts
+
+
+def sort_across(columns: list[Array]) -> list[Array]:
+    """The columns with each row sorted."""
+    if len(columns) > _WIDEST_NETWORK:
+        return list(np.sort(np.stack(columns), axis=0))
+    columns = list(columns)
+    for last in range(1, len(columns)):
+        for i in range(last, 0, -1):
+            low, high = columns[i - 1], columns[i]
+            columns[i - 1], columns[i] = np.minimum(low, high), np.maximum(low, high)
+    return columns
+
+
+def match_rows(columns: list[Array]) -> tuple[Array, Array]:
+    """Compare rows of non-negative int32 values.
+
+    Returns one row of each distinct value, in lexicographic order, and each row's place in that.
+    """
+    order, starts = _sort_rows(columns)
+    return order[starts], ranks_from(order, starts)
+
+
+def _sort_rows(columns: list[Array]) -> tuple[Array, Array]:
+    """Sort by as many columns as fit in an int64, then settle only the ties that the rest break."""
+    key, rest, used = columns[0].astype(np.int64), columns[1:], _bits(columns[0])
+    while rest and used + _bits(rest[0]) <= 63:
+        key <<= _bits(rest[0])
+        key |= rest[0]
+        used, rest = used + _bits(rest[0]), rest[1:]
+    order = np.argsort(key)
+    starts = run_starts(take(key, order))
+    tied = np.flatnonzero(~starts) if rest else order[:0]
+    broken = np.zeros(len(tied), bool)
+    for column in rest:
+        broken |= column[order[tied]] != column[order[tied - 1]]
+    if broken.any():
+        runs = np.cumsum(starts, dtype=np.int32)
+        is_open = np.zeros(runs[-1] + 1, bool)
+        is_open[runs[tied[broken]]] = True
+        places = np.flatnonzero(take(is_open, runs))
+        rows = order[places]
+        finer, starts[places] = _sort_rows([runs[places], *(column[rows] for column in rest)])
+        order[places] = rows[finer]
+    return order, starts
+
+
+def _bits(column: Array) -> int:
+    return int(column.max(initial=0)).bit_length()

@@ -1,0 +1,88 @@
+"""A piece's edges of each type, with its primary entities as pins."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from engpar_mesh.graph.matrices import pin_matrix
+from engpar_mesh.graph.table import EdgeTable
+from engpar_mesh.parallel.arrays import Array, offsets_of, row_of_entries, stable_order, take
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh_adapters.mesh import topology
+from engpar_mesh_adapters.mesh.entities import SIDE_NAMES, Sides
+from engpar_mesh_adapters.mesh.piece import Piece
+
+
+def cells_on_points(piece: Piece, cell_types: list[str], name: str) -> EdgeTable:
+    """All the cells, or those of the type that `name` is."""
+    cells = piece.topology
+    kinds = cells.per_block([cell_types.index(one.cell_type) for one in cells.blocks], np.uint16)
+    columns = {"weights": piece.cells.columns["weights"], "kinds": kinds}
+    table = EdgeTable(name, piece.cells.ids, cells.offsets, cells.pins, columns, tuple(cell_types))
+    if name == "cells":
+        return table
+    is_wanted = np.array([topology.is_named(kind, name) for kind in cell_types], bool)
+    return table.select(np.flatnonzero(is_wanted[kinds]))
+
+
+def sides_on_points(sides: list[Sides], name: str, first_id: int) -> EdgeTable:
+    """Mesh edges or faces, with their corners as pins."""
+    counts = [len(one.ids) for one in sides]
+    widths = np.repeat(np.array([one.corners.shape[1] for one in sides], np.int32), counts)
+    ids = _joined([one.ids for one in sides], np.int64) + first_id
+    pins = _joined([one.corners.ravel() for one in sides], np.int32)
+    kinds = np.minimum(widths, len(SIDE_NAMES)).astype(np.uint8) - 1
+    columns: dict[str, Array] = {"weights": np.ones(len(ids)), "kinds": kinds}
+    return EdgeTable(name, ids, offsets_of(widths), pins, columns, SIDE_NAMES)
+
+
+def sides_on_cells(
+    comm: Comm, piece: Piece, sides: list[Sides], name: str, first_id: int
+) -> EdgeTable:
+    """Mesh edges or faces, with the cells held here as pins. Collective, to agree on a width."""
+    table = sides_on_points(sides, name, first_id)
+    width = int(comm.allreduce(max((one.corners.shape[1] for one in sides), default=1), "max"))
+    corners, rows, start = np.empty((len(table.ids), width), np.int64), [], 0
+    for one in sides:
+        block, count = corners[start : start + len(one.ids)], one.corners.shape[1]
+        for column in range(width):
+            block[:, column] = take(piece.points.ids, one.corners[:, min(column, count - 1)])
+        rows.append(one.side_rows + np.int32(start))
+        start += len(one.ids)
+    cells = _joined([one.cell_rows for one in sides], np.int32)
+    offsets, pins = _by_row(_joined(rows, np.int32), cells, len(table.ids), piece.cells.ids)
+    return replace(table, offsets=offsets, pins=pins, columns=table.columns | {"corners": corners})
+
+
+def points_on_cells(piece: Piece) -> EdgeTable:
+    """The points that are used, with the cells held here as pins."""
+    points, cells = piece.points, piece.topology
+    offsets, pins = _by_row(
+        cells.pins, row_of_entries(cells.offsets), len(points.ids), piece.cells.ids
+    )
+    table = EdgeTable("points", points.ids, offsets, pins, dict(points.columns))
+    is_used = np.diff(offsets) > 0
+    return table if is_used.all() else table.select(np.flatnonzero(is_used))
+
+
+def centroids(piece: Piece) -> Array:
+    """The mean of each cell's distinct nodes."""
+    cells, coords = piece.topology, piece.points.columns["coords"]
+    table = EdgeTable(None, piece.cells.ids, cells.offsets, cells.pins, {})
+    nodes = pin_matrix(table, len(coords)).copy()
+    nodes.sum_duplicates()
+    return np.asarray(nodes @ coords / np.diff(nodes.indptr)[:, None])
+
+
+def _joined(arrays: list[Array], dtype: type) -> Array:
+    return np.concatenate([np.empty(0, dtype), *arrays])
+
+
+def _by_row(rows: Array, cells: Array, row_count: int, cell_ids: Array) -> tuple[Array, Array]:
+    """CSR from (row, cell) pairs, with each row's cells distinct and in ascending id order."""
+    by_id = stable_order(cell_ids).astype(np.int32)
+    ordinals = take(stable_order(by_id).astype(np.int32), cells)
+    marks = np.ones(len(rows), bool)
+    matrix = coo_array((marks, (rows, ordinals)), (row_count, len(cell_ids))).tocsr()
+    return matrix.indptr.astype(np.int32, copy=False), take(by_id, matrix.indices)
