@@ -79,7 +79,8 @@ def merge_points(contents: Contents, ids: Array, is_ghost: Array | None = None) 
     points = contents.points
     gaps = np.abs(points - points[chosen[places]]).max(axis=1, initial=0)
     apart = gaps > _ROUNDING * np.abs(points).max(initial=0)
-    if apart.any():
+    # Periodic meshes and files edited by hand have a few such points. Local ids make most so.
+    if 2 * np.count_nonzero(apart) > len(ids) - len(chosen):
         raise BadFile(f"point {listing(np.unique(ids[apart]))} is in two places; {_STALE}")
     return contents.take_points(chosen, places)
 

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
 from engpar_mesh.parallel.errors import listing
+from engpar_mesh_adapters.files.arcs import one_of_each_pair
 from engpar_mesh_adapters.files.contents import Block, Contents, groups_of
 from engpar_mesh_adapters.files.numbers import Rows, windows
 from engpar_mesh_adapters.files.source import BadFile, read_text
@@ -77,7 +78,7 @@ def read_metis_graph(path: Path) -> GraphLists:
     sources = np.repeat(np.arange(count), lengths // stride)
     targets = _from_zero(listed[::stride], count, "neighbour")
     edge_weights = listed[1::2] if stride == 2 else np.ones(len(sources))
-    once = one_direction(sources + 1, targets + 1, edge_weights)
+    once = one_of_each_pair(np.arange(len(sources)), sources + 1, targets + 1, edge_weights)
     return GraphLists(
         False,
         np.ones(count) if weights is None or not n_weights else _flat(weights[:, n_sizes:]),
@@ -89,28 +90,6 @@ def read_metis_graph(path: Path) -> GraphLists:
 
 def _flat(columns: Array) -> Array:
     return columns[:, 0] if columns.shape[1] == 1 else columns
-
-
-def one_direction(sources: Array, targets: Array, weights: Array) -> Array:
-    """The arcs that run upwards, once it is certain that each has its reverse."""
-    if (sources == targets).any():
-        raise BadFile(f"vertex {listing(sources[sources == targets])} is its own neighbour")
-    low, high, upwards = (
-        np.minimum(sources, targets),
-        np.maximum(sources, targets),
-        sources < targets,
-    )
-    order = np.lexsort((weights, high, low))
-    changes = [np.diff(key[order], append=-1) != 0 for key in (low, high, weights)]
-    ends = np.flatnonzero(np.any(changes, axis=0))
-    unmatched = ends[np.cumsum(np.where(upwards[order], 1, -1))[ends] != 0]
-    if len(unmatched):
-        arc = order[unmatched[0]]
-        raise BadFile(
-            f"the edge between vertices {low[arc]} and {high[arc]} is not listed at both with the "
-            "same weight; the graph must be undirected"
-        )
-    return np.flatnonzero(upwards)
 
 
 def read_hmetis(path: Path) -> GraphLists:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from engpar_mesh.parallel.errors import InputError, MeshFileError
+from engpar_mesh.parallel.errors import InputError, InvalidGraphError, MeshFileError
 
 PathLike = str | os.PathLike[str]
 
@@ -27,6 +27,15 @@ def blame(path: Path) -> Iterator[None]:
         raise MeshFileError(f"{path}: {error}") from error
     except OSError as error:
         raise MeshFileError(f"{path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def blame_graph(path: Path) -> Iterator[None]:
+    """Raise a fault in a graph that is being built from this file as a `MeshFileError`."""
+    try:
+        yield
+    except (InputError, InvalidGraphError) as error:
+        raise MeshFileError(f"{path}: not a valid graph: {error}") from error
 
 
 def as_path(path: PathLike) -> Path:
