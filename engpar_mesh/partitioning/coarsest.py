@@ -1,0 +1,120 @@
+"""The coarsest level, whole on every rank: ways to a first partition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from engpar_mesh.parallel.arrays import Array, row_of_entries, run_starts
+from engpar_mesh.partitioning.goal import Goal
+from engpar_mesh.partitioning.level import Level
+from engpar_mesh.partitioning.metis import clique_graph, metis_parts
+from engpar_mesh.partitioning.refinement import Standing
+from engpar_mesh.partitioning.relabel import best_names
+from engpar_mesh.partitioning.transfers import shift_load
+
+#: What it costs load to leap to a distant part, in borders crossed.
+_STRAIGHT, _MIXED, _DIFFUSING = 1.3, 2.6, 50.0
+#: Refinement alone copes with this much overload, over the tolerance.
+_SLIGHT = 0.1
+
+
+class Starts:
+    """Each way honours `fixed`."""
+
+    def __init__(self, level: Level, goal: Goal, rng: np.random.Generator) -> None:
+        self._level, self._goal, self._rng = level, goal, rng
+
+    def afresh(self, count: int) -> list[Callable[[], Array]]:
+        """Partitions that ignore where the vertices are."""
+        return [self._by_metis] * count
+
+    def from_homes(self) -> list[Callable[[], Array]]:
+        """Partitions near the one that there is."""
+        parts = self._pinned(self._level.vertices.homes)
+        if not self._columns_to_shift(Standing(self._level, self._goal, parts), 0.0):
+            return [parts.copy]
+        return [
+            partial(self._shifted, parts, leap, 0.0) for leap in (_DIFFUSING, _STRAIGHT, _MIXED)
+        ]
+
+    @cached_property
+    def _graph(self) -> scipy.sparse.csr_array[Any]:
+        return clique_graph(self._level)
+
+    @cached_property
+    def _spread_weights(self) -> Array:
+        """The load columns, with each edge's weight dealt out to its pins."""
+        level = self._level
+        offsets, pins, weights, kinds = level.edges
+        rows, spread = row_of_entries(offsets), level.vertices.weights.copy()
+        np.add.at(spread, (pins, kinds[rows]), (weights / np.diff(offsets))[rows])
+        return spread
+
+    def _by_metis(self) -> Array:
+        level, goal = self._level, self._goal
+        weights = self._spread_weights[:, goal.columns]
+        blend = (weights / np.maximum(weights.sum(axis=0), 1e-300)).sum(axis=1)
+        seed, tolerance = int(self._rng.integers(2**31)), float(goal.tolerances.min())
+        parts = metis_parts(self._graph, blend, goal.shares, 1 + 0.8 * (tolerance - 1), seed)
+        _, masses, homes, fixed = level.vertices
+        wishes, stakes = np.where(fixed >= 0, fixed, homes), masses + (fixed >= 0)
+        parts = best_names(level.comm, parts, wishes, stakes, goal.shares)[parts]
+        leap_cost = _STRAIGHT if self._rng.random() < 0.5 else _MIXED
+        return self._shifted(self._pinned(parts), leap_cost, _SLIGHT)
+
+    def _pinned(self, parts: Array) -> Array:
+        fixed = self._level.vertices.fixed
+        return np.where(fixed >= 0, fixed, parts)
+
+    def _columns_to_shift(self, standing: Standing, slack: float) -> list[int]:
+        """The columns that are too far out for refinement. Cut edges make edge loads rougher."""
+        goal = self._goal
+        fullness = (standing.loads / goal.even_loads(standing.loads)).max(axis=0)
+        slacks = np.where(np.arange(goal.n_columns) < self._level.n_kinds, 2 * _SLIGHT, slack)
+        columns = [c for c in goal.columns if fullness[c] > goal.tolerances[c] + slacks[c]]
+        return columns or (goal.columns[:1] if 0 in standing.sizes else [])
+
+    def _shifted(self, parts: Array, leap_cost: float, slack: float) -> Array:
+        parts, done = parts.copy(), set()
+        while self._level.n_owned > self._goal.nparts:
+            standing = Standing(self._level, self._goal, parts)
+            columns = [c for c in self._columns_to_shift(standing, slack) if c not in done]
+            if not columns:
+                break
+            self._shift(standing, parts, columns[0], leap_cost)
+            done.add(columns[0])
+        return self._filled(parts)
+
+    def _shift(self, standing: Standing, parts: Array, column: int, leap_cost: float) -> None:
+        level, goal = self._level, self._goal
+        weights = self._spread_weights[:, column]
+        held = np.bincount(parts, weights, goal.nparts)
+        if not held.any():
+            return
+        weights = weights * (standing.loads[:, column] / np.maximum(held, 1e-300))[parts]
+        even = goal.even_loads(standing.loads)[:, column]
+        allowed = min(goal.tolerances[column], 2 / goal.shares.min())
+        bounds = (even * (standing.sizes == 0) / allowed, even * (1 + 0.9 * (allowed - 1)))
+        # A vertex that carries only other loads would upset them for nothing.
+        is_idle = ~level.vertices.weights[:, level.n_kinds :].any(axis=1)
+        movable = (level.vertices.fixed < 0) & ((weights > 0) | is_idle)
+        shift_load(self._graph, parts, weights, movable, bounds, leap_cost)
+
+    def _filled(self, parts: Array) -> Array:
+        """Give each empty part a vertex, from the parts that have the most."""
+        sizes = np.bincount(parts, minlength=self._goal.nparts)
+        empty = np.flatnonzero(sizes == 0)
+        if len(empty):
+            is_free = self._level.vertices.fixed < 0
+            order = np.lexsort((is_free, parts))
+            places = np.arange(len(order))
+            places -= np.maximum.accumulate(places * run_starts(parts[order]))
+            spare = np.flatnonzero((places > 0) & is_free[order])
+            donated = order[spare[np.argsort(-places[spare], kind="stable")]][: len(empty)]
+            parts[donated] = empty[: len(donated)]
+        return parts

@@ -1,0 +1,91 @@
+"""Numba kernels: compiled on first use, by one process at a time, and cached on disk.
+
+Kernels allocate nothing, so they run without reference counting, which would dominate their inner
+loops. Each must always be called with the same types, or it is compiled again.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+
+from engpar_mesh.parallel.arrays import Array, frozen
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+#: Casts within kernels. An unsigned index is not tested for being negative.
+u32 = cast(Callable[[float], int], np.uint32)
+i64 = cast(Callable[[float], int], np.int64)
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_announce: ContextVar[Callable[[], None]] = ContextVar("announce", default=lambda: None)
+
+
+def inlined(function: Callable[P, T]) -> Callable[P, T]:
+    """Compile a function that only kernels call."""
+    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return cast(Callable[P, T], compiler(function))
+
+
+def kernel(function: Callable[P, T]) -> Callable[P, T]:
+    """Compile a function that Python calls."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    # Numba tries the package's folder, then the user's cache folder; neither need be writable.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        if not dispatcher.overloads:
+            with _turn_to_compile(dispatcher.stats.cache_path, function.__name__):
+                dispatcher.compile(tuple(map(numba.typeof, args)))
+        return cast(T, dispatcher(*args, **kwargs))
+
+    return call
+
+
+def unsigned(indices: Array) -> Array:
+    """A read-only view of int32 indices, which spares kernels the test for negative ones."""
+    return frozen(np.ascontiguousarray(indices).view(np.uint32))
+
+
+@contextmanager
+def announcing_compilation(announce: Callable[[], None]) -> Iterator[None]:
+    """Call `announce` before this process compiles a kernel, or waits for another to."""
+    token = _announce.set(announce)
+    try:
+        yield
+    finally:
+        _announce.reset(token)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        _announce.get()()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@contextmanager
+def _turn_to_compile(folder: str | None, name: str) -> Iterator[None]:
+    """Wait while another process compiles this kernel, so as to load its result."""
+    with ExitStack() as stack:
+        stack.enter_context(event.install_listener("numba:compile", _Announcer()))
+        if folder is not None and sys.platform != "win32":
+            import fcntl
+
+            if not any(Path(folder).glob(f"*.{name}-*.nbi")):
+                _announce.get()()
+            with suppress(OSError):  # some cluster file systems have no locks
+                lock = stack.enter_context(Path(folder, f"{name}.lock").open("a"))
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,94 @@
+"""The finest level, where the tolerances must hold exactly and not just be priced."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.partitioning.goal import Goal, Score
+from engpar_mesh.partitioning.level import Level
+from engpar_mesh.partitioning.packing import pack
+from engpar_mesh.partitioning.refinement import Effort, Refiner, Standing
+from engpar_mesh.partitioning.strays import absorb_strays
+
+_PRESSURE_GROWTH = 1.5
+_MOST_PRESSING_SWEEPS = 40
+_MOST_SWEEPS_IN_VAIN = 6
+_PACKING_ROUNDS = 4
+_ABSORBING_ROUNDS = 3
+_WORTH_OF_CONNECTION = 1.03  # the volume that a partition may grow by to lose its stray pieces
+
+
+class Finisher:
+    """Keeps the best partition that it sees on the way to the tolerances. Collective."""
+
+    def __init__(self, level: Level, goal: Goal, effort: Effort, rng: np.random.Generator) -> None:
+        self._level, self._goal, self._effort, self._rng = level, goal, effort, rng
+        self.parts: Array = np.empty(0, np.int32)
+        self.score = Score((np.inf,), 0, np.inf)
+        self._prices: Array | None = None
+
+    def finish(self, parts: Array, prices: Array | None) -> None:
+        """Refine these labels, and mend the criteria that are still missed, in their order."""
+        self._prices = self._press(self._goal, parts, prices)
+        if self.score.met:
+            return
+        for criterion in range(len(self._goal.criteria)):
+            if self.score.misses[criterion]:
+                self._mend(criterion)
+        firm = replace(self._goal, n_firm=len(self._goal.criteria))
+        self._refine(Refiner(self._level, firm, self.parts, self._rng))
+
+    def connect(self) -> None:
+        """Get rid of stray pieces, if the tolerances and the volume allow."""
+        level, budget = self._level, self.score.cost * _WORTH_OF_CONNECTION
+        for _ in range(_ABSORBING_ROUNDS):
+            parts = absorb_strays(level, level.halo.extend(self.parts), self._goal.nparts)
+            if parts is None:
+                return
+            trial = Finisher(level, self._goal, self._effort._replace(sweeps=1), self._rng)
+            trial._press(self._goal, parts, self._prices)
+            if trial.score > self.score._replace(cost=budget):
+                return
+            self.parts, self.score = trial.parts, trial.score
+
+    def _note(self, standing: Standing) -> None:
+        score = self._goal.score(standing.loads, standing.sizes, standing.cost())
+        if score < self.score:
+            self.parts, self.score = standing.parts.copy(), score
+
+    def _refine(self, refiner: Refiner) -> None:
+        self._note(refiner)
+        for _ in refiner.sweeps(self._effort):
+            self._note(refiner)
+
+    def _press(self, goal: Goal, parts: Array, prices: Array | None) -> Array:
+        """Refine, then make overload dearer for as long as that helps. Returns the prices."""
+        refiner = Refiner(self._level, goal, parts, self._rng, prices)
+        self._refine(refiner)
+        prices, least, in_vain = refiner.prices, np.inf, 0
+        for step in range(_MOST_PRESSING_SWEEPS):
+            overload = refiner.overload()
+            least, in_vain = (overload, 0) if overload < 0.95 * least else (least, in_vain + 1)
+            if in_vain > _MOST_SWEEPS_IN_VAIN or refiner.score().met:
+                break
+            refiner.sweep(self._effort, _PRESSURE_GROWTH ** (step + 1))
+            self._note(refiner)
+        return prices
+
+    def _mend(self, criterion: int) -> None:
+        stage = self._goal.up_to(criterion)
+        if len(self._goal.criteria) > 1:
+            self._press(stage, self.parts, None)
+        columns = list(stage.criteria[criterion][0])
+        if columns[0] < self._level.n_kinds:
+            return
+        for _ in range(_PACKING_ROUNDS):
+            before = self.score.misses[criterion]
+            if before:
+                packed = pack(Standing(self._level, stage, self.parts), columns, self._rng)
+                self._note(Standing(self._level, stage, packed))
+            if self.score.misses[criterion] >= before:
+                return

@@ -1,0 +1,140 @@
+"""Coarsen on the ranks, solve the coarsest level, and refine on the way back up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array, take
+from engpar_mesh.parallel.exchange import allgather_rows
+from engpar_mesh.partitioning.clustering import cluster
+from engpar_mesh.partitioning.coarsest import Starts
+from engpar_mesh.partitioning.contraction import contract
+from engpar_mesh.partitioning.finishing import Finisher
+from engpar_mesh.partitioning.goal import Goal, Score
+from engpar_mesh.partitioning.level import Level, own_rng
+from engpar_mesh.partitioning.redistribution import replicate
+from engpar_mesh.partitioning.refinement import Effort, Refiner
+from engpar_mesh.partitioning.relabel import best_names
+from engpar_mesh.partitioning.strays import absorb_strays
+from engpar_mesh.partitioning.tune import T
+
+Progress = Callable[[str, float], None]
+
+_WHOLE_UP_TO = 500
+_LEAST_SHRINKAGE = 0.95
+
+
+class _Candidate(NamedTuple):
+    merit: tuple[Score, int]
+    parts: Array
+    prices: Array
+
+
+@dataclass
+class Multilevel:
+    """One run. With `keeps_homes` it improves the parts that the level's vertices are in."""
+
+    goal: Goal
+    keeps_homes: bool
+    rng: np.random.Generator
+    progress: Progress
+
+    def run(self, finest: Level) -> Finisher:
+        """Collective. The result holds the labels and their score."""
+        levels, clusterings = self._coarsen(finest)
+        self.progress("first parts", 0.3)
+        parts, prices = self._solve_coarsest(levels[-1], is_finest=len(levels) == 1)
+        effort = self._effort()
+        while len(levels) > 1:
+            level = levels.pop()
+            self.progress("refining", 0.9 - 0.5 * len(levels) / (len(levels) + 1))
+            if len(levels) < self._n_coarse:
+                refiner = Refiner(level, self.goal, parts, self.rng, prices)
+                refiner.improve(effort)
+                parts, prices = refiner.parts, refiner.prices
+            parts = take(parts, clusterings.pop())
+        finisher = Finisher(finest, self.goal, effort, self.rng)
+        finisher.finish(parts, prices)
+        if not self.keeps_homes:
+            finisher.connect()
+        return finisher
+
+    def _effort(self) -> Effort:
+        return Effort(T.sweeps, T.pat, T.depth, T.least)
+
+    def _coarsen(self, finest: Level) -> tuple[list[Level], list[Array]]:
+        nparts, rng = self.goal.nparts, own_rng(finest.comm, self.rng)
+        wanted = min(max(T.floor, T.per * nparts), finest.n_global // 4)
+        wanted = max(wanted, 8 * nparts, _WHOLE_UP_TO)
+        totals = finest.comm.allreduce(finest.vertices.weights.sum(axis=0))
+        scales = np.where(totals > 0, 1 / np.maximum(totals, 1e-300), 0.0)
+        scales[: finest.n_kinds] = 0
+        heaviest = 3 / wanted * max(int(np.count_nonzero(scales)), 1)
+        levels, clusterings = [finest], []
+        while (level := levels[-1]).n_global > 1.3 * wanted:
+            self.progress("coarsening", 0.3 * (1 - level.n_global / finest.n_global))
+            weights, _, homes, fixed = level.vertices
+            keys = (homes.astype(np.int64) << 32) + fixed
+            size = int(np.clip(level.n_global / wanted, 2, T.size0 if len(levels) == 1 else T.size))
+            clusters = cluster(level, weights @ scales, keys, heaviest, size, rng)
+            coarser = contract(level, clusters)
+            if coarser.n_global > _LEAST_SHRINKAGE * level.n_global:
+                break
+            levels.append(coarser)
+            clusterings.append(clusters)
+        self._n_coarse = len(clusterings)
+        return levels, clusterings
+
+    def _solve_coarsest(self, level: Level, is_finest: bool) -> tuple[Array, Array]:
+        comm, rng = level.comm, own_rng(level.comm, self.rng)
+        whole, mine = replicate(level)
+        starts = Starts(whole, self.goal, rng)
+        ways = starts.from_homes() if self.keeps_homes else []
+        if len(ways) != 1:
+            ways += starts.afresh(max(T.tries - len(ways), comm.size - len(ways), 1))
+        judge = self._finished if is_finest else self._refined
+        own_ways = ways[comm.rank :: comm.size] or ways[:1]
+        best = min((judge(whole, way(), rng) for way in own_ways), key=lambda found: found.merit)
+        merits = comm.allgather(best.merit)
+        sent = slice(None if merits.index(min(merits)) == comm.rank else 0)
+        parts, prices = (allgather_rows(comm, rows[sent]) for rows in (best.parts, best.prices))
+        return parts[mine], prices
+
+    def _refined(self, level: Level, parts: Array, rng: np.random.Generator) -> _Candidate:
+        refiner = Refiner(level, self.goal, parts, rng)
+        refiner.improve(self._effort())
+        if not self.keeps_homes:
+            joined = absorb_strays(level, refiner.local_parts, self.goal.nparts)
+            if joined is not None:
+                other = Refiner(level, self.goal, joined, rng, refiner.prices)
+                other.improve(self._effort())
+                if _outlook(other) < 1.03 * _outlook(refiner):
+                    refiner = other
+        T.judge(refiner, _outlook)
+        score = Score((), refiner.score().empty_parts, _outlook(refiner))
+        return _Candidate((score, 0), refiner.parts, refiner.prices)
+
+    def _finished(self, level: Level, parts: Array, rng: np.random.Generator) -> _Candidate:
+        finisher = Finisher(level, self.goal, self._effort(), rng)
+        finisher.finish(parts, None)
+        if not self.keeps_homes:
+            finisher.connect()
+        prices = np.zeros((self.goal.nparts, self.goal.n_columns))
+        return _Candidate((finisher.score, 0), finisher.parts, prices)
+
+
+def _outlook(refiner: Refiner) -> float:
+    """The cost, with an estimate of what the overload that is left will add."""
+    return refiner.cost() + (2 * refiner.volume + refiner.goal.toll + 1e-9) * refiner.overload()
+
+
+def kept_in_place(level: Level, parts: Array, goal: Goal) -> Array:
+    """The same parts, under the names that move the least. A fixed vertex keeps its own."""
+    _, masses, homes, fixed = level.vertices
+    is_pinned = level.comm.allreduce(np.bincount(fixed[fixed >= 0], minlength=goal.nparts)) > 0
+    classes = np.where(is_pinned, -1.0 - np.arange(goal.nparts), goal.shares)
+    return take(best_names(level.comm, parts, homes, masses, classes), parts)

@@ -1,0 +1,136 @@
+"""From a graph and its priorities to the finest level and a goal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse
+
+from engpar_mesh.graph.edges import EdgeKey
+from engpar_mesh.graph.share import Share
+from engpar_mesh.parallel.arrays import Array, take
+from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.partitioning.contraction import contract, number_clusters
+from engpar_mesh.partitioning.edges import LONGEST_FOLLOWED, Edges, has_repeats, joined, of_one_kind
+from engpar_mesh.partitioning.goal import Goal
+from engpar_mesh.partitioning.level import Level, Vertices
+from engpar_mesh.partitioning.options import VERTICES, WITH_GHOSTS, weight_columns
+from engpar_mesh.partitioning.redistribution import redistribute
+
+
+class Problem:
+    """The level to work on, and the way back to the graph's vertices. Collective.
+
+    The load columns are the edge types; then, if ghosts count, a neighbourhood kind per weight
+    column; then the weight columns. A group is a single vertex.
+    """
+
+    def __init__(
+        self,
+        share: Share,
+        priorities: dict[EdgeKey, float],
+        shares: Array,
+        fixed: Array,
+        homes: Array,
+    ) -> None:
+        self._steps_back: list[Callable[[Array], Array]] = []
+        weights = weight_columns(share)
+        n_types, n_weights = len(share.edges), weights.shape[1]
+        n_kinds = n_types + n_weights * (WITH_GHOSTS in priorities)
+        columns = {key: (kind,) for kind, key in enumerate(share.edges)} | {
+            WITH_GHOSTS: tuple(range(n_types, n_kinds)),
+            VERTICES: tuple(range(n_kinds, n_kinds + n_weights)),
+        }
+        criteria = tuple((columns[key], tolerance) for key, tolerance in priorities.items())
+        self.goal = Goal(shares, criteria, n_kinds + n_weights)
+        self.level = _finest_level(share, n_kinds, fixed, homes)
+        if n_kinds > n_types:
+            self.level = _with_neighbourhoods(self.level, weights, n_types)
+        if share.groups is not None:
+            self._merge_groups(share.groups)
+        elif self.level.comm.any(has_repeats(self.level.edges, self.level.n_local)):
+            self.level = contract(self.level, np.arange(self.level.n_owned, dtype=np.int32))
+
+    def move(self, ranks: Array) -> Callable[[Array], Array]:
+        """Work on another distribution. Returns the function that sends vertex data along."""
+        self.level, plan = redistribute(self.level, ranks)
+        self._steps_back.append(plan.reverse)
+        return plan.forward
+
+    def graph_parts(self, parts: Array) -> Array:
+        """A label per owned vertex of the graph, given one per vertex of the level."""
+        for step in reversed(self._steps_back):
+            parts = step(parts)
+        return parts
+
+    def _merge_groups(self, groups: Array) -> None:
+        comm = self.level.comm
+        members = np.flatnonzero(groups >= 0)
+        ranks = np.full(len(groups), comm.rank, np.int32)
+        ranks[members] = _meeting_ranks(Directory(comm, groups[members]))
+        if comm.any((ranks != comm.rank).any()):
+            groups = self.move(ranks)(groups)
+            members = np.flatnonzero(groups >= 0)
+        _, firsts, group_of = np.unique(groups[members], return_index=True, return_inverse=True)
+        leaders = np.arange(len(groups))
+        leaders[members] = members[firsts][group_of]
+        clusters = number_clusters(leaders)
+        self.level = contract(self.level, clusters)
+        self._steps_back.append(lambda parts: take(parts, clusters))
+
+
+def _meeting_ranks(directory: Directory) -> Array:
+    """One of each group's holders: the lowest or the highest by turns, so that none gets all."""
+    lowest = directory.lowest_holders()
+    highest = directory.combine(np.full(len(lowest), directory.comm.rank, np.int32), "max")
+    return np.where(directory.answer(np.arange(len(directory.keys)) % 2 == 0), lowest, highest)
+
+
+def masses_of(share: Share) -> Array:
+    """Each owned vertex's share of the total weight; of the vertex count if nothing has weight."""
+    layout, masses = share.layout, weight_columns(share).sum(axis=1)
+    total = float(layout.comm.allreduce(masses.sum()))
+    return masses / total if total else np.full(len(masses), 1 / max(layout.starts[-1], 1))
+
+
+def _finest_level(share: Share, n_kinds: int, fixed: Array, homes: Array) -> Level:
+    layout, weights = share.layout, weight_columns(share)
+    columns = np.zeros((layout.n_owned, n_kinds + weights.shape[1]))
+    columns[:, n_kinds:] = weights
+    edges = joined(
+        [
+            of_one_kind(held.offsets, held.pins, held.weights, kind)
+            for kind, held in enumerate(share.edges.values())
+        ]
+    )
+    in_volume = (np.arange(n_kinds) < len(share.edges)).astype(np.float64)
+    vertices = Vertices(columns, masses_of(share), homes, fixed)
+    return Level(layout.halo, layout.ghost_owners, vertices, edges, in_volume)
+
+
+def _with_neighbourhoods(level: Level, weights: Array, first_kind: int) -> Level:
+    """Add an edge round each vertex and its neighbours, with the vertex's weight.
+
+    A part touches that edge just when it has the vertex or needs it as a ghost.
+    """
+    offsets, pins = _neighbourhoods(level.edges, level.n_owned, level.n_local)
+    added = [
+        of_one_kind(offsets, pins, column, first_kind + index)
+        for index, column in enumerate(weights.T)
+    ]
+    edges = joined([level.edges, *added])
+    to_send = np.concatenate([level.counted, np.ones(weights.size, bool)])
+    staying = np.full(level.n_owned, level.comm.rank, np.int32)
+    return redistribute(replace(level, edges=edges), staying, to_send)[0]
+
+
+def _neighbourhoods(edges: Edges, n_owned: int, n_local: int) -> tuple[Array, Array]:
+    short = edges.select(np.flatnonzero(np.diff(edges.offsets) <= LONGEST_FOLLOWED))
+    incidence = scipy.sparse.csr_array(
+        (np.ones(len(short.pins), bool), short.pins, short.offsets), (len(short.weights), n_local)
+    )
+    itself = scipy.sparse.eye_array(n_owned, n_local, dtype=bool, format="csr")
+    around = incidence.T.tocsr()[:n_owned] @ incidence + itself
+    return around.indptr.astype(np.int32), around.indices.astype(np.int32)

@@ -1,0 +1,79 @@
+"""Other partitioners on the benchmark meshes. Each gets its input ready before the clock starts."""
+
+import importlib.util
+import time
+from functools import cache
+
+import numpy as np
+import pymetis
+import scipy.sparse
+
+from benchmarks.common import CELL_WEIGHTS, best_time, load
+from support import parmetis
+
+_SIDES = {
+    "triangle": [(0, 1), (1, 2), (2, 0)],
+    "quad": [(0, 1), (1, 2), (2, 3), (3, 0)],
+    "tetra": [(0, 1), (1, 2), (2, 0), (0, 3), (1, 3), (2, 3)],
+    "wedge": [(0, 1), (1, 2), (2, 0), (3, 4), (4, 5), (5, 3), (0, 3), (1, 4), (2, 5)],
+}
+
+
+@cache
+def edge_graph(name):
+    """The graph of mesh edges, which METIS and ParMETIS take."""
+    mesh = load(name)
+    ends = np.concatenate([b.data[:, _SIDES[b.type]].reshape(-1, 2) for b in mesh.cells])
+    one_way = scipy.sparse.csr_array((np.ones(len(ends), bool), ends.T), (len(mesh.points),) * 2)
+    return one_way + one_way.T
+
+
+def metis(name, nparts, repeats=1):
+    """pymetis with its defaults: the labels and the seconds."""
+    graph, found = edge_graph(name), []
+    lists = pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64))
+    seconds = best_time(lambda: found.append(pymetis.part_graph(nparts, lists)), repeats)
+    return np.array(found[0].vertex_part), seconds
+
+
+@cache
+def _mtkahypar():
+    import mtkahypar
+
+    return mtkahypar, mtkahypar.initialize(2, False)
+
+
+def mtkahypar(name, nparts):
+    """Mt-KaHyPar's default preset on two threads: the labels and the seconds, or None if absent."""
+    if importlib.util.find_spec("mtkahypar") is None:
+        return None
+    (module, library), mesh = _mtkahypar(), load(name)
+    context = library.context_from_preset(module.PresetType.DEFAULT)
+    context.set_partitioning_parameters(nparts, 0.05, module.Objective.KM1)
+    context.logging = False
+    cells = [cell for block in mesh.cells for cell in block.data.tolist()]
+    weights = [CELL_WEIGHTS[block.type] for block in mesh.cells for _ in range(len(block))]
+    n_points = len(mesh.points)
+    graph = library.create_hypergraph(context, n_points, len(cells), cells, [1] * n_points, weights)
+    start = time.perf_counter()
+    found = graph.partition(context)
+    return np.array(found.get_partition()), time.perf_counter() - start
+
+
+def adaptive_repart(comm, name, owners, parts, weights, itr, repeats=1):
+    """ParMETIS from these parts, on points dealt to these owners: all labels and the seconds."""
+    order = np.argsort(owners, kind="stable")
+    vtxdist = np.searchsorted(owners[order], np.arange(comm.size + 1))
+    own = order[vtxdist[comm.rank] : vtxdist[comm.rank + 1]]
+    rows = edge_graph(name)[own]
+    lists = [x.astype(np.int32) for x in (vtxdist, rows.indptr, np.argsort(order)[rows.indices])]
+    start, vwgt = parts[own].astype(np.int32), weights[own].astype(np.int32)
+    nparts, found = int(parts.max()) + 1, []
+
+    def work():
+        found.append(parmetis.adaptive_repart(comm, *lists, start, nparts, vwgt=vwgt, itr=itr)[0])
+
+    seconds = best_time(work, repeats, comm)
+    labels = np.empty(len(parts), np.int32)
+    labels[order] = np.concatenate(comm.allgather(found[0]))
+    return labels, seconds
