@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.arrays import Array, is_increasing, run_starts, stable_order
 from engpar_mesh_adapters.files.meshio_tables import known_dimension
@@ -49,11 +50,16 @@ class Contents:
     def n_cells(self) -> int:
         return sum(map(len, self.blocks))
 
-    def highest_cells(self) -> Array:
-        """A mask of the cells of the highest dimension."""
+    def dimensions(self) -> Array:
+        """Each cell's dimension."""
         dimensions = np.zeros(self.n_cells, np.int8)
         for block in self.blocks:
             dimensions[block.positions] = block.dimension
+        return dimensions
+
+    def highest_cells(self) -> Array:
+        """A mask of the cells of the highest dimension."""
+        dimensions = self.dimensions()
         mask: Array = dimensions == dimensions.max(initial=0)
         return mask
 
@@ -63,6 +69,13 @@ class Contents:
         for block in self.blocks:
             used[block.nodes] = True
         return used
+
+    def incidence(self) -> "csr_array[np.int32]":
+        """Cells by points, with a 1 for each distinct point of a cell."""
+        cells = joined([np.repeat(block.positions, block.nodes.shape[1]) for block in self.blocks])
+        points = joined([block.nodes.ravel() for block in self.blocks])
+        shape = (self.n_cells, len(self.points))
+        return csr_array((np.ones(len(cells), bool), (cells, points)), shape).astype(np.int32)
 
     def take_cells(self, chosen: Array) -> "Contents":
         """Only the cells at these positions, in this order."""

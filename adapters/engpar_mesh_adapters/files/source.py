@@ -4,7 +4,6 @@ import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 from engpar_mesh.parallel.errors import InputError, InvalidGraphError, MeshFileError
@@ -69,12 +68,6 @@ def read_text(path: Path) -> bytes:
 def quoted(text: bytes) -> str:
     """A piece of a file, short and safe to print."""
     return repr(text.strip()[:40].decode(errors="replace"))
-
-
-def require_module(module: str, purpose: str) -> None:
-    """Insist on a package of the extra `formats`."""
-    if find_spec(module) is None:
-        raise BadFile(f'{purpose} needs {module}; install it with: pip install ".[formats]"')
 
 
 def numbered_files(folder: Path, stem: str, suffix: str) -> dict[int, Path]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -124,6 +125,9 @@ def _plain_edges(comm: Comm, path: Path, parts: list[Part], number: int) -> Edge
     """The undirected edges that touch this rank. A file has the arcs that leave its vertices."""
     with comm.together(), blame(path):
         arcs = concatenate([_NO_EDGES, *(_leaving(part, part.edges[number]) for part in parts)])
+    if comm.any(len(Directory(comm, arcs.ids).clashes()[0])):
+        # The files number their arcs each on their own, so count them through the set instead.
+        arcs = replace(arcs, ids=comm.starts(len(arcs.ids))[comm.rank] + np.arange(len(arcs.ids)))
     if comm.size > 1:
         owners = Directory(comm, joined([part.ids for part in parts])).find(arcs.pins[1::2])
         cut = np.flatnonzero((owners != comm.rank) & (owners >= 0))

@@ -17,7 +17,7 @@ ELEMENT_TAGS = "gmsh:element_tags"
 PHYSICAL = "gmsh:physical"
 GEOMETRICAL = "gmsh:geometrical"
 
-# meshio leaves this type in Gmsh's order, but takes it to be in VTK's everywhere else.
+# meshio leaves these types in Gmsh's order, but takes them to be in VTK's everywhere else.
 _WEDGE18 = [0, 1, 2, 3, 4, 5, 6, 9, 7, 12, 14, 13, 8, 10, 11, 15, 17, 16]
 _PYRAMID14 = [0, 1, 2, 3, 4, 5, 8, 10, 6, 7, 9, 11, 12, 13]
 _ORDERS = {"wedge18": _WEDGE18, "pyramid14": _PYRAMID14}
@@ -106,9 +106,14 @@ def _indexed(block: Block, index: IdIndex) -> Block:
     if nodes.min(initial=0) < 0:
         missing = listing(np.unique(tags[nodes < 0]))
         raise BadFile(f"{block.type} elements use node {missing}, which $Nodes does not list")
-    if block.type in _ORDERS:
-        return replace(block, nodes=nodes[:, _ORDERS[block.type]])
-    return replace(block, nodes=_gmsh_to_meshio_order(block.type, nodes))
+    return replace(block, nodes=in_meshio_order(block.type, nodes))
+
+
+def in_meshio_order(cell_type: str, nodes: Array) -> Array:
+    """Rows of nodes in Gmsh's order, as meshio orders them."""
+    if cell_type in _ORDERS:
+        return nodes[:, _ORDERS[cell_type]]
+    return np.asarray(_gmsh_to_meshio_order(cell_type, nodes))
 
 
 def _view_data(views: dict[str, list[tuple[Array, Array]]], tags: Array) -> dict[str, Array]:

@@ -1,0 +1,166 @@
+"""Writing a mesh with its parts."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import meshio
+import numpy as np
+from numpy.typing import ArrayLike
+
+from engpar_mesh.parallel.arrays import Array, stable_order
+from engpar_mesh.parallel.errors import InputError, MeshFileError
+from engpar_mesh_adapters.files.atomic import atomic_write, check_writable
+from engpar_mesh_adapters.files.bgd.layout import SUFFIX, file_of, prefix_of
+from engpar_mesh_adapters.files.contents import Contents, one_per_type
+from engpar_mesh_adapters.files.formats import formats_by_extension, require_packages
+from engpar_mesh_adapters.files.gmsh.writer import write_gmsh
+from engpar_mesh_adapters.files.guarded import read_guarded, silenced
+from engpar_mesh_adapters.files.labels import is_label_file
+from engpar_mesh_adapters.files.meshes import file_positions, to_mesh
+from engpar_mesh_adapters.files.parted import (
+    Parted,
+    as_table,
+    contents_of,
+    in_space,
+    with_parts,
+    with_sets_as_data,
+    with_source_positions,
+)
+from engpar_mesh_adapters.files.source import BadFile, PathLike, as_path, blame
+from engpar_mesh_adapters.files.split import piece_folder
+from engpar_mesh_adapters.files.vtk.writer import Grid, write_vtu
+
+__all__ = ["atomic_write", "check_output", "write_mesh"]
+
+#: The formats in which data of both points and cells can be written, and so parts.
+_WRITABLE = ("vtu", "vtk", "xdmf", "gmsh", "med")
+_CHOICES = ".vtu, .vtk, .xdmf, .msh or .med"
+
+
+def write_mesh(
+    path: PathLike,
+    mesh: meshio.Mesh,
+    parts: ArrayLike | None = None,
+    *,
+    primary: str = "points",
+    file_format: str | None = None,
+) -> None:
+    """Write the mesh, its data and the data "part", atomically.
+
+    `parts` has a label for each point or, with `primary="cells"`, for each cell of the highest
+    dimension; a boundary cell gets the part of the cell that it lies on. Local.
+    """
+    path = as_path(path)
+    with blame(path):
+        name = _output_format(path, file_format)
+    if parts is None:
+        contents = contents_of(mesh)
+    else:
+        parted = Parted.of(mesh, parts, primary)
+        points = parted.point_parts if primary == "points" else None
+        # Gmsh's own partitions are of cells.
+        cells = parted.cell_parts if primary == "cells" or name == "gmsh" else None
+        contents = with_parts(parted.contents, points, cells)
+    with atomic_write(path) as staged:
+        if name not in ("vtu", "gmsh"):
+            _write_through_meshio(staged, with_source_positions(contents, mesh), name)
+            return
+        in_source_order = contents.take_cells(stable_order(file_positions(mesh)))
+        if name == "gmsh":
+            write_gmsh(staged, in_source_order)
+        else:
+            write_vtu(staged, Grid.of(in_source_order))
+
+
+def check_output(path: PathLike) -> None:
+    """Raise `MeshFileError` unless a mesh, labels, `.pvtu` set or `.bgd` set can be written here."""
+    path = as_path(path)
+    suffix = path.suffix.lower()
+    with blame(path):
+        if suffix == ".pvtu":
+            piece_folder(path)
+        elif suffix != SUFFIX and not is_label_file(path):
+            _output_format(path, None, "; or a label file (.txt, .part), .pvtu or .bgd")
+        first = file_of(prefix_of(path), 0) if suffix == SUFFIX else path
+    check_writable(first)
+
+
+def _output_format(path: Path, file_format: str | None, others: str = "") -> str:
+    if file_format is not None and file_format not in _WRITABLE:
+        raise InputError(f"file_format must be one of {', '.join(_WRITABLE)}, not {file_format!r}")
+    named = [file_format] if file_format else formats_by_extension(path)
+    for name in named:
+        if name in _WRITABLE:
+            require_packages(name)
+            return name
+    if named == ["pvtu"]:
+        raise BadFile("a .pvtu set has a file for each part; write it with split_mesh")
+    fault = f"{named[0]} files cannot be written with parts" if named else "no format has this extension"
+    raise BadFile(f"{fault}; write {_CHOICES}{others}")
+
+
+def _write_through_meshio(path: Path, contents: Contents, file_format: str) -> None:
+    """Write, then read back, because meshio drops what a format cannot hold."""
+    contents = _for_meshio(with_sets_as_data(contents), file_format)
+    failure = f"this mesh cannot be written in {file_format} format; write .vtu instead"
+    with silenced(failure):
+        meshio.write(
+            path, to_mesh(contents, 0 if file_format == "med" else contents.n_cells), file_format
+        )
+    try:
+        written = read_guarded(path, file_format)
+    except (BadFile, MeshFileError) as error:
+        raise BadFile(failure) from error
+    if lost := _first_loss(contents, written):
+        raise BadFile(f"{file_format} format would lose this mesh's {lost}; write .vtu instead")
+
+
+def _for_meshio(contents: Contents, file_format: str) -> Contents:
+    def tables(data: dict[str, Array]) -> dict[str, Array]:
+        return {_plain(name, file_format): as_table(name, values) for name, values in data.items()}
+
+    points = in_space(contents.points)
+    return replace(
+        contents,
+        points=points[:, : max(contents.points.shape[1], 2)] if file_format == "xdmf" else points,
+        point_data=tables(contents.point_data),
+        cell_data=tables(contents.cell_data),
+        field_data={},
+    )
+
+
+def _plain(name: str, file_format: str) -> str:
+    """Legacy VTK ends a name at a blank, and MED takes a slash for a folder."""
+    return name if file_format == "xdmf" else str(name).replace(" ", "_").replace("/", "_")
+
+
+def _first_loss(wanted: Contents, written: Contents) -> str | None:
+    """Formats may regroup the cells, so compare them type by type."""
+    if len(wanted.points) != len(written.points):
+        return "points"
+    ours, theirs = (
+        sorted(one_per_type(contents.blocks), key=lambda block: (block.type, block.nodes.shape))
+        for contents in (wanted, written)
+    )
+    if [block.type for block in ours] != [block.type for block in theirs] or not all(
+        np.array_equal(one.nodes, other.nodes) for one, other in zip(ours, theirs, strict=True)
+    ):
+        return "cells"
+    for name, values in wanted.point_data.items():
+        if not _same(values, written.point_data.get(name)):
+            return f"point data {name!r}"
+    for name, values in wanted.cell_data.items():
+        back = written.cell_data.get(name)
+        for one, other in zip(ours, theirs, strict=True):
+            if back is None or not _same(values[one.positions], back[other.positions]):
+                return f"cell data {name!r}"
+    return None
+
+
+def _same(values: Array, back: Array | None) -> bool:
+    if back is None or back.size < values.size:
+        return False
+    # Legacy VTK pads a vector of two components.
+    ours = values.reshape(len(values), -1)
+    theirs = back.reshape(len(back), -1)[:, : ours.shape[1]]
+    return np.array_equal(ours, theirs, equal_nan=True)
