@@ -83,7 +83,7 @@ class Problem:
 
 def _meeting_ranks(directory: Directory) -> Array:
     """One of each group's holders: the lowest or the highest by turns, so that none gets all."""
-    lowest = directory.lowest_holders()
+    lowest = directory.lowest_holders
     highest = directory.combine(np.full(len(lowest), directory.comm.rank, np.int32), "max")
     return np.where(directory.answer(np.arange(len(directory.keys)) % 2 == 0), lowest, highest)
 
