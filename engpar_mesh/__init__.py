@@ -14,7 +14,7 @@ _MODULES = {
     "engpar_mesh.graph.halo": "PendingExchange",
     "engpar_mesh.graph.validity": "check_validity",
     "engpar_mesh.graph.migration": "Migration migrate",
-    "engpar_mesh.graph.coloring": "color_edges color_vertices",
+    "engpar_mesh.partitioning.coloring": "color_edges color_vertices",
     "engpar_mesh.partitioning.measures": "Report evaluate",
     "engpar_mesh.partitioning.api": "PartitionResult balance partition",
     "engpar_mesh_adapters.mesh.adapter": "from_mesh",

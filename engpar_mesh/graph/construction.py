@@ -56,13 +56,9 @@ class Draft:
     ) -> OpenEdges:
         """Check one edge type's lists."""
         name = check_edge_name(name, [edges.table.name for edges in self.edges])
-        ids = arguments.as_ids(edge_ids, "edge_ids")
-        degrees = arguments.as_integers(degs, "degs", len(ids), "edge")
-        pin_ids = arguments.as_integers(pins, "pins")
-        columns = {"weights": arguments.as_weights(weights, "weights", ids, "edge")}
-        offsets = _offsets(ids, degrees, len(pin_ids))
+        table = read_table(name, edge_ids, degs, pins, weights)
+        ids, pin_ids = table.ids, table.pins
         invariants.check_listed_once(ids, "edge")
-        table = EdgeTable(name, ids, offsets, pin_ids, columns)
         if not self.is_hypergraph:
             invariants.check_plain_edges(table)
         local = self.index.find(pin_ids)
@@ -89,12 +85,17 @@ class Draft:
             )
         return Declared(ids, owners)
 
+    def find_owners(self, foreign_ids: Array) -> Array:
+        """The owners of vertices that this rank does not own, or -1. Collective."""
+        if self.directory is None:
+            return np.full(len(foreign_ids), -1, np.int32)
+        return self.directory.find(foreign_ids)
+
     def finish(self, declared: Declared | None) -> Share:
         """Settle the ghosts and build the exchange plan. Collective."""
         mentions = np.concatenate([self.ids[:0], *(edges.ghost_pin_ids for edges in self.edges)])
         ghosts, mentioned = dense_ranks(mentions)
-        nobody = np.full(len(ghosts), -1, np.int32)
-        owners = nobody if self.directory is None else self.directory.find(ghosts)
+        owners = self.find_owners(ghosts)
         with self.comm.together():
             _check_owners(self.comm.rank, ghosts, owners, declared)
         ghosts, owners, positions = order_ghosts(ghosts, owners)
@@ -119,6 +120,17 @@ def read_vertices(
     if groups is not None:
         columns["groups"] = arguments.as_ids(groups, "groups", len(ids), "vertex")
     return ids, columns
+
+
+def read_table(
+    name: str | None, edge_ids: object, degs: object, pins: object, weights: object
+) -> EdgeTable:
+    """Check the types and lengths of edge lists. The pins stay the caller's global ids. Local."""
+    ids = arguments.as_ids(edge_ids, "edge_ids")
+    degrees = arguments.as_integers(degs, "degs", len(ids), "edge")
+    pin_ids = arguments.as_integers(pins, "pins")
+    columns = {"weights": arguments.as_weights(weights, "weights", ids, "edge")}
+    return EdgeTable(name, ids, _offsets(ids, degrees, len(pin_ids)), pin_ids, columns)
 
 
 def common_columns(comm: Comm, columns: dict[str, Array], count: int) -> dict[str, Array]:
@@ -169,12 +181,17 @@ def _offsets(ids: Array, degrees: Array, pin_count: int) -> Array:
     return offsets
 
 
-def _check_owners(rank: int, ghosts: Array, owners: Array, declared: Declared | None) -> None:
+def refuse_unowned_pins(ghosts: Array, owners: Array) -> None:
+    """Local, given the result of `find_owners`."""
     if (owners < 0).any():
         raise InvalidGraphError(
             f"nobody owns pin {listing(ghosts[owners < 0])}; add it to one rank's verts, and check "
             "that verts and pins count from the same number"
         )
+
+
+def _check_owners(rank: int, ghosts: Array, owners: Array, declared: Declared | None) -> None:
+    refuse_unowned_pins(ghosts, owners)
     if declared is None:
         return
     places = IdIndex(ghosts).find(declared.ids)

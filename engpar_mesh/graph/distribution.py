@@ -126,7 +126,7 @@ def distribute(
     placed = []
     for number, held in enumerate(tables):
         table = held.renumbered(numbering.of_held)
-        if partial and numbering.comm.size > 1:
+        if partial:
             table = _unite(numbering, table)
         used = senders[number] if senders else np.ones(len(table.ids), bool)
         placed.append(_place(numbering, table, used, complete))
@@ -170,7 +170,10 @@ def _one_of_each(table: EdgeTable, rows: Array, vertex_ids: Array) -> Array:
 
 
 def _unite(numbering: Numbering, table: EdgeTable) -> EdgeTable:
-    """Merge an edge's copies on the lowest rank that has one, with the pins in ascending order."""
+    """Merge an edge's copies on the lowest rank that has one.
+
+    A first copy that is whole is kept as it is. Otherwise the pins are put in ascending id order.
+    """
     directory = Directory(numbering.comm, table.ids)
     is_shared = directory.copy_counts > 1
     rows = np.flatnonzero(is_shared)
@@ -185,7 +188,10 @@ def _unite(numbering: Numbering, table: EdgeTable) -> EdgeTable:
     order = order[run_starts(edges[order]) | run_starts(pin_ids[order])]
     offsets = offsets_of(np.bincount(edges[order], minlength=len(firsts)))
     united = replace(arrived.select(firsts), offsets=offsets, pins=arrived.pins[order])
-    return concatenate([table.select(np.flatnonzero(~is_shared)), united])
+    is_whole = np.ones(len(firsts), bool)
+    is_whole[edges[order][order >= arrived.offsets[firsts + 1][edges[order]]]] = False
+    parts = [(table, ~is_shared), (arrived.select(firsts), is_whole), (united, ~is_whole)]
+    return concatenate([some.select(np.flatnonzero(mask)) for some, mask in parts])
 
 
 def _refuse_difference(table: EdgeTable, difference: tuple[str, Array] | None) -> None:

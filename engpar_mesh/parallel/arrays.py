@@ -108,6 +108,11 @@ def scramble(ids: Array) -> Array:
     return mixed
 
 
+def even_starts(count: int, shares: int) -> Array:
+    """Where each of so many even blocks of `count` things begins, and last `count`."""
+    return -(-np.arange(shares + 1) * count // shares)
+
+
 def offsets_of(lengths: Array) -> Array:
     """The int32 CSR offsets of rows of these lengths."""
     total = int(lengths.sum(dtype=np.int64))

@@ -85,3 +85,19 @@ def hold(rng, comm, soup, way):
     points = {node for cell in cells for node in soup.cells[cell][1]}
     points |= {point for point in whole[0] if point not in used and keepers[point] == rank}
     return local.permutation(sorted(points)).astype(int).tolist(), cells
+
+
+def random_graph(seed, size):
+    """{vertex: owner}, and two edge types as {edge id: (pins, weight)} with pins close together."""
+    rng = np.random.default_rng(seed)
+    count = int(rng.integers(20, 50))
+    ids = random_ids(rng, count)
+    owners = np.sort(random_owners(rng, count, size))
+    edge_types = []
+    for edge_count in rng.integers(1, 30, 2):
+        edges = {}
+        for edge in random_ids(rng, edge_count).tolist():
+            pins = (rng.integers(count) + rng.integers(6, size=rng.integers(1, 5))) % count
+            edges[edge] = (ids[pins].tolist(), float(rng.integers(4)) / 2)
+        edge_types.append(edges)
+    return dict(zip(ids.tolist(), owners.tolist(), strict=True)), edge_types

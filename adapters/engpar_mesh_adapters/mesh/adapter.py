@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -16,16 +14,17 @@ from engpar_mesh.graph.ngraph import Graph
 from engpar_mesh.graph.share import Share
 from engpar_mesh.graph.table import EdgeTable
 from engpar_mesh.graph.validity import check_ids_unique
-from engpar_mesh.parallel.arguments import all_or_none, as_integer, common_rows
+from engpar_mesh.parallel.arguments import all_or_none, common_rows
 from engpar_mesh.parallel.arrays import Array, scramble
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.mesh import ownership, tables, topology
 from engpar_mesh_adapters.mesh.entities import derive_sides, make_cell_ids
+from engpar_mesh_adapters.mesh.loading import check_primary, load_piece
 from engpar_mesh_adapters.mesh.matching import Points
 from engpar_mesh_adapters.mesh.piece import Piece, Request, type_weights
-from engpar_mesh_adapters.mesh.source import Source, choose_types, type_names
+from engpar_mesh_adapters.mesh.source import Source, type_names
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -57,28 +56,19 @@ def from_mesh(
     """
     ranks = Comm.of(comm)
     with ranks.together("from_mesh") as agreed:
-        agreed["primary"] = primary
         agreed["edge_types"] = names = _edge_type_names(primary, edge_types)
-        agreed["index_base"] = index_base = as_integer(index_base, "index_base", 0, 1)
-        wanted = None if cell_types is None else sorted(type_names(cell_types, "cell_types"))
-        agreed["cell_types"] = wanted
         if isinstance(cell_weights, Mapping):
             type_weights(cell_weights)
     request = Request(
         primary, index_base, owners, cell_weights, point_weights, point_ids, cell_ids, groups
     )
-    source, request = _load(ranks, mesh, request)
-    present = [name for held in ranks.allgather(source.cell_types) for name in held]
-    chosen = choose_types(present, wanted)
+    piece, chosen, present = load_piece(ranks, mesh, request, cell_types)
     _check_cell_edge_types(names, present, chosen)
-    with ranks.together():
-        piece = Piece(source.choose(chosen), request, ranks.size)
     return Graph(ranks, _Builder(ranks, piece, request).build(names, chosen))
 
 
 def _edge_type_names(primary: object, edge_types: object) -> list[str]:
-    if primary not in ("points", "cells"):
-        raise InputError(f'primary must be "points" or "cells", not {primary!r}')
+    check_primary(primary)
     other = "cells" if primary == "points" else "points"
     names = [other] if edge_types is None else type_names(edge_types, "edge_types")
     for name in names:
@@ -102,25 +92,6 @@ def _check_cell_edge_types(names: list[str], present: list[str], chosen: list[st
             raise InputError(
                 f"edge_types names {name!r}, but only {chosen} count as cells; add it to cell_types"
             )
-
-
-def _load(comm: Comm, mesh: object, request: Request) -> tuple[Source, Request]:
-    """One rank reads a path that all name, unless it is a set with a file per part."""
-    paths = comm.allgather(os.fspath(mesh) if isinstance(mesh, str | os.PathLike) else None)
-    with comm.together():
-        path, is_common = paths[comm.rank], len(set(paths)) == 1
-        if path is None:
-            return Source.of(mesh, request.first_id), request
-        from engpar_mesh_adapters.files.read import read_mesh, read_share
-
-        share = read_share(path, comm.rank, comm.size) if is_common else None
-        if share is None:
-            return Source.of(read_mesh(path) if comm.rank == 0 or not is_common else None), request
-        if request.point_ids is None:
-            request = replace(request, point_ids="point_ids")
-        if request.cell_ids is None and "cell_ids" in share.cell_data:
-            request = replace(request, cell_ids="cell_ids")
-        return Source.of(share), request
 
 
 class _Builder:
@@ -157,7 +128,7 @@ class _Builder:
         layout, placed = distribute(
             Numbering(comm, move.ids, ids, owners),
             [self._table(name, cell_types) for name in names],
-            partial=on_cells and self._in_pieces,
+            partial=on_cells and self._in_pieces and comm.size > 1,
             complete=self._everywhere,
         )
         columns = {name: move.forward(column) for name, column in columns.items()}

@@ -1,7 +1,7 @@
 """Mesh edges and faces derived from the cells' corners, and ids for cells that come without."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,12 +30,22 @@ class Sides:
 
 def derive_sides(cells: Cells, points: Points, kind: str) -> list[Sides]:
     """The "edges" or "faces" of the cells held, by corner count. Collective on `points.comm`."""
+    return match_sides(
+        points,
+        (
+            (rows + span.start, ring, 2 if kind == "edges" else topology.dimension(block.cell_type))
+            for block, span in cells.spans()
+            for rows, ring in _rings(block, points, kind)
+        ),
+    )
+
+
+def match_sides(points: Points, rings: Iterable[tuple[Array, list[Array], int]]) -> list[Sides]:
+    """The distinct sides among batches of (cell rows, ordinals per corner, fewest corners)."""
     found: defaultdict[int, list[tuple[Array, list[Array]]]] = defaultdict(list)
-    for block, span in cells.spans():
-        least = 2 if kind == "edges" else topology.dimension(block.cell_type)
-        for rows, ring in _rings(block, points, kind):
-            for kept, corners in _without_repeats(rows + span.start, ring, least):
-                found[len(corners)].append((kept, corners))
+    for rows, ring, least in rings:
+        for kept, corners in _without_repeats(rows, ring, least):
+            found[len(corners)].append((kept, corners))
     widths = sorted({width for held in points.comm.allgather(list(found)) for width in held})
     derived, first_id, nothing = [], 0, np.empty(0, np.int32)
     for width in widths:

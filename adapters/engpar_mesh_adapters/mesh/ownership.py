@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from engpar_mesh.parallel.arguments import optional_rows
-from engpar_mesh.parallel.arrays import Array, rows_differ
+from engpar_mesh.parallel.arrays import Array, even_starts, rows_differ
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError, listing
@@ -48,8 +48,7 @@ def own_whole(piece: Piece, rank_count: int) -> Array:
     """The owner of each primary entity of a whole mesh. Local."""
     if piece.owners is not None:
         return np.where(piece.owners == NOBODY, 0, piece.owners)
-    count = len(piece.primary.ids)
-    starts = -(-np.arange(rank_count + 1) * count // rank_count)
+    starts = even_starts(len(piece.primary.ids), rank_count)
     blocks = np.repeat(np.arange(rank_count, dtype=np.int32), np.diff(starts))
     return blocks if piece.primary is piece.points else piece.topology.in_block_order(blocks)
 

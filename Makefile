@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/installed
+	$(BIN)/mpiexec -n 2 $(BIN)/engpar-mesh inspect meshes/two_part.vtu --parts part --lists
+	$(BIN)/mpiexec -n 2 $(BIN)/engpar-mesh partition meshes/cylinder.vtu -k 8 \
+		--cell-weights triangle=1,quad=2
+
+test: .venv/installed
+	$(BIN)/python -m pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# `make bench ONLY=construction` runs one module of tests/benchmarks.
+bench: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	cd tests && $(BIN)/python -m benchmarks $(ONLY)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[mpich,plot,formats,dev]'
+	touch $@

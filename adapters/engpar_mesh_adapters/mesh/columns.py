@@ -1,0 +1,123 @@
+"""Boundary-layer columns: the stacks of cells that a line-implicit solver needs on one part."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from engpar_mesh.parallel.arguments import all_or_none
+from engpar_mesh.parallel.arrays import Array, stable_order
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.mesh import topology
+from engpar_mesh_adapters.mesh.entities import match_sides
+from engpar_mesh_adapters.mesh.loading import load_piece
+from engpar_mesh_adapters.mesh.matching import Points
+from engpar_mesh_adapters.mesh.piece import Piece, Request
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+# The ways in which a shape can be stacked: a bottom side, and the corners above its corners.
+_STACKINGS = {
+    "wedge": [([0, 1, 2], [3, 4, 5])],
+    "penta_prism": [([0, 1, 2, 3, 4], [5, 6, 7, 8, 9])],
+    "hexa_prism": [([0, 1, 2, 3, 4, 5], [6, 7, 8, 9, 10, 11])],
+    "quad": [([0, 1], [3, 2]), ([0, 3], [1, 2])],
+    "hexahedron": [
+        ([0, 1, 2, 3], [4, 5, 6, 7]),
+        ([0, 1, 5, 4], [3, 2, 6, 7]),
+        ([0, 3, 7, 4], [1, 2, 6, 5]),
+    ],
+}
+_NOTHING = np.empty(0, np.int64)
+
+
+def boundary_layer_columns(
+    mesh: Any,
+    *,
+    comm: MPI.Comm | None = None,
+    primary: Literal["points", "cells"] = "points",
+    min_aspect: float = 2.0,
+    cell_types: Iterable[str] | None = None,
+    point_ids: ArrayLike | str | None = None,
+    index_base: int = 0,
+) -> Array:
+    """A column label for each primary entity held, or -1: what `from_mesh` takes as `groups`.
+
+    Prisms stack on their end faces. A quad or hexahedron stacks in its thin direction, if it is at
+    least `min_aspect` times as long in every other. The other arguments are those of `from_mesh`.
+    Collective.
+    """
+    ranks = Comm.of(comm)
+    with ranks.together("boundary_layer_columns") as agreed:
+        if not (isinstance(min_aspect, Real) and min_aspect > 1):
+            raise InputError(f"min_aspect must be a number above 1, not {min_aspect!r}")
+        agreed["min_aspect"] = float(min_aspect)
+    request = Request(primary, index_base, point_ids=point_ids)
+    piece, _, _ = load_piece(ranks, mesh, request, cell_types)
+    in_pieces = all_or_none(ranks, piece.has_point_ids, len(piece.points.ids), "point_ids")
+    points = Points(ranks if in_pieces else Comm(), piece.points.ids)
+    stacks = list(_stacked_cells(piece, min_aspect))
+    if primary == "points":
+        below = np.concatenate([_NOTHING, *(bottom.ravel() for _, bottom, _ in stacks)])
+        above = np.concatenate([_NOTHING, *(top.ravel() for _, _, top in stacks)])
+        return _chain_labels(points.directory, below, above)
+    return piece.topology.in_given_order(_cell_labels(points, stacks, piece.topology.count))
+
+
+def _stacked_cells(piece: Piece, min_aspect: float) -> Iterator[tuple[Array, Array, Array]]:
+    """Batches of cells in columns: their rows, their bottom corners and their top corners."""
+    coords = piece.points.columns["coords"]
+    for block, span in piece.topology.spans():
+        stackings = _STACKINGS.get(topology.shape(block.cell_type), [])
+        ends = [(block.nodes[:, bottom], block.nodes[:, top]) for bottom, top in stackings]
+        heights = [np.linalg.norm(coords[a] - coords[b], axis=2).mean(axis=1) for a, b in ends]
+        for axis, (bottom, top) in enumerate(ends):
+            is_thin = np.ones(len(bottom), bool)
+            for other in heights[:axis] + heights[axis + 1 :]:
+                is_thin &= (other >= min_aspect * heights[axis]) & (other > 0)
+            yield np.flatnonzero(is_thin) + span.start, bottom[is_thin], top[is_thin]
+
+
+def _cell_labels(points: Points, stacks: list[tuple[Array, Array, Array]], count: int) -> Array:
+    """A cell links its two end faces, and takes their label."""
+    rings = (
+        (rows, [points.ordinals(column) for column in end.T], 1)
+        for rows, *ends in stacks
+        for end in ends
+    )
+    cells, faces, ids = _NOTHING, _NOTHING, _NOTHING
+    for sides in match_sides(points, rings):
+        cells = np.concatenate([cells, sides.cell_rows])
+        faces = np.concatenate([faces, sides.side_rows + len(ids)])
+        ids = np.concatenate([ids, sides.ids])
+    order = stable_order(cells)
+    below, above = faces[order[::2]], faces[order[1::2]]
+    labels = np.full(count, -1)
+    labels[cells[order[::2]]] = _chain_labels(Directory(points.comm, ids), below, above)[below]
+    return labels
+
+
+def _chain_labels(directory: Directory, below: Array, above: Array) -> Array:
+    """Label what these links join, across ranks, by its lowest id's place among all ids."""
+    count = len(directory.lowest_holders)
+    is_first_copy = directory.lowest_holders == directory.comm.rank
+    places, unlinked = directory.count_below(is_first_copy.astype(np.int8))
+    labels = np.full(count, unlinked)
+    labels[below], labels[above] = places[below], places[above]
+    links = coo_array((np.ones(len(below), bool), (below, above)), (count, count))
+    chain_count, chains = connected_components(links, directed=False)
+    while True:
+        lowest = np.full(chain_count, unlinked)
+        np.minimum.at(lowest, chains, labels)
+        labels, before = directory.combine(lowest[chains], "min"), labels
+        if not directory.comm.any((labels != before).any()):
+            return np.where(labels == unlinked, -1, labels)

@@ -1,0 +1,51 @@
+"""From the `mesh` argument on every rank to each rank's piece."""
+
+import os
+from dataclasses import replace
+
+from engpar_mesh.parallel.arguments import as_integer
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.mesh.piece import Piece, Request
+from engpar_mesh_adapters.mesh.source import Source, choose_types, type_names
+
+
+def check_primary(primary: object) -> None:
+    if primary not in ("points", "cells"):
+        raise InputError(f'primary must be "points" or "cells", not {primary!r}')
+
+
+def load_piece(
+    comm: Comm, mesh: object, request: Request, cell_types: object
+) -> tuple[Piece, list[str], list[str]]:
+    """The piece, the types that count as cells, and all types on any rank. Collective."""
+    with comm.together() as agreed:
+        check_primary(request.primary)
+        agreed["primary"] = request.primary
+        agreed["index_base"] = as_integer(request.first_id, "index_base", 0, 1)
+        wanted = None if cell_types is None else sorted(type_names(cell_types, "cell_types"))
+        agreed["cell_types"] = wanted
+    source, request = _load(comm, mesh, request)
+    present = sorted({name for held in comm.allgather(source.cell_types) for name in held})
+    chosen = choose_types(present, wanted)
+    with comm.together():
+        return Piece(source.choose(chosen), request, comm.size), chosen, present
+
+
+def _load(comm: Comm, mesh: object, request: Request) -> tuple[Source, Request]:
+    """One rank reads a path that all name, unless it is a set with a file per part."""
+    paths = comm.allgather(os.fspath(mesh) if isinstance(mesh, str | os.PathLike) else None)
+    with comm.together():
+        path, is_common = paths[comm.rank], len(set(paths)) == 1
+        if path is None:
+            return Source.of(mesh, request.first_id), request
+        from engpar_mesh_adapters.files.read import read_mesh, read_share
+
+        share = read_share(path, comm.rank, comm.size) if is_common else None
+        if share is None:
+            return Source.of(read_mesh(path) if comm.rank == 0 or not is_common else None), request
+        if request.point_ids is None:
+            request = replace(request, point_ids="point_ids")
+        if request.cell_ids is None and "cell_ids" in share.cell_data:
+            request = replace(request, cell_ids="cell_ids")
+        return Source.of(share), request

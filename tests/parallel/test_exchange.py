@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+import engpar_mesh as em
+from engpar_mesh.parallel import exchange
+from engpar_mesh.parallel.arrays import stable_order
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh_adapters.mesh.matching import match_rows
+from support.mpi import allgather, rank_of, size_of
+
+INT64 = np.iinfo(np.int64)
+
+
+@pytest.mark.parametrize("message_bytes", [exchange.MAX_MESSAGE_BYTES, 20])
+def test_rows_go_there_and_back(comm, monkeypatch, message_bytes):
+    monkeypatch.setattr(exchange, "MAX_MESSAGE_BYTES", message_bytes)
+    rank = rank_of(comm)
+    rng = np.random.default_rng(rank)
+    count = 0 if rank == 1 else 9 + 7 * rank
+    ranks, rows = rng.integers(size_of(comm), size=count), rng.random((count, 2))
+    plan = exchange.Exchange(Comm.of(comm), ranks)
+    arrived = plan.forward(rows)
+    sent = allgather(comm, (ranks, rows))
+    np.testing.assert_array_equal(arrived, np.concatenate([r[to == rank] for to, r in sent]))
+    np.testing.assert_array_equal(plan.reverse(2 * arrived), 2 * rows)
+
+
+def test_directory(comm):
+    ids = np.random.default_rng(rank_of(comm)).choice(60, 25, replace=False) * 2**56
+    held = [set(some.tolist()) for some in allgather(comm, ids)]
+    directory = Directory(Comm.of(comm), ids)
+    holders = [[rank for rank, some in enumerate(held) if one in some] for one in ids.tolist()]
+    assert directory.lowest_holders.tolist() == [min(ranks) for ranks in holders]
+    assert directory.copy_counts.tolist() == [len(ranks) for ranks in holders]
+    assert directory.find(np.array([5, ids[0]])).tolist() == [-1, holders[0][0]]
+
+
+def test_any_exception_reaches_every_rank(comm):
+    ranks = Comm.of(comm)
+    with pytest.raises(ZeroDivisionError), ranks.together():
+        _ = 1 / (ranks.size - 1 - ranks.rank)
+    assert ranks.total(1) == ranks.size
+
+
+def test_comm_must_be_a_communicator():
+    with pytest.raises(em.InputError, match="mpi4py communicator"):
+        em.create_empty_graph("world")
+
+
+@pytest.mark.parametrize("stride", [1, 3, 2**32, 10**15 + 37])
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("asked", [5, 3000])
+def test_id_index(stride, shuffled, asked):
+    rng = np.random.default_rng(0)
+    ids = (rng.permutation(1000) if shuffled else np.arange(1000)) * stride - 17
+    wanted = np.r_[rng.choice(ids, asked) + rng.integers(2, size=asked), INT64.min, INT64.max]
+    position = {one: at for at, one in enumerate(ids.tolist())}
+    assert IdIndex(ids).find(wanted).tolist() == [position.get(one, -1) for one in wanted.tolist()]
+
+
+@pytest.mark.parametrize("scale", [1, 2**55])
+def test_stable_order(scale):
+    keys = np.random.default_rng(0).integers(-100, 100, 5000) * scale
+    np.testing.assert_array_equal(stable_order(keys), np.argsort(keys, kind="stable"))
+
+
+def test_rows_too_wide_for_one_key_match_exactly():
+    rows = np.random.default_rng(0).integers(3, size=(4000, 7), dtype=np.int32) * (2**30 - 1)
+    firsts, places = match_rows(list(rows.T))
+    expected, inverse = np.unique(rows, axis=0, return_inverse=True)
+    np.testing.assert_array_equal(rows[firsts], expected)
+    np.testing.assert_array_equal(places, inverse)
