@@ -1,7 +1,6 @@
 """Which format a file is in."""
 
 import re
-from importlib.util import find_spec
 from pathlib import Path
 
 import meshio
@@ -28,15 +27,12 @@ _SHARED = {
     ".mesh": {"metis": rb"\d+[ \t\d]*[\r\n]"},
     ".inp": {"avsucd": rb"(\d+[ \t]+){4}\d+\s", "abaqus": rb".*?^[ \t]*\*"},
 }
-_PACKAGES = dict.fromkeys(["cgns", "h5m", "hmf", "med", "xdmf"], "h5py") | {"exodus": "netCDF4"}
 _EXPECTED = {".msh": "Gmsh or Fluent", ".mesh": "Medit or METIS", ".inp": "Abaqus or AVS-UCD"}
 
 
-def require_packages(file_format: str) -> None:
-    """Insist on the package of the extra `formats` that a format needs."""
-    package = _PACKAGES.get(file_format)
-    if package and find_spec(package) is None:
-        raise BadFile(f'{file_format} files need {package}; run: pip install ".[formats]"')
+def missing_package(package: str | None) -> BadFile:
+    """The error for a package of the extra `formats` that is not installed."""
+    return BadFile(f'this format needs {package}; run: pip install ".[formats]"')
 
 
 def formats_by_extension(path: Path) -> list[str]:

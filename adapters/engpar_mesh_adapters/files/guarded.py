@@ -20,10 +20,11 @@ from meshio.vtk._main import read_buffer as read_vtk_buffer
 from engpar_mesh.parallel.errors import MeshFileError
 from engpar_mesh_adapters.files import pitfalls
 from engpar_mesh_adapters.files.contents import Contents
-from engpar_mesh_adapters.files.formats import require_packages
+from engpar_mesh_adapters.files.formats import missing_package
 from engpar_mesh_adapters.files.meshes import to_contents
 from engpar_mesh_adapters.files.meshio_tables import extend_meshio
 from engpar_mesh_adapters.files.source import BadFile, blame, read_text
+from engpar_mesh_adapters.files.xdmf import read_xdmf
 
 #: What meshio prints when it goes on without some of the cells.
 _LOSS = re.compile(
@@ -60,6 +61,8 @@ def silenced(failure: str) -> Iterator[io.StringIO]:
             yield printed
     except (BadFile, MeshFileError):
         raise
+    except ImportError as error:
+        raise missing_package(error.name) from error
     except Exception as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":")[:200]
         raise BadFile(f"{failure} ({cause.encode('unicode_escape').decode()})") from error
@@ -67,7 +70,6 @@ def silenced(failure: str) -> Iterator[io.StringIO]:
 
 def read_guarded(path: Path, file_format: str) -> Contents:
     """The file as meshio reads it, if that is right."""
-    require_packages(file_format)
     failure = f"it is cut off or damaged, or uses a part of {file_format} format that meshio lacks"
     with silenced(f"{failure}; if it is whole, convert it to .vtu or .msh") as printed:
         pitfalls.check_before(path, file_format)
@@ -139,4 +141,5 @@ _OPENERS: dict[str, Callable[[Path, str], meshio.Mesh]] = {
     "medit": _medit,
     "tetgen": _tetgen,
     "ugrid": _ugrid_mesh,
+    "xdmf": lambda path, _: read_xdmf(path),
 }

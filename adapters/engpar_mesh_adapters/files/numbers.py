@@ -12,6 +12,7 @@ from engpar_mesh_adapters.files.source import BadFile, quoted
 
 _INTEGER = rb"[-+]?\d{1,18}"
 _REAL = rb"(?i:[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))"
+_GALLOP = 8
 _LARGEST_EXACT = 2.0**53
 
 
@@ -66,6 +67,19 @@ def windows(values: Array, starts: Array, width: int) -> Array:
         return np.empty((0, width), values.dtype)
     table: Array = sliding_window_view(values, width)[starts]
     return table
+
+
+def repeats(values: Array, stride: int, header: int, most: int) -> int:
+    """How many records in a row start with the same `header` values as the first."""
+    most = min(most, len(values) // stride)
+    headers = values[: most * stride].reshape(most, stride)[:, :header]
+    done = 1
+    while done < most:
+        differs = (headers[done : done * _GALLOP] != headers[0]).ravel()
+        if differs.any():
+            return done + int(differs.argmax()) // header
+        done *= _GALLOP
+    return most
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Writing a mesh with its parts."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import meshio
@@ -12,7 +13,7 @@ from engpar_mesh.parallel.errors import InputError, MeshFileError
 from engpar_mesh_adapters.files.atomic import atomic_write, check_writable
 from engpar_mesh_adapters.files.bgd.layout import SUFFIX, file_of, prefix_of
 from engpar_mesh_adapters.files.contents import Contents, one_per_type
-from engpar_mesh_adapters.files.formats import formats_by_extension, require_packages
+from engpar_mesh_adapters.files.formats import formats_by_extension, missing_package
 from engpar_mesh_adapters.files.gmsh.writer import write_gmsh
 from engpar_mesh_adapters.files.guarded import read_guarded, silenced
 from engpar_mesh_adapters.files.labels import is_label_file
@@ -91,11 +92,16 @@ def _output_format(path: Path, file_format: str | None, others: str = "") -> str
     named = [file_format] if file_format else formats_by_extension(path)
     for name in named:
         if name in _WRITABLE:
-            require_packages(name)
+            if name in ("xdmf", "med") and find_spec("h5py") is None:
+                raise missing_package("h5py")
             return name
     if named == ["pvtu"]:
         raise BadFile("a .pvtu set has a file for each part; write it with split_mesh")
-    fault = f"{named[0]} files cannot be written with parts" if named else "no format has this extension"
+    fault = (
+        f"{named[0]} files cannot be written with parts"
+        if named
+        else "no format has this extension"
+    )
     raise BadFile(f"{fault}; write {_CHOICES}{others}")
 
 

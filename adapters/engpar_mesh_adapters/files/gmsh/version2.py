@@ -17,7 +17,7 @@ from engpar_mesh_adapters.files.gmsh.model import (
 from engpar_mesh_adapters.files.gmsh.stream import Stream
 from engpar_mesh_adapters.files.merging import equal_rows
 from engpar_mesh_adapters.files.meshes import PART
-from engpar_mesh_adapters.files.numbers import Rows, count_in, whole, windows
+from engpar_mesh_adapters.files.numbers import Rows, count_in, repeats, whole, windows
 from engpar_mesh_adapters.files.source import BadFile
 
 _DAMAGED = "$Elements holds fewer elements than it announces; the file is cut off or damaged"
@@ -140,24 +140,11 @@ def _runs(values: Array, count: int) -> tuple[list[tuple[int, int, int, int, int
             stride += 3
             ahead = at + _LONG_RUN * stride
             if ints[ahead : ahead + 3] == header and ints[end : end + 3] == header:
-                length = _repeats(values[at:], stride, count)
+                length = repeats(values[at:], stride, 3, count)
                 end = at + length * stride
         runs.append((at + 3, stride, length, code, n_tags))
         at, count = end, count - length
     return runs, at
-
-
-def _repeats(values: Array, stride: int, most: int) -> int:
-    """How many records in a row have the header of the first."""
-    most = min(most, len(values) // stride)
-    headers = values[: most * stride].reshape(most, stride)[:, :3]
-    done = 1
-    while done < most:
-        differs = (headers[done : done * _LONG_RUN] != headers[0]).ravel()
-        if differs.any():
-            return done + int(differs.argmax()) // 3
-        done *= _LONG_RUN
-    return most
 
 
 def _add_elements(model: Model, elements: _Elements) -> None:
