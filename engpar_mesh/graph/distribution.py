@@ -121,39 +121,56 @@ def distribute(
     The tables' pins index the held vertices. Ranks may hold copies of an edge, which must agree;
     the lowest rank's is kept. `senders` has a mask per table of the only rows to use.
     With `partial`, each copy has only some of the edge's pins, and they are united.
-    `complete` says that each rank already holds all that it needs.
+    `complete` says that each rank already holds all that it needs. The list is emptied, to free
+    each table as soon as it has been used.
     """
-    placed = []
-    for number, held in enumerate(tables):
-        table = held.renumbered(numbering.of_held)
+    placed: list[EdgeTable] = []
+    while tables:
+        used = senders[len(placed)] if senders else None
         if partial:
-            table = _unite(numbering, table)
-        used = senders[number] if senders else np.ones(len(table.ids), bool)
-        placed.append(_place(numbering, table, used, complete))
+            united = _unite(numbering, tables.pop(0).renumbered(numbering.of_held))
+            as_it_is = np.arange(len(numbering.ids), dtype=np.int32)
+            placed.append(_place(numbering, united, as_it_is, used))
+        elif complete or numbering.comm.size == 1:
+            placed.append(_keep_own(numbering, tables.pop(0).renumbered(numbering.of_held)))
+        else:
+            placed.append(_place(numbering, tables.pop(0), numbering.of_held, used))
     return numbering.settle(placed), placed
 
 
-def _place(numbering: Numbering, table: EdgeTable, used: Array, complete: bool) -> EdgeTable:
-    comm = numbering.comm
-    if comm.size == 1:
+def _keep_own(numbering: Numbering, table: EdgeTable) -> EdgeTable:
+    if numbering.comm.size == 1:
         return table if is_increasing(table.ids) else table.select(stable_order(table.ids))
-    if complete:
-        rows = rows_with(table.offsets, table.pins < numbering.n_owned)
-        return table.select(rows[stable_order(table.ids[rows])])
-    travelling = rows_with(table.offsets, table.pins >= numbering.n_owned)
-    edges, ranks = ranks_of_edges(table, travelling[used[travelling]], numbering.owners)
+    rows = rows_with(table.offsets, table.pins < numbering.n_owned)
+    return table.select(rows[stable_order(table.ids[rows])])
+
+
+def _place(numbering: Numbering, table: EdgeTable, local: Array, used: Array | None) -> EdgeTable:
+    """`local` turns the table's pins into provisional indices. The bulk is copied only twice."""
+    comm = numbering.comm
+    stays = np.ones(len(table.ids), bool) if used is None else used.copy()
+    travelling = rows_with(table.offsets, take(local >= numbering.n_owned, table.pins))
+    travelling = travelling[stays[travelling]]
+    leaving = table.select(travelling).renumbered(local)
+    edges, ranks = ranks_of_edges(leaving, np.arange(len(travelling)), numbering.owners)
     here = ranks == comm.rank
-    stays = used.copy()
     stays[travelling] = False
-    stays[edges[here]] = True
-    arrived, sources = numbering.send(table, edges[~here], ranks[~here])
-    rows = np.flatnonzero(stays)
-    from_lower = np.searchsorted(sources, comm.rank)
-    arrivals = len(table.ids) + np.arange(len(sources))
-    rows = np.concatenate([arrivals[:from_lower], rows, arrivals[from_lower:]])
+    stays[travelling[edges[here]]] = True
+    arrived, sources = numbering.send(leaving, edges[~here], ranks[~here])
+    del leaving
+
+    arrived.pins[:] += len(local)
+    local = np.concatenate([local, np.arange(len(numbering.ids), dtype=np.int32)])
+    arrivals, from_lower = len(stays) + np.arange(len(sources)), np.sum(sources < comm.rank)
+    rows = [arrivals[:from_lower], np.flatnonzero(stays), arrivals[from_lower:]]
     with comm.together():
+        chosen = np.concatenate(rows, dtype=np.int32)
+        del rows
         table = concatenate([table, arrived])
-        return table.select(_one_of_each(table, rows, numbering.ids))
+        chosen = _one_of_each(table, chosen, numbering.ids[local])
+        table = table.select(chosen)
+    take(local, table.pins, out=table.pins)
+    return table
 
 
 def _one_of_each(table: EdgeTable, rows: Array, vertex_ids: Array) -> Array:

@@ -11,8 +11,8 @@ from engpar_mesh.graph.matrices import pin_matrix
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.share import Share
 from engpar_mesh.graph.table import first_difference
-from engpar_mesh.parallel.arrays import Array
-from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.parallel.arrays import Array, is_increasing
+from engpar_mesh.parallel.directory import Directory, has_repeats
 from engpar_mesh.parallel.errors import InvalidGraphError, listing
 from engpar_mesh.parallel.exchange import Exchange
 
@@ -41,7 +41,10 @@ def check_ids_unique(
 ) -> None:
     """Refuse one id for two edges that share no rank. Collective."""
     comm = edges._layout.comm
-    ids, first, second = Directory(comm, edges.ids[edges.owners == comm.rank]).clashes()
+    owned = np.delete(edges.ids, edges._ghosted[edges._ghosted_owners != comm.rank])
+    if not has_repeats(comm, owned if is_increasing(owned) else np.sort(owned)):
+        return
+    ids, first, second = Directory(comm, owned).clashes()
     with comm.together():
         if len(ids):
             raise error(

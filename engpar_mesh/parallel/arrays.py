@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.errors import InputError
 
@@ -140,6 +141,12 @@ def rows_with(offsets: Array, entry_mask: Array) -> Array:
 
 def take_rows(offsets: Array, values: Array, rows: Array) -> tuple[Array, Array]:
     """The offsets and values of the chosen CSR rows."""
+    if values.dtype == np.int32 and values.ndim == 1 and len(rows) > _CHUNK:
+        # As column indices, scipy copies them a row at a time, in a third of numpy's time.
+        shape = len(offsets) - 1, MAX_LOCAL
+        chosen = csr_array((np.zeros(len(values), bool), values, offsets), shape)[rows]
+        if chosen.indices.dtype == np.int32:
+            return chosen.indptr, chosen.indices
     starts = take(offsets, rows)
     lengths = take(offsets[1:], rows) - starts
     new_offsets = offsets_of(lengths)

@@ -8,7 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, ranks_from, run_starts, stable_order, take
+from engpar_mesh.parallel.arrays import (
+    Array,
+    is_increasing,
+    ranks_from,
+    run_starts,
+    stable_order,
+    take,
+)
 from engpar_mesh.parallel.comm import UFUNCS, Comm, Reduction
 from engpar_mesh.parallel.exchange import Exchange, allgather_rows
 from engpar_mesh.parallel.idindex import IdIndex
@@ -98,6 +105,15 @@ class Directory:
         for splitter in self._splitters:
             homes += ids >= splitter
         return homes
+
+
+def has_repeats(comm: Comm, ids: Array) -> bool:
+    """Whether any id has two copies, at half the cost of a directory. `ids` must be ascending."""
+    cuts = np.searchsorted(ids, _splitters(comm, ids))
+    homes = np.repeat(np.arange(comm.size, dtype=np.int32), np.diff([0, *cuts, len(ids)]))
+    arrived = Exchange(comm, homes).forward(ids)
+    arrived.sort()
+    return comm.any(not is_increasing(arrived))
 
 
 def _splitters(comm: Comm, ids: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -62,9 +63,10 @@ def from_mesh(
     request = Request(
         primary, index_base, owners, cell_weights, point_weights, point_ids, cell_ids, groups
     )
-    piece, chosen, present = load_piece(ranks, mesh, request, cell_types)
-    _check_cell_edge_types(names, present, chosen)
-    return Graph(ranks, _Builder(ranks, piece, request).build(names, chosen))
+    share, unchecked = _Holding(ranks, mesh, request, cell_types).prepare(names).distribute()
+    for name in unchecked:
+        check_ids_unique(name, share.edges[name], InputError)
+    return Graph(ranks, share)
 
 
 def _edge_type_names(primary: object, edge_types: object) -> list[str]:
@@ -86,38 +88,52 @@ def _edge_type_names(primary: object, edge_types: object) -> list[str]:
     return names
 
 
-def _check_cell_edge_types(names: list[str], present: list[str], chosen: list[str]) -> None:
-    for name in names:
-        if any(topology.is_named(kind, name) for kind in set(present) - set(chosen)):
-            raise InputError(
-                f"edge_types names {name!r}, but only {chosen} count as cells; add it to cell_types"
-            )
+@dataclass
+class _Shipment:
+    """All that the graph needs of a piece, so that the piece itself can be freed."""
+
+    numbering: Numbering
+    columns: dict[str, Array]
+    tables: list[EdgeTable]
+    partial: bool
+    complete: bool
+    #: The edge types whose ids are the caller's, and so may clash between ranks.
+    unchecked: list[str]
+
+    def distribute(self) -> tuple[Share, list[str]]:
+        layout, placed = distribute(
+            self.numbering, self.tables, partial=self.partial, complete=self.complete
+        )
+        return Share.assemble(True, layout, placed, self.columns), self.unchecked
 
 
-class _Builder:
-    """The collective steps from the ranks' pieces to their shares of the graph."""
+class _Holding:
+    """A rank's piece, and how the ranks hold the mesh between them. All is collective."""
 
-    def __init__(self, comm: Comm, piece: Piece, request: Request) -> None:
-        self._comm, self._piece, self._first_id = comm, piece, request.first_id
-        counts = comm.allgather(len(piece.points.ids))
-        holders = [rank for rank, count in enumerate(counts) if count]
-        self._in_pieces = all_or_none(comm, piece.has_point_ids, len(piece.points.ids), "point_ids")
-        self._has_cell_ids = all_or_none(comm, piece.has_cell_ids, piece.topology.count, "cell_ids")
+    def __init__(self, comm: Comm, mesh: object, request: Request, cell_types: object) -> None:
+        piece, self._cell_types, self._present = load_piece(comm, mesh, request, cell_types)
+        point_count, cell_count = len(piece.points.ids), piece.topology.count
+        holders = [rank for rank, count in enumerate(comm.allgather(point_count)) if count]
+        self._in_pieces = all_or_none(comm, piece.has_point_ids, point_count, "point_ids")
+        self._has_cell_ids = all_or_none(comm, piece.has_cell_ids, cell_count, "cell_ids")
         self._everywhere = not self._in_pieces and len(holders) == comm.size
         if not self._in_pieces and len(holders) > 1:
             ownership.check_same_mesh(comm, piece, holders)
             if not self._everywhere and comm.rank != holders[0]:
-                self._piece = Piece(Source(), request, comm.size)
+                piece = Piece(Source(), request, comm.size)
+        self._comm, self._piece, self._first_id = comm, piece, request.first_id
         # A whole mesh needs no other rank to match its entities.
-        self._points = Points(comm if self._in_pieces else Comm(), self._piece.points.ids)
+        self._points = Points(comm if self._in_pieces else Comm(), piece.points.ids)
 
-    def build(self, names: list[str], cell_types: list[str]) -> Share:
+    def prepare(self, names: list[str]) -> _Shipment:
+        """Send the vertices to their owners, and list the edges of these types."""
         comm, piece = self._comm, self._piece
-        on_cells = piece.primary is piece.cells
-        for name, rows in piece.points.columns.items():
-            if name == "coords" or on_cells:
-                piece.points.columns[name] = common_rows(comm, rows, f"the points' {name}")
-        if self._in_pieces and not self._has_cell_ids and (on_cells or set(names) - set(_SIDES)):
+        self._check_cell_edge_types(names)
+        on_cells, of_cells = piece.primary is piece.cells, [n for n in names if n not in _SIDES]
+        for name in ("coords", "weights") if on_cells else ("coords",):
+            rows = piece.points.columns[name]
+            piece.points.columns[name] = common_rows(comm, rows, f"the points' {name}")
+        if self._in_pieces and not self._has_cell_ids and (on_cells or of_cells):
             piece.cells.ids = make_cell_ids(piece.topology, self._points) + self._first_id
         if on_cells:
             piece.cells.columns["coords"] = tables.centroids(piece)
@@ -125,19 +141,23 @@ class _Builder:
         columns = common_columns(comm, piece.primary.columns, len(ids))
         owners, is_sender = self._own(columns)
         move = VertexMove(comm, ids, owners, is_sender)
-        layout, placed = distribute(
+        is_spread = self._in_pieces and comm.size > 1
+        return _Shipment(
             Numbering(comm, move.ids, ids, owners),
-            [self._table(name, cell_types) for name in names],
-            partial=on_cells and self._in_pieces and comm.size > 1,
+            {name: move.forward(column) for name, column in columns.items()},
+            [self._table(name) for name in names],
+            partial=is_spread and on_cells,
             complete=self._everywhere,
+            unchecked=of_cells if is_spread and self._has_cell_ids and not on_cells else [],
         )
-        columns = {name: move.forward(column) for name, column in columns.items()}
-        share = Share.assemble(True, layout, placed, columns)
-        if self._in_pieces and self._has_cell_ids and not on_cells and comm.size > 1:
-            for name in names:
-                if name not in _SIDES:
-                    check_ids_unique(name, share.edges[name], InputError)
-        return share
+
+    def _check_cell_edge_types(self, names: list[str]) -> None:
+        for kind in sorted(set(self._present) - set(self._cell_types)):
+            if any(topology.is_named(kind, name) for name in names):
+                raise InputError(
+                    f"edge_types names {kind!r}, but only {self._cell_types} count as cells; add "
+                    "it to cell_types"
+                )
 
     def _own(self, columns: dict[str, Array]) -> tuple[Array, Array | None]:
         """Each primary entity's owner, and whether this rank's copy is the one to send there."""
@@ -155,12 +175,12 @@ class _Builder:
         ownership.check_copies(directory, piece.primary.noun, piece.primary.ids, columns)
         return ownership.own_pieces(piece, directory), directory.lowest_holders == comm.rank
 
-    def _table(self, name: str, cell_types: list[str]) -> EdgeTable:
+    def _table(self, name: str) -> EdgeTable:
         piece = self._piece
         if name == "points":
             return tables.points_on_cells(piece)
         if name not in _SIDES:
-            return tables.cells_on_points(piece, cell_types, name)
+            return tables.cells_on_points(piece, self._cell_types, name)
         sides = derive_sides(piece.topology, self._points, name)
         if piece.primary is piece.points:
             return tables.sides_on_points(sides, name, self._first_id)
