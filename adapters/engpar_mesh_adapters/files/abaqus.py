@@ -12,9 +12,9 @@ from scipy.spatial.transform import Rotation
 from engpar_mesh.parallel.arrays import Array, repeated
 from engpar_mesh.parallel.errors import listing
 from engpar_mesh.parallel.idindex import IdIndex
-from engpar_mesh_adapters.files.contents import Block, Contents, joined
+from engpar_mesh_adapters.files.contents import Block, Contents, in_3d, joined
 from engpar_mesh_adapters.files.merging import side_by_side
-from engpar_mesh_adapters.files.meshio_tables import node_count, type_name
+from engpar_mesh_adapters.files.meshio_tables import known_dimension, node_count, type_name
 from engpar_mesh_adapters.files.numbers import Rows, parse, whole
 from engpar_mesh_adapters.files.source import BadFile, blame, read_text
 
@@ -30,6 +30,7 @@ _FAMILIES = {
 _OTHER_NAMES = {"B23": "line", "B33": "line", "B33H": "line", "SPRINGA": "line", "SPRING2": "line"}
 _OTHER_NAMES |= {"DASHPOTA": "line", "SAX1": "line", "PIPE21": "line", "PIPE31": "line"}
 _OTHER_NAMES |= {"MASS": "vertex", "ROTARYI": "vertex", "SPRING1": "vertex", "DCOUP3D": "vertex"}
+_ORDERS = {"line3": [0, 2, 1], "hexahedron27": [*range(20), 26, 24, 23, 25, 21, 22, 20]}
 _GENERATORS = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY"}
 _DEEPEST_INCLUDE = 16
 
@@ -61,7 +62,7 @@ def read_abaqus(path: Path) -> Contents:
         if any(card.keyword == "ELEMENT" for card in instance.cards):
             pieces.append(_read_instance(instance, f"{name}." if len(instances) > 1 else ""))
     if len({piece.points.shape[1] for piece in pieces}) > 1:
-        pieces = [replace(piece, points=_in_3d(piece.points)) for piece in pieces]
+        pieces = [replace(piece, points=in_3d(piece.points)) for piece in pieces]
     return side_by_side(pieces)
 
 
@@ -120,10 +121,18 @@ def _instances(cards: list[_Card]) -> dict[str, _Instance]:
     if current is not outside or keywords.count("ASSEMBLY") > keywords.count("ENDASSEMBLY"):
         raise BadFile("a *Part, *Instance or *Assembly has no *End; the file is cut off")
     if instances:
-        # The assembly's own elements are connectors and masses, on nodes of other instances.
+        _check_assembly(outside)
         return instances
     has_mesh = any(card.keyword == "ELEMENT" for card in outside.cards)
     return parts | {"model": outside} if has_mesh else parts
+
+
+def _check_assembly(assembly: _Instance) -> None:
+    """Its connectors and masses are left out, but its faces and solids would be missed."""
+    for card in assembly.cards:
+        name = card.options.get("TYPE", "").upper()
+        if card.keyword == "ELEMENT" and (known_dimension(_cell_type(name)) or 0) > 1:
+            raise BadFile(f"the {name} elements are outside any instance; put them in a part")
 
 
 def _cell_type(name: str) -> str:
@@ -142,7 +151,7 @@ def _read_instance(instance: _Instance, prefix: str) -> Contents:
     found = [table for table in tables if table is not None]
     width = max((points.shape[1] for _, points in found), default=3)
     node_ids = joined([ids for ids, _ in found])
-    points = joined([_in_3d(points)[:, :width] for _, points in found]).reshape(-1, width)
+    points = joined([in_3d(points)[:, :width] for _, points in found]).reshape(-1, width)
     nodes = _index(node_ids, "node")
     blocks, ids_by_card = [], [joined([]) if table is None else table[0] for table in tables]
     element_ids, n_cells = [], 0
@@ -187,7 +196,7 @@ def _elements(card: _Card, nodes: IdIndex, first: int) -> tuple[Array, Block]:
     if len(values) % (width + 1):
         raise BadFile(f"not every {name} element has {width} nodes; the file may be cut off")
     table = values.reshape(-1, width + 1)
-    listed = table[:, [1, 3, 2] if cell_type == "line3" else slice(1, None)]
+    listed = table[:, 1:][:, _ORDERS.get(cell_type, slice(None))]
     indices = nodes.find(listed.ravel()).reshape(-1, width)
     if (indices < 0).any():
         raise BadFile(f"{name} elements use the undefined node {listing(listed[indices < 0])}")
@@ -231,17 +240,13 @@ def _set_members(card: _Card, ids: Array, known: dict[str, list[Array]]) -> list
     return [parse(numbers, int, where), *(ids for word in named for ids in known.get(word, []))]
 
 
-def _in_3d(points: Array) -> Array:
-    return np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
-
-
 def _placed(points: Array, placement: Array) -> Array:
     """Translate, then turn about the axis through two points by an angle in degrees."""
     if not len(placement):
         return points
     if len(placement) not in (2, 3, 10) or not np.isfinite(placement).all():
         raise BadFile("*Instance must give a translation, and may then give an axis and an angle")
-    moved = _in_3d(points) + _in_3d(placement[None, :3])
+    moved = in_3d(points) + in_3d(placement[None, :3])
     if len(placement) == 10 and (length := np.linalg.norm(axis := placement[6:9] - placement[3:6])):
         turn = Rotation.from_rotvec(axis / length * placement[9], degrees=True)
         moved = turn.apply(moved - placement[3:6]) + placement[3:6]

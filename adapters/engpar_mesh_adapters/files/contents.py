@@ -75,7 +75,8 @@ class Contents:
         cells = joined([np.repeat(block.positions, block.nodes.shape[1]) for block in self.blocks])
         points = joined([block.nodes.ravel() for block in self.blocks])
         shape = (self.n_cells, len(self.points))
-        return csr_array((np.ones(len(cells), bool), (cells, points)), shape).astype(np.int32)
+        marks: csr_array[np.bool_] = csr_array((np.ones(len(cells), bool), (cells, points)), shape)
+        return marks.astype(np.int32)
 
     def take_cells(self, chosen: Array) -> "Contents":
         """Only the cells at these positions, in this order."""
@@ -125,6 +126,11 @@ def joined(arrays: list[Array]) -> Array:
     if not arrays:
         return np.empty(0, np.int64)
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def in_3d(points: Array) -> Array:
+    """The points with zeros for the coordinates that they lack."""
+    return np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
 
 
 def one_per_type(blocks: list[Block]) -> list[Block]:

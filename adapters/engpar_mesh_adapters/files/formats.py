@@ -12,14 +12,14 @@ from engpar_mesh_adapters.files.source import BadFile, quoted, read_head
 _OURS = {".pvtu": "pvtu", ".msh2": "gmsh", ".msh4": "gmsh", ".gmsh": "gmsh", ".ucd": "avsucd"}
 _OURS |= {".g": "exodus", ".gen": "exodus", ".exii": "exodus"}
 _GRAPHS = (".graph", ".hgr", ".bgd")
-#: How a file of each format starts, after comments. These formats are known under any name.
+#: How a file of each format starts, after comments. That is enough where the extension is unknown.
 _SIGNATURES = {
     "gmsh": rb"\$(MeshFormat|Comments|NOD)\b",
     "su2": rb"(NDIME|NZONE)\s*=",
     "medit": rb"MeshVersionFormatted",
     "mfem": rb"MFEM ",
-    "pvtu": rb"(<[?!].*?>\s*)*<VTKFile[^>]*[\"']PUnstructuredGrid",
-    "vtu": rb"(<[?!].*?>\s*)*<VTKFile",
+    "pvtu": rb"(<[?!][^>]*>\s*)*+<VTKFile[^>]*[\"']PUnstructuredGrid",
+    "vtu": rb"(<[?!][^>]*>\s*)*+<VTKFile",
 }
 #: Formats that share an extension, by the start that is enough to tell them apart.
 _SHARED = {
@@ -50,26 +50,37 @@ def mesh_format(path: Path, file_format: str | None = None) -> str:
     head = read_head(path)
     if file_format is not None:
         return _named(file_format)
-    if head.lstrip().lower().startswith(b"# vtk datafile"):
-        return "vtk"
-    start = re.sub(rb"\A(\s*[%#][^\r\n]*)*+\s*", b"", head)
     suffix = path.suffix.lower()
-    for name, signature in (_SIGNATURES | _SHARED.get(suffix, {})).items():
-        if re.match(signature, start, re.IGNORECASE | re.DOTALL | re.MULTILINE):
-            if name == "mfem":
-                raise BadFile("MFEM meshes are not supported; save it with Mesh::PrintVTK")
-            return name
+    known = [name for name in formats_by_extension(path) if name in _readable()]
+    shown = _format_of_header(head, _SHARED.get(suffix, {}))
+    if shown == "mfem":
+        raise BadFile("MFEM meshes are not supported; save it with Mesh::PrintVTK")
+    if shown and known and shown not in (*known, *_SHARED.get(suffix, ())):
+        raise BadFile(
+            f"its header is that of {shown} format, but its name ends in {path.suffix}; "
+            "rename it, or name its format"
+        )
+    if shown:
+        return shown
     if suffix in _SHARED:
         raise BadFile(f"it starts with {quoted(head)}, which no {_EXPECTED[suffix]} mesh does")
     if suffix in _GRAPHS:
         raise BadFile("this is a graph, not a mesh; read it with read_graph or load_graph")
-    known = [name for name in formats_by_extension(path) if name in _readable()]
     if not known:
         raise BadFile(
             f"no mesh format is known by the extension {path.suffix!r}; "
             f"rename the file, or name its format: {', '.join(_readable())}"
         )
     return known[0]
+
+
+def _format_of_header(head: bytes, others: dict[str, bytes]) -> str | None:
+    if head.lstrip().lower().startswith(b"# vtk datafile"):
+        return "vtk"
+    start = re.sub(rb"\A(\s*[%#][^\r\n]*)*+\s*", b"", head)
+    flags = re.IGNORECASE | re.DOTALL | re.MULTILINE
+    signatures = _SIGNATURES | others
+    return next((name for name in signatures if re.match(signatures[name], start, flags)), None)
 
 
 def _readable() -> list[str]:

@@ -23,7 +23,7 @@ from engpar_mesh_adapters.files.contents import Contents
 from engpar_mesh_adapters.files.formats import missing_package
 from engpar_mesh_adapters.files.meshes import to_contents
 from engpar_mesh_adapters.files.meshio_tables import extend_meshio
-from engpar_mesh_adapters.files.source import BadFile, blame, read_text
+from engpar_mesh_adapters.files.source import BadFile, blame, read_head, read_text
 from engpar_mesh_adapters.files.xdmf import read_xdmf
 
 #: What meshio prints when it goes on without some of the cells.
@@ -103,7 +103,7 @@ def _binary(path: Path, file_format: str) -> meshio.Mesh:
 
 
 def _text(path: Path, file_format: str) -> meshio.Mesh:
-    is_packed = path.suffix.lower() == ".gz"
+    is_packed = read_head(path).startswith(b"\x1f\x8b")
     text = gzip.decompress(path.read_bytes()) if is_packed else read_text(path)
     readers = reader_map | {"medit": read_ascii_buffer}
     return _as_text(pitfalls.prepare(text, file_format), readers[file_format])
@@ -113,6 +113,17 @@ def _medit(path: Path, file_format: str) -> meshio.Mesh:
     if path.suffix.lower() == ".meshb":
         return _as_bytes(path, read_binary_buffer)
     return _text(path, file_format)
+
+
+def _stl(path: Path, file_format: str) -> meshio.Mesh:
+    head = read_head(path)
+    if b"\0" in head:
+        if path.stat().st_size != 84 + 50 * int.from_bytes(head[80:84], "little"):
+            raise BadFile("its size is not that of the triangles it announces; it is cut off")
+        return _by_name(path, file_format)
+    with TemporaryDirectory() as folder:
+        (clean := Path(folder, "clean")).write_bytes(pitfalls.prepare(read_text(path), file_format))
+        return _by_name(clean, file_format)
 
 
 def _ugrid_mesh(path: Path, _: str) -> meshio.Mesh:
@@ -139,6 +150,7 @@ _OPENERS: dict[str, Callable[[Path, str], meshio.Mesh]] = {
         ["avsucd", "nastran", "netgen", "obj", "off", "permas", "tecplot", "wkt"], _text
     ),
     "medit": _medit,
+    "stl": _stl,
     "tetgen": _tetgen,
     "ugrid": _ugrid_mesh,
     "xdmf": lambda path, _: read_xdmf(path),

@@ -58,6 +58,8 @@ def _check_block(block: Block, n_points: int) -> None:
         raise BadFile(
             f"{block.type} cells need {node_count(block.type)} points, not {nodes.shape[1]}"
         )
+    if block.type == "polygon" and nodes.shape[1] < 3:
+        raise BadFile(f"a polygon has only {nodes.shape[1]} points")
     if nodes.min() < 0 or nodes.max() >= n_points:
         wrong = np.unique(nodes[(nodes < 0) | (nodes >= n_points)])
         raise BadFile(

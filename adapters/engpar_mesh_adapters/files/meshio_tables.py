@@ -1,6 +1,7 @@
 """The cell types and element names that meshio lacks."""
 
 from functools import cache
+from string import ascii_uppercase
 
 from meshio._common import num_nodes_per_cell
 from meshio._mesh import topological_dimension
@@ -44,8 +45,8 @@ def extend_meshio() -> None:
             num_nodes_per_cell.setdefault(name, size)
     for shape, names in _EXODUS_NAMES.items():
         for name in names.split():
-            size = name.lstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-            exodus_to_meshio_type.setdefault(name, type_name(shape, int(size or _LINEAR[shape])))
+            size = int(name.lstrip(ascii_uppercase) or _LINEAR[shape])
+            exodus_to_meshio_type.setdefault(name, type_name(shape, size))
 
 
 def type_name(shape: str, width: int) -> str:

@@ -14,7 +14,7 @@ from engpar_mesh_adapters.files.contents import Block, Contents, groups_of
 from engpar_mesh_adapters.files.numbers import Rows, windows
 from engpar_mesh_adapters.files.source import BadFile, read_text
 
-# A vertex that no line mentions takes no room in the file, so its header alone could exhaust memory.
+# A vertex that no line mentions takes no room, so a header alone could exhaust the memory.
 _MOST_UNLISTED = 10**6
 _PLANE = {1: "vertex", 2: "line", 3: "triangle", 4: "quad"}
 _SOLID = {4: "tetra", 5: "pyramid", 6: "wedge", 8: "hexahedron"}
@@ -63,8 +63,8 @@ def read_metis_graph(path: Path) -> GraphLists:
     if code not in (0, 1, 10, 11, 100, 101, 110, 111) or (n_weights > 1 and code % 100 < 10):
         raise BadFile(f"fmt {code:03} with ncon {n_weights} is not a METIS graph format")
     n_sizes, n_weights, stride = code // 100, code // 10 % 10 * max(n_weights, 1), 1 + code % 10
-    if len(rows) > count and np.count_nonzero(rows.lengths) <= count:
-        rows = rows[rows.lengths > 0] if rows.lengths[count:].any() else rows[:count]
+    _check_unlisted(count, rows, "vertices")
+    rows = _vertex_lines(rows, count, code < 10 and rows.lengths.sum() == 2 * n_edges * stride)
     rows.expect(count, "vertex lines")
     weights = (
         rows.columns(n_sizes + n_weights, "the line of vertex") if code > 1 and count else None
@@ -86,6 +86,14 @@ def read_metis_graph(path: Path) -> GraphLists:
         np.column_stack([sources[once], targets[once]]).ravel(),
         edge_weights[once],
     )
+
+
+def _vertex_lines(rows: Rows, count: int, has_every_edge: bool) -> Rows:
+    """A blank line is a vertex without edges, unless the lines only add up otherwise."""
+    if len(rows) < count and has_every_edge:  # editors drop blank lines at the end
+        missing = (0, count - len(rows))
+        return Rows(rows.values, np.pad(rows.starts, missing), np.pad(rows.lengths, missing))
+    return rows[rows.lengths > 0] if rows.lengths[count:].any() else rows[:count]
 
 
 def _flat(columns: Array) -> Array:
@@ -135,7 +143,7 @@ def read_metis_mesh(path: Path) -> Contents:
 
 
 def _is_solid(tables: list[Array]) -> bool:
-    """The file names no types. In a plane mesh, no two cells share 3 nodes; in a solid one, most."""
+    """The file names no types, but only solid cells share 3 nodes with a neighbour."""
     if not tables or any(table.shape[1] not in _SOLID for table in tables):
         return False
     widths = np.concatenate([np.full(*table.shape) for table in tables])

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, run_starts
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.files.contents import Contents
+from engpar_mesh_adapters.files.contents import Contents, in_3d
 from engpar_mesh_adapters.files.labels import as_labels, count_primary
 from engpar_mesh_adapters.files.meshes import FILE_ORDER, PART, check, file_positions, to_contents
 from engpar_mesh_adapters.files.source import BadFile
@@ -148,5 +148,4 @@ def in_space(points: Array) -> Array:
     """Three coordinates for each point."""
     if points.shape[1] == 0 and len(points):
         raise BadFile("the mesh has no coordinates, so write a label file or .bgd instead")
-    reals = points if points.dtype == np.float32 else points.astype(np.float64)
-    return np.pad(reals, [(0, 0), (0, 3 - points.shape[1])])
+    return in_3d(points if points.dtype == np.float32 else points.astype(np.float64))

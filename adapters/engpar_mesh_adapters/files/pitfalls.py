@@ -23,6 +23,17 @@ _COUNTS = {
     "ugrid": rb"\A" + rb"\s*(\d+)\s" * 7,
     "vtk": rb"\n(?:POINTS|CELLS|CELL_TYPES|POINT_DATA|CELL_DATA) +(\d+)(?: +(\d+))?",
 }
+_WKT_POINT = rb"\s*+(?:[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:\s++|(?=[,)]))){3,4}+"
+_WKT_TRIANGLE = rb"\s*+\(\s*+\(" + b",".join([_WKT_POINT] * 4) + rb"\)\s*+\)\s*+,?+"
+#: What a whole file matches. meshio's own pattern for WKT takes for ever to fail.
+_ENDINGS = {
+    "nastran": rb"(?i)\nENDDATA",
+    "permas": rb"(?i)\$(FIN|END STRUCTURE)",
+    "stl": rb"(?i)endsolid[^\n]*+\s*+\Z",
+    "wkt": rb"\A\s*TIN\s*\((?:" + _WKT_TRIANGLE + rb")*+\s*\)",
+}
+#: The number of cells, where meshio settles for fewer.
+_CELL_COUNTS = {"ply": rb"\nelement face (\d+)", "vtk": rb"\nCELL_TYPES +(\d+)"}
 # A structured grid takes no room in its file, so its header alone could exhaust memory.
 _MOST_IMPLIED_POINTS = 10**7
 _NASTRAN_UNREAD = rb"(?m)^(INCLUDE|CQUAD|CQUADX\d?|CTRIAX|CTRAX3|CPLST[NS]\d|CHEXA[12]|CHEX\d+)\b"
@@ -92,11 +103,17 @@ def _check_exodus(path: Path) -> None:
 def prepare(text: bytes, file_format: str) -> bytes:
     """A text file as meshio reads it correctly."""
     check_counts(text, file_format)
+    if file_format in _ENDINGS and not re.search(_ENDINGS[file_format], text):
+        raise BadFile(
+            f"it does not end as a whole {file_format} file does; it is cut off or damaged"
+        )
     if file_format == "nastran":
         return _prepare_nastran(text.upper().expandtabs(8))
     if file_format == "tecplot" and len(re.findall(rb"(?im)^\s*ZONE\b", text)) > 1:
         raise BadFile("meshio reads only the first of its zones; save each zone to its own file")
-    return re.sub(rb"(?m)^[ \t]*\n", b"", text) if file_format in ("avsucd", "off") else text
+    return (
+        re.sub(rb"\s*\n", b"\n", text).lstrip() if file_format in ("avsucd", "off", "stl") else text
+    )
 
 
 def _prepare_nastran(text: bytes) -> bytes:
@@ -110,6 +127,13 @@ def mend(contents: Contents, path: Path, file_format: str) -> Contents:
     """Correct meshio's result, or refuse it."""
     if file_format == "exodus":
         return _mend_exodus(contents)
+    if file_format in _CELL_COUNTS:
+        declared = re.search(_CELL_COUNTS[file_format], path.read_bytes())
+        if declared and int(declared[1]) != contents.n_cells:
+            raise BadFile(
+                f"only {contents.n_cells} of its {int(declared[1])} cells can be read; it is cut "
+                "off, or has types that meshio lacks; if it is whole, convert it to .vtu"
+            )
     if file_format == "ansys":
         _check_fluent(contents, path.read_bytes())
     elif file_format == "nastran":

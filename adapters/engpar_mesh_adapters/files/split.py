@@ -28,7 +28,7 @@ def split_mesh(
     primary: str = "points",
     layers: int = 1,
 ) -> None:
-    """Write `NAME.pvtu` and the pieces `NAME/NAME_<part>.vtu`, replacing any earlier set as a whole.
+    """Write `NAME.pvtu` and its pieces `NAME/NAME_<part>.vtu`, atomically as a set.
 
     Points and cells get their global ids ("point_ids", "cell_ids"), their owner ("part") and
     "vtkGhostType". `layers` is the depth of the ghosts, and may be 0. Local.

@@ -74,7 +74,7 @@ def write_mesh(
 
 
 def check_output(path: PathLike) -> None:
-    """Raise `MeshFileError` unless a mesh, labels, `.pvtu` set or `.bgd` set can be written here."""
+    """Raise `MeshFileError` unless a mesh, labels or a `.pvtu` or `.bgd` set can go here."""
     path = as_path(path)
     suffix = path.suffix.lower()
     with blame(path):

@@ -44,7 +44,8 @@ def draw_mesh(axes: Axes, scene: Scene) -> None:
 
 def _draw_flat(axes: Axes, scene: list[Shapes], outlines: list[Shapes]) -> None:
     """Nothing hides anything, so a part's faces can be one path, which is far quicker."""
-    paths, parts = [], []
+    paths: list[Path] = []
+    parts: list[int] = []
     for shapes in scene:
         for part, at in groups_of(shapes.parts):
             if part >= 0:

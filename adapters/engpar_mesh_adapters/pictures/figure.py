@@ -52,9 +52,9 @@ def plot_parts(
 ) -> Figure:
     """Draw the parts of a 2-D mesh, or of a 3-D mesh's surface. Local, and opens no window.
 
-    `parts` has a label for each point, or for each cell of the highest dimension. `report` adds bars
-    of each criterion's loads, and `tolerances` their limits. `cutaway`, such as "x" or "y<0.5", keeps
-    the cells on one side of a plane. `path` also saves the figure, atomically.
+    `parts` has a label for each point, or for each cell of the highest dimension. `report` adds
+    bars of each criterion's loads, and `tolerances` their limits. `cutaway`, such as "x" or
+    "y<0.5", keeps the cells on one side of a plane. `path` also saves the figure, atomically.
     """
     check_picture(path, cutaway)
     from engpar_mesh_adapters.pictures.drawing import draw_loads, draw_mesh

@@ -23,6 +23,7 @@ from engpar_mesh_adapters.files.bgd.layout import (
     prefix_of,
     write_part,
 )
+from engpar_mesh_adapters.files.contents import in_3d
 from engpar_mesh_adapters.files.labels import as_labels
 from engpar_mesh_adapters.files.source import BadFile, PathLike, as_path, blame
 
@@ -120,7 +121,7 @@ class _Held:
         """Collective."""
         columns = {"part": labels, "ids": g.owned_ids, "weights": g.vertex_weights.ravel()}
         if g.coords is not None and g.coords.shape[1]:
-            columns["coords"] = np.pad(g.coords[: g.n_owned], [(0, 0), (0, 3 - g.coords.shape[1])])
+            columns["coords"] = in_3d(g.coords[: g.n_owned])
         plan = writers.plan(labels)
         arrived = {name: plan.forward(values) for name, values in columns.items()}
         order = writers.order(arrived["part"], arrived["ids"])

@@ -1,6 +1,7 @@
 """The sections of MSH 2.2."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,11 +48,11 @@ class Version2:
 
     def __init__(self, stream: Stream, model: Model) -> None:
         self._stream, self._model = stream, model
-        self.readers = {
+        self.readers: dict[str, Callable[[], None]] = {
             "nodes": self._read_nodes,
             "parametricnodes": self._read_parametric_nodes,
             "elements": self._read_elements,
-            "periodic": self._read_periodic,
+            "periodic": lambda: read_periodic(stream, model),
         }
 
     def _count(self) -> int:
@@ -83,13 +84,14 @@ class Version2:
             locate = _binary_elements if self._stream.is_binary else _text_elements
             _add_elements(self._model, locate(self._stream, count))
 
-    def _read_periodic(self) -> None:
-        text = re.sub(rb"(?i)Affine[^\n]*", b"", self._stream.text())
-        numbers = self._stream.numbers_in(text, int)
-        for _ in range(numbers.size()):
-            numbers.take("int", 3)
-            self._model.periodic += numbers.table(numbers.size(), ("int", 2))
-        numbers.finish()
+
+def read_periodic(stream: Stream, model: Model) -> None:
+    """$Periodic before version 4.1, which is text in either encoding."""
+    numbers = stream.numbers_in(re.sub(rb"(?i)Affine[^\n]*", b"", stream.text()), int)
+    for _ in range(numbers.size()):
+        numbers.take("int", 3)
+        model.periodic += numbers.table(numbers.size(), ("int", 2))
+    numbers.finish()
 
 
 def _text_elements(stream: Stream, count: int) -> _Elements:

@@ -13,6 +13,7 @@ from engpar_mesh_adapters.files.gmsh.model import (
     element_type,
 )
 from engpar_mesh_adapters.files.gmsh.stream import Numbers, Stream
+from engpar_mesh_adapters.files.gmsh.version2 import read_periodic
 from engpar_mesh_adapters.files.meshes import PART
 from engpar_mesh_adapters.files.source import BadFile
 
@@ -148,7 +149,8 @@ class Version4:
 
     def _read_periodic(self) -> None:
         if self._is_old:
-            raise BadFile("periodic MSH 4.0 is not supported; save it with -format msh41")
+            read_periodic(self._stream, self._model)
+            return
         numbers = self._stream.numbers()
         for _ in range(numbers.size()):
             numbers.take("int", 3)

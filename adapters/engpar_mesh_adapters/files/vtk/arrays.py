@@ -64,7 +64,7 @@ class Document:
             data = self._payload(array, what)
             if len(data) % dtype.itemsize:
                 raise BadFile(f"{what} ends in the middle of a number")
-            values = np.frombuffer(data, dtype.newbyteorder(self._order)).astype(dtype)
+            values = np.frombuffer(data, self._order + dtype.str[1:]).astype(dtype)
         width = max(count_of(array, "NumberOfComponents", "1"), 1)
         if len(values) != width * (len(values) // width if rows is None else rows):
             raise BadFile(f"{what} has {len(values)} values, not {width} for each of {rows} rows")

@@ -42,7 +42,9 @@ class Cells:
         connectivity = np.empty(offsets[-1], np.int64)
         faces = np.empty(len(types) if POLYHEDRON in types else 0, object)
         for block in contents.blocks:
-            columns = _WEDGE if block.type == "wedge" else np.arange(block.nodes.shape[1])
+            columns: Array = np.array(
+                _WEDGE if block.type == "wedge" else range(block.nodes.shape[1])
+            )
             connectivity[offsets[block.positions, None] + columns] = block.nodes
             if block.faces is not None:
                 faces[block.positions] = block.faces

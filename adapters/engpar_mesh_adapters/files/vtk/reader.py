@@ -151,7 +151,7 @@ def _is_ghost(data: dict[str, Array], count: int) -> Array:
     if GHOST_TYPE in data and data[GHOST_TYPE].ndim == 1:
         return whole(data[GHOST_TYPE], GHOST_TYPE) & DUPLICATE > 0
     levels = data.get("vtkGhostLevels", np.zeros(count))  # before VTK 6.3
-    return levels.reshape(count, -1 if count else 1).any(axis=1)
+    return np.asarray(levels.reshape(count, -1 if count else 1).any(axis=1))
 
 
 def _without_ghosts(piece: Contents) -> Contents:
