@@ -1,6 +1,5 @@
 """One MSH file, or the set with one file per partition that it belongs to."""
 
-import mmap
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,7 +67,7 @@ def read_gmsh_share(path: Path, rank: int, size: int) -> Contents | None:
     stem, number = split_number(path)
     if number is None or len(numbered_files(path.parent, stem, path.suffix)) < 2:
         return None
-    if not _is_partitioned(path):
+    if not Stream(path).may_be_partitioned():
         return None
     named = _read_file(path)
     paths = _set_of(named)
@@ -78,17 +77,6 @@ def read_gmsh_share(path: Path, rank: int, size: int) -> Contents | None:
     share.point_data[POINT_IDS] = share.point_data.get(NODE_TAGS, joined([])) - 1
     share.cell_data[CELL_IDS] = share.cell_data.get(ELEMENT_TAGS, joined([])) - 1
     return share
-
-
-def _is_partitioned(path: Path) -> bool:
-    """A glance that spares every rank from reading a whole mesh that is named like a set's file."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        if re.search(rb"(?i)\$MeshFormat\s+4", data[: 1 << 16]):
-            first = re.search(rb"(?i)\$(PartitionedEntities|Nodes)", data)
-            return first is None or first[1].lower() != b"nodes"
-        # The third number of the first element, as text or binary, counts its tags.
-        few_tags = rb"\d+\s+\d+\s+[0-3]\s|.{8}([\0-\3]\0\0\0|\0\0\0[\0-\3])"
-        return not re.search(rb"(?s)\$Elements\s+\d+[ \r]*\n(?:" + few_tags + b")", data)
 
 
 def _set_of(named: _File) -> list[Path] | None:
@@ -131,7 +119,7 @@ def _merged(named: _File, paths: list[Path], parts: range) -> Contents:
 
 
 def _read_file(path: Path) -> _File:
-    stream, model = Stream(path.read_bytes()), Model()
+    stream, model = Stream(path), Model()
     version: Version2 | Version4 | None = None
     seen = set()
     for section in stream.sections():

@@ -1,20 +1,25 @@
 """The sections of an MSH file, and their numbers in either encoding."""
 
 import codecs
+import mmap
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.numbers import parse, whole
-from engpar_mesh_adapters.files.source import BadFile, quoted
+from engpar_mesh_adapters.files.source import BadFile, quoted, read_head
 
 _HEADING = re.compile(rb"\s*\$(\w+)[ \t\r]*\n")
 _END = re.compile(rb"\s*\$End(\w+)", re.IGNORECASE)
 _BLANK = re.compile(rb"\s*")
 _LINE = re.compile(rb"\s*([^\n]*)\n")
+_FIRST_ELEMENT_HAS_FEW_TAGS = re.compile(
+    rb"(?s)\$Elements\s+\d+[ \r]*\n(?:\d+\s+\d+\s+[0-3]\s|.{8}(?:[\0-\3]\0\0\0|\0\0\0[\0-\3]))"
+)
 _RESAVE = "save it again with: gmsh FILE -save -format msh41"
 
 #: A column of a table: "int", "size" or "real", and how many numbers wide it is.
@@ -105,9 +110,12 @@ class _Binary(Numbers):
 class Stream:
     """A position in an MSH file."""
 
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-        self.at = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+    def __init__(self, path: Path) -> None:
+        read_head(path)
+        # Mapped, because copying a binary file would take as long as all the rest of reading it.
+        with path.open("rb") as file:
+            self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self.at = 3 if self.data[:3] == codecs.BOM_UTF8 else 0
         self.section = ""
         self.version = 0.0
         self.is_binary = False
@@ -129,6 +137,13 @@ class Stream:
             elif name in ("nod", "nodes"):
                 raise BadFile(f"there is no $MeshFormat, as in MSH version 1; {_RESAVE}")
             self.at = self._end().end()
+
+    def may_be_partitioned(self) -> bool:
+        """A glance, which spares each rank reading a whole mesh that is named like a set's file."""
+        if re.search(rb"(?i)\$MeshFormat\s+4", self.data[: 1 << 16]):
+            first = re.search(rb"(?i)\$(PartitionedEntities|Nodes)", self.data)
+            return first is None or first[1].lower() != b"nodes"
+        return not _FIRST_ELEMENT_HAS_FEW_TAGS.search(self.data)
 
     def _read_format(self) -> None:
         line = self.line()

@@ -1,0 +1,86 @@
+"""Our Gmsh and SU2 readers against meshio's, on a million cells as Gmsh itself saves them."""
+
+import time
+
+import meshio
+import numpy as np
+
+import engpar_mesh as em
+from benchmarks.common import CACHE, best_time, load, print_table
+
+#: The name of each encoding: its file, Gmsh's options for it, and the speed-up to reach.
+ENCODINGS = {
+    "Gmsh 2.2 text": ("v22a.msh", {"MshFileVersion": 2.2, "Binary": 0}, 1),
+    "Gmsh 2.2 binary": ("v22b.msh", {"MshFileVersion": 2.2, "Binary": 1}, 10),
+    "Gmsh 4.1 text": ("v41a.msh", {"MshFileVersion": 4.1, "Binary": 0}, 1),
+    "Gmsh 4.1 binary": ("v41b.msh", {"MshFileVersion": 4.1, "Binary": 1}, 1),
+    "SU2": ("text.su2", {"Binary": 0}, 1),
+}
+CELLS = 10**6
+FOLDER = CACHE / "readers"
+
+
+def million_cells():
+    """The upstream end of the large hull: tetrahedra and prisms."""
+    hull = load("bighull")
+    places = np.concatenate([hull.points[block.data[:, 0], 0] for block in hull.cells])
+    chosen = np.zeros(len(places), bool)
+    chosen[np.argsort(places, kind="stable")[:CELLS]] = True
+    masks = np.split(chosen, np.cumsum([len(block) for block in hull.cells[:-1]]))
+    cells = [(block.type, block.data[mask]) for block, mask in zip(hull.cells, masks, strict=True)]
+    used = np.unique(np.concatenate([nodes.ravel() for _, nodes in cells]))
+    return meshio.Mesh(hull.points[used], [(kind, used.searchsorted(n)) for kind, n in cells])
+
+
+def make_files():
+    """Have Gmsh save the mesh in every encoding."""
+    import gmsh
+
+    hull = million_cells()
+    volumes = [np.full(len(block), number) for number, block in enumerate(hull.cells, 1)]
+    tags = {"gmsh:physical": volumes, "gmsh:geometrical": volumes}
+    partial = CACHE / "readers.partial"
+    partial.mkdir(exist_ok=True)
+    em.write_mesh(partial / "source.msh", meshio.Mesh(hull.points, hull.cells, cell_data=tags))
+    gmsh.initialize()
+    gmsh.option.setNumber("General.Terminal", 0)
+    gmsh.open(str(partial / "source.msh"))
+    for name, options, _ in ENCODINGS.values():
+        for option, value in options.items():
+            gmsh.option.setNumber(f"Mesh.{option}", value)
+        gmsh.write(str(partial / name))
+    gmsh.finalize()
+    (partial / "source.msh").unlink()
+    partial.rename(FOLDER)
+
+
+def compare(path):
+    """Our time and meshio's, once it is certain that both give the same mesh."""
+    reader = meshio.su2.read if path.suffix == ".su2" else meshio.gmsh.read
+    start = time.perf_counter()
+    theirs = reader(path)
+    their_time = time.perf_counter() - start
+    ours = em.read_mesh(path)
+    np.testing.assert_array_equal(ours.points, theirs.points)
+    np.testing.assert_equal(ours.cells_dict, theirs.cells_dict)
+    del ours, theirs
+    repeats = 25 if their_time < 0.5 else 2
+    their_time = min(their_time, best_time(lambda: reader(path), repeats - 1))
+    return best_time(lambda: em.read_mesh(path), repeats), their_time
+
+
+def main():
+    if not FOLDER.exists():
+        make_files()
+    rows = []
+    for encoding, (name, _, goal) in ENCODINGS.items():
+        ours, theirs = compare(FOLDER / name)
+        size = (FOLDER / name).stat().st_size / 1e6
+        figures = [f"{size:.0f}", f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}"]
+        rows.append([encoding, *figures, goal, "yes" if theirs / ours >= goal else "NO"])
+    header = ["Encoding", "MB", "Ours, s", "meshio, s", "Speed-up", "Goal", "Met"]
+    print_table(f"Reading {CELLS:,} cells", header, rows)
+
+
+if __name__ == "__main__":
+    main()

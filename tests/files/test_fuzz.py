@@ -1,0 +1,93 @@
+"""Damaged files give a result or a `MeshFileError`, and never anything else."""
+
+import os
+import re
+import zlib
+
+import numpy as np
+import pytest
+
+import engpar_mesh as em
+from files.helpers import SAMPLES, cell_shapes, cube_and_polyhedron, saved, strip_su2
+from files.test_abaqus import ASSEMBLY
+from files.test_gmsh import SQUARE
+from files.test_su2 import ZONES
+
+ROUNDS = int(os.environ.get("ENGPAR_MESH_FUZZ_ROUNDS", "120"))
+WORDS = [b"", b"0", b"1", b"-1", b"3", b"99", b"2147483647", b"4" * 17, b"9" * 30, b"1e400", b"nan"]
+WORDS += [b"0.5", b"-", b"x", b"\n", b"\xff", b"\0"]
+TEXTS = {
+    "square.msh": SQUARE,
+    "zones.su2": ZONES,
+    "assembly.inp": ASSEMBLY,
+    "metis.mesh": "2 1\n5 1 2 3 4\n6 2 3 4 5\n",
+    "a.graph": "3 2 11 2\n1 1 2 5\n1 1 1 5 3 6\n1 1 2 6\n",
+    "a.hgr": "2 3 11\n4 1 2\n5 1 2 3\n1\n2\n3\n",
+    "a.part": "0\n1\n2\n1\n",
+}
+SAMPLED = ["periodic_sparse_v41a.msh", "part3_v41a.msh", "part3_ghost_v41b.msh", "twopiece.vtu"]
+SAMPLED += ["part3_ghost_v22b.msh"]
+WRITTEN = ["written.vtu", "written.msh", "set.pvtu", "hyper_0.bgd", "plain_0.bgd"]
+READERS = {".graph": em.read_graph, ".hgr": em.read_graph, ".bgd": em.load_graph}
+READERS[".part"] = em.read_parts
+
+
+def original(name, folder):
+    path = folder / name
+    if name in TEXTS or name in SAMPLED:
+        return saved(folder, name, TEXTS.get(name) or (SAMPLES / name).read_bytes())
+    strip = em.read_mesh(saved(folder, "strip.su2", strip_su2(3)))
+    if name == "plain_0.bgd":
+        em.save_graph(
+            em.read_graph(original("a.graph", folder)).with_weights({"vertices": [1] * 3}), path
+        )
+    elif name == "hyper_0.bgd":
+        em.save_graph(em.from_mesh(strip), path, np.arange(8) % 2)
+    elif name == "written.vtu":
+        em.write_mesh(path, cube_and_polyhedron(), np.arange(9))
+    else:
+        (em.split_mesh if name == "set.pvtu" else em.write_mesh)(path, strip, np.arange(8) % 2)
+    return path
+
+
+def damaged(data, rng):
+    # Headers lie near the start of a file or a section, and are where damage does most.
+    headers = [0, *(match.start() for match in re.finditer(rb"[$=*]", data))]
+    near_header = rng.choice(headers) + rng.integers(60)
+    at = int(near_header if rng.random() < 0.6 else rng.integers(len(data))) % len(data)
+    kind = rng.integers(4)
+    if kind == 0:
+        return data[:at] + bytes([rng.choice([0, 1, 127, 255, rng.integers(256)])]) + data[at + 1 :]
+    if kind == 1:
+        return data[:at] + data[at + rng.integers(1, 40) :]
+    if kind == 2:
+        return data[: at + rng.integers(1, 80)] + data[at:]
+    return data[:at] + re.sub(rb"[-\d.]+", WORDS[rng.integers(len(WORDS))], data[at:], count=1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", [*TEXTS, *SAMPLED, *WRITTEN])
+def test_damage(name, tmp_path):
+    path, rng = original(name, tmp_path), np.random.default_rng(zlib.crc32(name.encode()))
+    data, messages = path.read_bytes(), []
+    for _ in range(ROUNDS):
+        path.write_bytes(damaged(data, rng))
+        try:
+            READERS.get(path.suffix, em.read_mesh)(path)
+        except em.MeshFileError as error:
+            messages.append(str(error))
+    assert len(messages) > ROUNDS // 10
+    assert [text for text in messages if not text.isprintable() or str(tmp_path) not in text] == []
+
+
+@pytest.mark.parametrize("name", ["square.msh", "zones.su2", *SAMPLED, *WRITTEN[:3]])
+def test_a_cut_never_changes_the_mesh_silently(name, tmp_path):
+    path = original(name, tmp_path)
+    data, whole, refused = path.read_bytes(), cell_shapes(em.read_mesh(path)), 0
+    for length in np.linspace(0, len(data) - 1, 40, dtype=int):
+        path.write_bytes(data[:length])
+        try:
+            assert cell_shapes(em.read_mesh(path)) == whole, length
+        except em.MeshFileError:
+            refused += 1
+    assert refused > 30

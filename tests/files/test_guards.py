@@ -1,0 +1,167 @@
+"""The formats that meshio reads, and telling formats apart."""
+
+import sys
+
+import meshio
+import netCDF4
+import numpy as np
+import pytest
+
+import engpar_mesh as em
+from files.helpers import SAMPLES, cell_counts, cell_rows, cell_shapes, saved, summary
+
+POINTS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1.5]])
+SOLID = meshio.Mesh(POINTS, [("tetra", [[0, 1, 2, 3], [1, 2, 3, 4]])])
+SURFACE = meshio.Mesh(POINTS, [("triangle", [[0, 1, 2], [1, 2, 3], [2, 3, 4]])])
+TEXT = {"binary": False}
+#: Formats that have counts or an ending, so that a cut shows.
+CASES = [
+    *((name, SOLID, {}) for name in ["a.avs", "a.mesh", "a.meshb", "a.bdf", "a.vol", "a.vol.gz"]),
+    *((name, SOLID, {}) for name in ["a.post", "a.dat", "a.lb8.ugrid", "a.mdpa", "a.xml", "a.vtk"]),
+    *((name, SOLID, {}) for name in ["a.exo", "a.med", "a.cgns", "a.h5m", "a.hmf", "a.ele"]),
+    *((name, SURFACE, {}) for name in ["a.ply", "a.stl", "a.off", "a.wkt"]),
+    ("a.msh", SOLID, {"file_format": "ansys", **TEXT}),
+    ("a.inp", SOLID, {"file_format": "avsucd"}),
+    ("a.vtk", SOLID, {"file_format": "vtk42", **TEXT}),
+    ("a.xdmf", SOLID, {"data_format": "XML"}),
+    ("a.ply", SURFACE, TEXT),
+    ("a.stl", SURFACE, {"binary": True}),
+]
+
+
+@pytest.mark.parametrize(("name", "source", "options"), CASES, ids=[case[0] for case in CASES])
+def test_a_whole_file_is_read_and_a_cut_one_loses_no_cell_silently(
+    name, source, options, tmp_path, capfd
+):
+    path = tmp_path / name
+    source.copy().write(path, **options)
+    capfd.readouterr()
+    assert cell_shapes(em.read_mesh(path)) == cell_shapes(source)
+    data, refused = path.read_bytes(), 0
+    if data.isascii() and b"\0" not in data:
+        path.write_bytes(b"\xef\xbb\xbf" + data.replace(b"\n", b" \r\n"))
+        assert cell_shapes(em.read_mesh(path)) == cell_shapes(source)
+    for length in np.linspace(1, len(data) - 3, 25, dtype=int):
+        path.write_bytes(data[:length])
+        try:
+            assert cell_shapes(em.read_mesh(path)) == cell_shapes(source), length
+        except em.MeshFileError:
+            refused += 1
+    assert refused > 10
+    assert capfd.readouterr() == ("", "")
+
+
+def saved_exodus(path, name, width):
+    with netCDF4.Dataset(path, "w", format="NETCDF3_CLASSIC") as file:
+        for dimension, size in {"num_nodes": width, "num_dim": 3, "cells": 1}.items():
+            file.createDimension(dimension, size)
+        cells = file.createVariable("connect1", "i4", ("cells", "num_nodes"))
+        cells.elem_type, cells[:] = name, np.arange(width) + 1
+        file.createVariable("coord", "f8", ("num_dim", "num_nodes"))[:] = 1
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "cell_type", "nodes"),
+    [
+        ("TETRA4", "tetra", range(4)),
+        ("TETRA", "tetra10", range(10)),
+        ("pyramid5", "pyramid", range(5)),
+        ("SHELL", "triangle", range(3)),
+        ("WEDGE15", "wedge15", [*range(9), 12, 13, 14, 9, 10, 11]),
+    ],
+)
+def test_exodus_element_names(name, cell_type, nodes, tmp_path):
+    mesh = em.read_mesh(saved_exodus(tmp_path / "a.e", name, len(nodes)))
+    assert cell_rows(mesh) == [(cell_type, list(nodes))]
+
+
+def test_a_cut_exodus_file_is_not_padded_with_zeros(tmp_path):
+    data = saved_exodus(tmp_path / "a.e", "HEX8", 8).read_bytes()
+    with pytest.raises(em.MeshFileError, match="cut off"):
+        em.read_mesh(saved(tmp_path, "a.e", data[:-16]))
+
+
+NASTRAN = "grid,1,,0.,0.,0.\ngrid,2,,1.,0.,0.\ngrid,3,,0.,1.,0.\nctria3,1,1,1,2,3\nenddata\n"
+FLUENT = """(2 2)
+(10 (0 1 3 0 2))
+(12 (0 1 1 0))
+(10 (1 1 3 1 2)(
+0 0
+1 0
+0 1
+))
+(13 (2 1 3 3 2)(
+1 2 1 0
+2 3 1 0
+3 1 1 0
+))
+"""
+TECPLOT_ZONE = "ZONE N=3, E=1, F=FEPOINT, ET=TRIANGLE\n0 0\n1 0\n0 1\n1 2 3\n"
+VTK = "# vtk DataFile Version 3.0\nx\nASCII\nDATASET "
+STRIP = "UNSTRUCTURED_GRID\nPOINTS 4 float\n" + "0 0 0\n" * 4 + "CELLS 3 7\nOFFSETS vtktypeint64\n"
+STRIP += "0 3 7\nCONNECTIVITY vtktypeint64\n0 1 2 0 1 2 3\nCELL_TYPES 2\n5 6\n"
+
+
+def test_nastran_bulk_data_in_lower_case(tmp_path):
+    assert cell_rows(em.read_mesh(saved(tmp_path, "a.bdf", NASTRAN))) == [("triangle", [0, 1, 2])]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.msh", FLUENT, "Fluent meshes list faces"),
+        ("a.dat", 'VARIABLES = "X", "Y"\n' + TECPLOT_ZONE * 2, "only the first of its zones"),
+        ("a.bdf", "INCLUDE 'more.bdf'\n" + NASTRAN, "skips 'INCLUDE'"),
+        ("a.bdf", "CORD2R,4\n" + NASTRAN.replace(",,", ",4,"), "local coordinate systems"),
+        ("a.vtk", VTK.replace("3.0", "5.1") + STRIP, "only 1 of its 2 cells"),
+        ("a.vtk", VTK + "UNSTRUCTURED_GRID\nPOINTS 9000000000 float\n", "claims more than"),
+        ("a.vtk", VTK + "STRUCTURED_POINTS\nDIMENSIONS 9000 9000 9000\n", "too large a grid"),
+        ("a.mesh", "MeshVersionFormatted 1\nVertices\n9000000000\n", "claims more than"),
+        ("a.off", "OFF\n9000000000 1 0\n", "claims more than"),
+        ("a.mesh", "MFEM mesh v1.0\n", "MFEM meshes are not supported"),
+        ("a.cgns", "ADF Database", "CGNS is not supported"),
+        ("a.msh", "<html>Not found</html>", "no Gmsh or Fluent mesh"),
+        ("a.su2", "$MeshFormat\n4.1 0 8\n", "header is that of gmsh format"),
+        ("a.su2", "SOLVER= EULER\n", "not an SU2 mesh"),
+        ("a.su2", "NDIME= 2".encode("utf-16"), "UTF-16"),
+        ("a.vtu", "version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        ("a.vtu", '<VTKFile type="PolyData"><PolyData/></VTKFile>', "holds 'PolyData'"),
+        ("a.obj", "v 0 0 0\n", "no cells"),
+        ("a.graph", "2 1\n2\n1\n", "a graph, not a mesh"),
+        ("a.xyz", "\x1b[2J", "no mesh format is known by the extension '.xyz'"),
+    ],
+)
+def test_what_meshio_would_misread_is_refused(name, text, cause, tmp_path, capfd):
+    with pytest.raises(em.MeshFileError, match=f"{name}: .*{cause}"):
+        em.read_mesh(saved(tmp_path, name, text))
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_format_is_known_by_its_header_or_by_being_named(tmp_path):
+    text, expected = (SAMPLES / "space.su2").read_text(), em.read_mesh(SAMPLES / "space.su2")
+    assert summary(em.read_mesh(saved(tmp_path, "grid", text))) == summary(expected)
+    named = em.read_mesh(saved(tmp_path, "a.vtu", text), file_format="su2")
+    assert cell_counts(named) == cell_counts(expected)
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "cause"),
+    [
+        (3, {}, "path must be"),
+        (SAMPLES / "CPE4.inp", {"file_format": "foam"}, "file_format must be one of abaqus"),
+        (SAMPLES / "CPE4.inp", {"zone": 1}, "only for SU2"),
+        (SAMPLES / "space.su2", {"zone": "1"}, "zone must be an integer"),
+    ],
+)
+def test_bad_arguments(path, options, cause):
+    with pytest.raises(em.InputError, match=cause):
+        em.read_mesh(path, **options)
+
+
+def test_a_missing_package_gives_the_install_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(em.MeshFileError, match=r'needs h5py; run: pip install "\.\[formats\]"'):
+        em.read_mesh(saved(tmp_path, "a.med", "data"))
+    with pytest.raises(em.MeshFileError, match="needs h5py"):
+        em.write_mesh(tmp_path / "a.xdmf", SOLID)
