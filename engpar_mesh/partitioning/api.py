@@ -17,15 +17,16 @@ from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.partitioning import options
+from engpar_mesh.partitioning.band import narrow
 from engpar_mesh.partitioning.compiled import announcing_compilation
-from engpar_mesh.partitioning.level import own_rng
-from engpar_mesh.partitioning.locality import better_ranks
+from engpar_mesh.partitioning.effort import effort_for
+from engpar_mesh.partitioning.goal import Score
 from engpar_mesh.partitioning.measures import Report, measure
 from engpar_mesh.partitioning.multilevel import Multilevel, Progress, kept_in_place
 from engpar_mesh.partitioning.problem import Problem, masses_of
 from engpar_mesh.partitioning.rcb import bisect_coordinates
 from engpar_mesh.partitioning.reasons import explain_miss
-from engpar_mesh.partitioning.refinement import Standing
+from engpar_mesh.partitioning.standing import Standing
 from engpar_mesh.partitioning.tune import T
 
 Priorities = Mapping[str, float] | Mapping[int, float] | Mapping[EdgeKey, float]
@@ -160,6 +161,7 @@ class _Job:
                 raise InputError(f"progress must be a function or None, not {progress!r}")
         options.check_fixed_groups(share, self._fixed)
         self._rng, self._listener = np.random.default_rng(number), progress
+        self._effort = effort_for(self._comm, sum(len(held.pins) for held in share.edges.values()))
         self._stage, self._fraction = "starting", 0.0
         self._failure: Exception | None = None
 
@@ -194,9 +196,7 @@ class _Job:
         if self._is_trivial:
             return np.zeros(len(self._fixed), np.int32)
         problem = self._problem(np.full(len(self._fixed), -1, np.int32))
-        self._spread(problem)
-        found = Multilevel(problem.goal, False, self._rng, self._progress).run(problem.level)
-        return problem.graph_parts(found.parts)
+        return self._solve(problem, keeps_homes=False)[0]
 
     def bisect(self) -> Array:
         """Boxes of even vertex weight."""
@@ -210,27 +210,37 @@ class _Job:
         if self._is_trivial:
             return homes.copy()
         problem = self._problem(homes)
-        self._spread(problem)
-        level = problem.level
-        _, _, homes, fixed = level.vertices
-        start = Standing(level, problem.goal, np.where(fixed >= 0, fixed, homes))
-        start.goal = goal = replace(problem.goal, toll=migration_cost * (start.volume or 1e-9))
-        before = start.score()
+        _, _, homes, fixed = problem.level.vertices
+        start = Standing(problem.level, problem.goal, np.where(fixed >= 0, fixed, homes))
+        toll = migration_cost * (start.volume or 1e-9)
+        start.goal = problem.goal = replace(problem.goal, toll=toll)
+        before, unchanged = start.score(), problem.graph_parts(start.parts)
         if before.met and not before.empty_parts and not even_if_met:
-            return problem.graph_parts(start.parts)
-        found = Multilevel(goal, True, self._rng, self._progress).run(level)
+            return unchanged
+        found = None
+        if self._effort.narrows and migration_cost >= _DEFAULT_MIGRATION_COST / 2:
+            found = self._solve_in_band(problem.copy(), start)
+        parts, score = found or self._solve(problem, keeps_homes=True)
         # The margin keeps rounding from passing off a higher volume as a lower one.
-        if found.score >= before._replace(cost=before.cost * (1 - 1e-10)):
-            return problem.graph_parts(start.parts)
-        return problem.graph_parts(kept_in_place(level, found.parts, goal))
+        return parts if score < before._replace(cost=before.cost * (1 - 1e-10)) else unchanged
 
     def _problem(self, homes: Array) -> Problem:
         return Problem(self._share, self._priorities, self._shares, self._fixed, homes)
 
-    def _spread(self, problem: Problem) -> None:
-        ranks = better_ranks(problem.level, own_rng(self._comm, self._rng))
-        if ranks is not None:
-            problem.move(ranks)
+    def _solve_in_band(self, problem: Problem, start: Standing) -> tuple[Array, Score] | None:
+        band = narrow(start)
+        if band is None:
+            return None
+        problem.adopt(*band)
+        parts, score = self._solve(problem, keeps_homes=True)
+        return (parts, score) if score.met else None
+
+    def _solve(self, problem: Problem, keeps_homes: bool) -> tuple[Array, Score]:
+        problem.arrange(self._rng)
+        level, goal = problem.level, problem.goal
+        found = Multilevel(goal, keeps_homes, self._effort, self._rng, self._progress).run(level)
+        parts = kept_in_place(level, found.parts, goal) if keeps_homes else found.parts
+        return problem.graph_parts(parts), found.score
 
     def result(self, parts: Array, homes: Array | None) -> PartitionResult:
         """Measure the labels on the graph itself, so that `met` rests on no estimate."""

@@ -13,8 +13,8 @@ from engpar_mesh.parallel.arrays import Array, row_of_entries, run_starts
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.level import Level
 from engpar_mesh.partitioning.metis import clique_graph, metis_parts
-from engpar_mesh.partitioning.refinement import Standing
 from engpar_mesh.partitioning.relabel import best_names
+from engpar_mesh.partitioning.standing import Standing
 from engpar_mesh.partitioning.transfers import shift_load
 
 #: What it costs load to leap to a distant part, in borders crossed.

@@ -10,11 +10,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 from engpar_mesh.parallel.arrays import Array, frozen
 
@@ -50,6 +52,23 @@ def kernel(function: Callable[P, T]) -> Callable[P, T]:
         return cast(T, dispatcher(*args, **kwargs))
 
     return call
+
+
+def _prefetch(_typing: object, array: Any, index: Any) -> tuple[object, object]:
+    def generate(context: Any, builder: Any, _signature: object, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        place = context.cast(builder, values[1], index, numba.intp)
+        address = builder.bitcast(builder.gep(data, [place]), cgutils.voidptr_t)
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # to read, soon, data
+        form = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], form)
+        builder.call(function, [address, *flags])
+
+    return numba.void(array, index), generate
+
+
+#: Within a kernel, start loading `array[index]` of a flat array. Any index is safe.
+prefetch = cast(Callable[[Array, int], None], intrinsic(_prefetch))
 
 
 def unsigned(indices: Array) -> Array:

@@ -26,6 +26,11 @@ class Edges(NamedTuple):
         offsets, pins = take_rows(self.offsets, self.pins, rows)
         return Edges(offsets, pins, self.weights[rows], self.kinds[rows])
 
+    def first(self, count: int) -> Edges:
+        """The edges that a kernel has written to `room_for` them."""
+        offsets, pins = self.offsets[: count + 1], self.pins[: self.offsets[count]]
+        return Edges(offsets.view("i4"), pins.view("i4"), self.weights[:count], self.kinds[:count])
+
     def for_kernels(self) -> Edges:
         """The same edges, in the one set of types that the kernels are compiled for."""
         weights = frozen(np.ascontiguousarray(self.weights))
@@ -52,6 +57,12 @@ def of_one_kind(offsets: Array, pins: Array, weights: Array, kind: int = 0) -> E
     return Edges(offsets, pins, weights, np.full(len(weights), kind, np.uint16))
 
 
+def room_for(n_edges: int, n_pins: int) -> Edges:
+    """Arrays for a kernel to fill. What it leaves is never paged in."""
+    offsets, pins = np.zeros(n_edges + 1, np.uint32), np.empty(n_pins, np.uint32)
+    return Edges(offsets, pins, np.empty(n_edges), np.empty(n_edges, np.uint16))
+
+
 def joined(sets: list[Edges]) -> Edges:
     """Several sets of edges, end to end."""
     if len(sets) == 1:
@@ -71,11 +82,6 @@ def transpose(edges: Edges, n_local: int) -> Incidence:
     incident = np.empty(len(edges.pins), np.uint32)
     _transpose(edges.for_kernels(), ends, incident)
     return Incidence(frozen(ends[:-1]), frozen(incident))
-
-
-def has_repeats(edges: Edges, n_local: int) -> bool:
-    """Whether some edge lists a pin twice, as a collapsed cell does."""
-    return _count_repeats(edges.for_kernels(), np.full(n_local, -1, np.int32)) > 0
 
 
 def tally(edges: Edges, counted: Array, parts: Array, nparts: int, n_kinds: int) -> Tally:
@@ -103,16 +109,6 @@ def _transpose(edges: Edges, ends: Array, incident: Array) -> None:
             for entry in range(offsets[edge], offsets[edge + 1]):
                 incident[cursors[pins[entry]]] = edge
                 cursors[pins[entry]] += 1
-
-
-@kernel
-def _count_repeats(edges: Edges, seen: Array) -> int:
-    repeats = 0
-    for edge in range(len(edges.weights)):
-        for entry in range(edges.offsets[edge], edges.offsets[edge + 1]):
-            repeats += seen[edges.pins[entry]] == edge
-            seen[edges.pins[entry]] = edge
-    return repeats
 
 
 @kernel

@@ -7,15 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.partitioning.effort import Effort
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.level import Level
 from engpar_mesh.partitioning.packing import pack
-from engpar_mesh.partitioning.refinement import Effort, Refiner, Standing
+from engpar_mesh.partitioning.refinement import Refiner
+from engpar_mesh.partitioning.standing import Standing
 from engpar_mesh.partitioning.strays import absorb_strays
+from engpar_mesh.partitioning.tune import T
 
 _PRESSURE_GROWTH = 1.5
-_MOST_PRESSING_SWEEPS = 40
-_MOST_SWEEPS_IN_VAIN = 6
+_MOST_PRESSING_SWEEPS = 100
+_MOST_SWEEPS_IN_VAIN = 15
 _PACKING_ROUNDS = 4
 _ABSORBING_ROUNDS = 3
 _WORTH_OF_CONNECTION = 1.03  # the volume that a partition may grow by to lose its stray pieces
@@ -69,14 +72,30 @@ class Finisher:
         refiner = Refiner(self._level, goal, parts, self._rng, prices)
         self._refine(refiner)
         prices, least, in_vain = refiner.prices, np.inf, 0
-        for step in range(_MOST_PRESSING_SWEEPS):
-            overload = refiner.overload()
-            least, in_vain = (overload, 0) if overload < 0.95 * least else (least, in_vain + 1)
-            if in_vain > _MOST_SWEEPS_IN_VAIN or refiner.score().met:
+        grain = max(goal.nparts / self._level.n_global, T.margin)
+        for cycle in range(T.cycles):
+            if self._relieve(refiner):
                 break
-            refiner.sweep(self._effort, _PRESSURE_GROWTH ** (step + 1))
-            self._note(refiner)
+            overload = refiner.overload()
+            least, in_vain = (overload, 0) if overload < 0.9 * least else (least, in_vain + 1)
+            if in_vain > T.vain:
+                break
+            refiner.margin += T.mg * grain
+            refiner.pressure = min(T.grow ** (cycle + 1), T.pmax)
+            for _ in range(T.soft * min(self._level.comm.size, 2)):
+                refiner.sweep(self._effort)
+                self._note(refiner)
         return prices
+
+    def _relieve(self, refiner: Refiner) -> bool:
+        """Whether the last of the overload could be passed to neighbours with room."""
+        for step in range(T.rel):
+            if refiner.score().met:
+                return True
+            for _ in range(min(self._level.comm.size, 2)):
+                refiner.relieve(self._effort, 5.0 ** (step + 1))
+                self._note(refiner)
+        return refiner.score().met
 
     def _mend(self, criterion: int) -> None:
         stage = self._goal.up_to(criterion)

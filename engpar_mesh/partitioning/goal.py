@@ -40,6 +40,7 @@ class Goal:
     shares: Array
     criteria: tuple[tuple[tuple[int, ...], float], ...]
     n_columns: int
+    whole_columns: tuple[int, ...]  #: those in which every load is a whole number
     toll: float = 0.0
     n_firm: int = 0  #: so many of the first criteria may not be pushed over, even for a while
 

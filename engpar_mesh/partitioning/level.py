@@ -45,7 +45,7 @@ class Level:
         edges: Edges,
         in_volume: Array,
     ) -> Level:
-        """A level whose ids run on from rank to rank, as in `starts`. Ghost ids are ascending."""
+        """A level whose ids run on from rank to rank, as in `starts`. Ghosts come by owner."""
         owned = np.arange(starts[comm.rank], starts[comm.rank + 1])
         owners = (np.searchsorted(starts, ghost_ids, side="right") - 1).astype(np.int32)
         halo = Halo(comm, IdIndex(owned), len(owned), ghost_ids.astype(np.int64), owners)

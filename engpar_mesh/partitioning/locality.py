@@ -1,10 +1,13 @@
 """Mend a poor distribution. Clusters and searches stay within a rank, so ranks must be compact."""
 
+from itertools import islice
+
 import numpy as np
 import scipy.sparse
 
 from engpar_mesh.parallel.arrays import Array, distinct_pairs, row_of_entries, take, take_rows
 from engpar_mesh.parallel.exchange import gather_rows
+from engpar_mesh.partitioning.flood import flood
 from engpar_mesh.partitioning.level import Level
 from engpar_mesh.partitioning.metis import metis_parts
 
@@ -41,37 +44,13 @@ def _grow_regions(level: Level, rng: np.random.Generator) -> tuple[Array, int]:
     starts = comm.starts(len(front))
     regions = np.full(level.n_local, -1, np.int32)
     regions[front] = starts[comm.rank] + np.arange(len(front))
-    _spread(level, regions)
+    for _ in islice(flood(level, regions), _MOST_HOPS):
+        pass
     # What no seed reaches, in small components or far down a thin strand, is dealt out in order.
     stranded = np.flatnonzero(regions[:n_owned] < 0)
     regions[stranded] = starts[-1] + starts[comm.rank] + stranded * len(front) // max(n_owned, 1)
     level.halo.update(regions)
     return regions, 2 * int(starts[-1])
-
-
-def _spread(level: Level, regions: Array) -> None:
-    offsets, incident = (array.view(np.int32) for array in level.incidence)
-    edge_regions = np.full(len(level.counted), -1, np.int32)
-    edge_done, done = np.zeros(len(edge_regions), bool), np.zeros(len(regions), bool)
-    for _ in range(_MOST_HOPS):
-        level.halo.update(regions)
-        front = np.flatnonzero((regions >= 0) & ~done)
-        if not level.comm.any(len(front)):
-            return
-        done[front] = True
-        _hand_on(offsets, incident, front, regions, edge_regions, edge_done)
-        reached = np.flatnonzero((edge_regions >= 0) & ~edge_done)
-        edge_done[reached] = True
-        _hand_on(level.edges.offsets, level.edges.pins, reached, edge_regions, regions, done)
-
-
-def _hand_on(
-    offsets: Array, entries: Array, rows: Array, labels: Array, targets: Array, taken: Array
-) -> None:
-    """Give the label of each of the rows to its entries, unless they are taken."""
-    offsets, entries = take_rows(offsets, entries, rows)
-    free = np.flatnonzero(~take(taken, entries))
-    targets[entries[free]] = np.repeat(labels[rows], np.diff(offsets))[free]
 
 
 def _ranks_of_regions(level: Level, regions: Array, count: int) -> Array:

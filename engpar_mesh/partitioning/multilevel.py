@@ -13,11 +13,12 @@ from engpar_mesh.parallel.exchange import allgather_rows
 from engpar_mesh.partitioning.clustering import cluster
 from engpar_mesh.partitioning.coarsest import Starts
 from engpar_mesh.partitioning.contraction import contract
+from engpar_mesh.partitioning.effort import Effort
 from engpar_mesh.partitioning.finishing import Finisher
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.level import Level, own_rng
 from engpar_mesh.partitioning.redistribution import replicate
-from engpar_mesh.partitioning.refinement import Effort, Refiner
+from engpar_mesh.partitioning.refinement import Refiner
 from engpar_mesh.partitioning.relabel import best_names
 from engpar_mesh.partitioning.strays import absorb_strays
 from engpar_mesh.partitioning.tune import T
@@ -40,6 +41,7 @@ class Multilevel:
 
     goal: Goal
     keeps_homes: bool
+    effort: Effort
     rng: np.random.Generator
     progress: Progress
 
@@ -48,7 +50,7 @@ class Multilevel:
         levels, clusterings = self._coarsen(finest)
         self.progress("first parts", 0.3)
         parts, prices = self._solve_coarsest(levels[-1], is_finest=len(levels) == 1)
-        effort = self._effort()
+        effort = self.effort
         while len(levels) > 1:
             level = levels.pop()
             self.progress("refining", 0.9 - 0.5 * len(levels) / (len(levels) + 1))
@@ -63,9 +65,6 @@ class Multilevel:
             finisher.connect()
         return finisher
 
-    def _effort(self) -> Effort:
-        return Effort(T.sweeps, T.pat, T.depth, T.least)
-
     def _coarsen(self, finest: Level) -> tuple[list[Level], list[Array]]:
         nparts, rng = self.goal.nparts, own_rng(finest.comm, self.rng)
         wanted = min(max(T.floor, T.per * nparts), finest.n_global // 4)
@@ -79,9 +78,17 @@ class Multilevel:
             self.progress("coarsening", 0.3 * (1 - level.n_global / finest.n_global))
             weights, _, homes, fixed = level.vertices
             keys = (homes.astype(np.int64) << 32) + fixed
-            size = int(np.clip(level.n_global / wanted, 2, T.size0 if len(levels) == 1 else T.size))
-            clusters = cluster(level, weights @ scales, keys, heaviest, size, rng)
-            coarser = contract(level, clusters)
+            size = int(
+                np.clip(
+                    level.n_global / wanted,
+                    2,
+                    self.effort.first_cluster if len(levels) == 1 else self.effort.cluster,
+                )
+            )
+            clusters = cluster(
+                level, np.einsum("vc,c->v", weights, scales), keys, heaviest, size, rng
+            )
+            coarser = contract(level, clusters, T.split)
             if coarser.n_global > _LEAST_SHRINKAGE * level.n_global:
                 break
             levels.append(coarser)
@@ -94,10 +101,10 @@ class Multilevel:
         whole, mine = replicate(level)
         starts = Starts(whole, self.goal, rng)
         ways = starts.from_homes() if self.keeps_homes else []
-        if len(ways) != 1:
-            ways += starts.afresh(max(T.tries - len(ways), comm.size - len(ways), 1))
+        each = int(np.clip(self.effort.start_budget // whole.n_global, 1, T.tries))
+        ways += starts.afresh(max(each * comm.size - len(ways), 1))
         judge = self._finished if is_finest else self._refined
-        own_ways = ways[comm.rank :: comm.size] or ways[:1]
+        own_ways = ways[comm.rank :: comm.size]
         best = min((judge(whole, way(), rng) for way in own_ways), key=lambda found: found.merit)
         merits = comm.allgather(best.merit)
         sent = slice(None if merits.index(min(merits)) == comm.rank else 0)
@@ -106,12 +113,16 @@ class Multilevel:
 
     def _refined(self, level: Level, parts: Array, rng: np.random.Generator) -> _Candidate:
         refiner = Refiner(level, self.goal, parts, rng)
-        refiner.improve(self._effort())
+        # With no prices yet, only stiffness keeps the first sweeps from undoing the balance.
+        for refiner.pressure in T.p0:
+            refiner.sweep(self.effort)
+        refiner.pressure = 1.0
+        refiner.improve(self.effort)
         if not self.keeps_homes:
             joined = absorb_strays(level, refiner.local_parts, self.goal.nparts)
             if joined is not None:
                 other = Refiner(level, self.goal, joined, rng, refiner.prices)
-                other.improve(self._effort())
+                other.improve(self.effort)
                 if _outlook(other) < 1.03 * _outlook(refiner):
                     refiner = other
         T.judge(refiner, _outlook)
@@ -119,7 +130,7 @@ class Multilevel:
         return _Candidate((score, 0), refiner.parts, refiner.prices)
 
     def _finished(self, level: Level, parts: Array, rng: np.random.Generator) -> _Candidate:
-        finisher = Finisher(level, self.goal, self._effort(), rng)
+        finisher = Finisher(level, self.goal, self.effort, rng)
         finisher.finish(parts, None)
         if not self.keeps_homes:
             finisher.connect()

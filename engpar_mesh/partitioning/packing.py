@@ -5,7 +5,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, run_starts
 from engpar_mesh.parallel.exchange import allgather_rows
 from engpar_mesh.partitioning.level import own_rng
-from engpar_mesh.partitioning.refinement import Standing
+from engpar_mesh.partitioning.standing import Standing
 
 _SAMPLE_PER_PART = 48
 _PARTNERS = 32

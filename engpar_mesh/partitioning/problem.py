@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,11 +13,14 @@ from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.share import Share
 from engpar_mesh.parallel.arrays import Array, take
 from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.partitioning.contraction import contract, number_clusters
-from engpar_mesh.partitioning.edges import LONGEST_FOLLOWED, Edges, has_repeats, joined, of_one_kind
+from engpar_mesh.partitioning.edges import LONGEST_FOLLOWED, Edges, joined, of_one_kind
 from engpar_mesh.partitioning.goal import Goal
-from engpar_mesh.partitioning.level import Level, Vertices
+from engpar_mesh.partitioning.level import Level, Vertices, own_rng
+from engpar_mesh.partitioning.locality import better_ranks
 from engpar_mesh.partitioning.options import VERTICES, WITH_GHOSTS, weight_columns
+from engpar_mesh.partitioning.ordering import reorder
 from engpar_mesh.partitioning.redistribution import redistribute
 
 
@@ -44,20 +48,37 @@ class Problem:
             VERTICES: tuple(range(n_kinds, n_kinds + n_weights)),
         }
         criteria = tuple((columns[key], tolerance) for key, tolerance in priorities.items())
-        self.goal = Goal(shares, criteria, n_kinds + n_weights)
+        is_fractional = share.layout.comm.allreduce((weights != weights.round()).sum(axis=0))
+        whole = tuple(n_kinds + column for column in range(n_weights) if not is_fractional[column])
+        self.goal = Goal(shares, criteria, n_kinds + n_weights, whole)
         self.level = _finest_level(share, n_kinds, fixed, homes)
         if n_kinds > n_types:
             self.level = _with_neighbourhoods(self.level, weights, n_types)
         if share.groups is not None:
             self._merge_groups(share.groups)
-        elif self.level.comm.any(has_repeats(self.level.edges, self.level.n_local)):
-            self.level = contract(self.level, np.arange(self.level.n_owned, dtype=np.int32))
 
-    def move(self, ranks: Array) -> Callable[[Array], Array]:
-        """Work on another distribution. Returns the function that sends vertex data along."""
+    def copy(self) -> Problem:
+        """A problem that can be changed without changing this one."""
+        twin = copy.copy(self)
+        twin._steps_back = self._steps_back.copy()
+        return twin
+
+    def adopt(self, level: Level, images: Array) -> None:
+        """Work on this level from now on. It has a vertex for each one of the level so far."""
+        self.level = level
+        self._steps_back.append(lambda parts: take(parts, images))
+
+    def arrange(self, rng: np.random.Generator) -> None:
+        """Put neighbours close together, on the ranks and in memory. Searches need this done."""
+        ranks = better_ranks(self.level, own_rng(self.level.comm, rng))
+        if ranks is not None:
+            self._move(ranks)
+        self.adopt(*reorder(self.level))
+
+    def _move(self, ranks: Array) -> Exchange:
         self.level, plan = redistribute(self.level, ranks)
         self._steps_back.append(plan.reverse)
-        return plan.forward
+        return plan
 
     def graph_parts(self, parts: Array) -> Array:
         """A label per owned vertex of the graph, given one per vertex of the level."""
@@ -71,14 +92,13 @@ class Problem:
         ranks = np.full(len(groups), comm.rank, np.int32)
         ranks[members] = _meeting_ranks(Directory(comm, groups[members]))
         if comm.any((ranks != comm.rank).any()):
-            groups = self.move(ranks)(groups)
+            groups = self._move(ranks).forward(groups)
             members = np.flatnonzero(groups >= 0)
         _, firsts, group_of = np.unique(groups[members], return_index=True, return_inverse=True)
         leaders = np.arange(len(groups))
         leaders[members] = members[firsts][group_of]
         clusters = number_clusters(leaders)
-        self.level = contract(self.level, clusters)
-        self._steps_back.append(lambda parts: take(parts, clusters))
+        self.adopt(contract(self.level, clusters), clusters)
 
 
 def _meeting_ranks(directory: Directory) -> Array:

@@ -16,65 +16,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, frozen, take_rows
+from engpar_mesh.parallel.arrays import Array, frozen, take, take_rows
 from engpar_mesh.partitioning import search
 from engpar_mesh.partitioning.compiled import unsigned
 from engpar_mesh.partitioning.edges import LONGEST_FOLLOWED
-from engpar_mesh.partitioning.goal import Goal, Score
-from engpar_mesh.partitioning.level import Level, sum_by_label
+from engpar_mesh.partitioning.effort import Effort
+from engpar_mesh.partitioning.goal import Goal
+from engpar_mesh.partitioning.level import Level, own_rng
 from engpar_mesh.partitioning.moves import NO_ROW, Market, Mesh, new_links
+from engpar_mesh.partitioning.standing import Standing
 from engpar_mesh.partitioning.tune import T
 
 
-class Effort(NamedTuple):
-    """How hard to search."""
+class _Terms(NamedTuple):
+    """What load costs in one sweep, by parts and columns."""
 
-    sweeps: int
-    patience: int  #: moves that a search makes past its best
-    depth: float  #: the loss that it will bear, over its seed's edge weight
-    least_gain: float  #: of a sweep, over the volume, for another to follow
-
-
-class Standing:
-    """A level's labels with their loads, volume and cost. Collective."""
-
-    def __init__(self, level: Level, goal: Goal, parts: Array) -> None:
-        self.level, self.goal = level, goal
-        #: Per owned vertex and ghost.
-        self.local_parts: Array = np.array(level.halo.extend(parts), np.int32)
-        self.measure()
-
-    @property
-    def parts(self) -> Array:
-        return self.local_parts[: self.level.n_owned]
-
-    def measure(self) -> None:
-        """Count everything afresh."""
-        level, nparts = self.level, self.goal.nparts
-        tally, labels = level.tally(self.local_parts, nparts), self.parts.astype(np.intp)
-        loads = sum_by_label(labels, level.vertices.weights, nparts)
-        loads[:, : level.n_kinds] += tally.loads
-        self.loads = level.comm.allreduce(loads)
-        self.volume = float(level.comm.allreduce(tally.volumes @ level.in_volume))
-        self.sizes = level.comm.allreduce(np.bincount(labels, minlength=nparts))
-        self.cut_edges = tally.cut_edges
-
-    def cost(self) -> float:
-        """The volume plus the toll on what has moved."""
-        if not self.goal.toll:
-            return self.volume
-        vertices = self.level.vertices
-        moved = self.level.comm.allreduce(vertices.masses[self.parts != vertices.homes].sum())
-        return self.volume + self.goal.toll * float(moved)
-
-    def score(self) -> Score:
-        return self.goal.score(self.loads, self.sizes, self.cost())
-
-    def overload(self) -> float:
-        """The share of the load that lies above the tolerances, summed over the columns."""
-        even = self.goal.even_loads(self.loads)
-        above = np.maximum(self.loads / even - self.goal.tolerances, 0.0)
-        return float((self.goal.shares @ above).sum())
+    knees: Array
+    stiffness: Array
+    firm_columns: list[int]  #: those that no move may push over their tolerance
 
 
 class Refiner(Standing):
@@ -93,6 +52,10 @@ class Refiner(Standing):
         self.prices = np.zeros_like(self.loads) if prices is None else prices.copy()
         self._rng, self._turns = rng, np.arange(level.comm.size)
         self._n_sweeps = 0
+        #: Scales what overload costs.
+        self.pressure = 1.0
+        #: How far below the tolerances the prices aim.
+        self.margin = T.margin
         vertices = level.vertices
         self._mesh = Mesh(
             level.edges.for_kernels(),
@@ -124,33 +87,53 @@ class Refiner(Standing):
             for _ in range(min(self.level.comm.size, 2)):
                 gain += self.sweep(effort)
                 yield
-            if gain <= effort.least_gain * self._unit:
+            if gain <= T.least * self._unit:
                 return
 
-    def sweep(self, effort: Effort, pressure: float = 1.0) -> float:
-        """Search once from every promising vertex, and return the gain.
+    def sweep(self, effort: Effort) -> float:
+        """Search once from every promising vertex, adjust the prices, and return the gain."""
+        stiffness, aims = self._stiffness(), self._limits(self.margin)
+        terms = _Terms(aims - self.prices / stiffness, stiffness, self.goal.firm_columns)
+        gain = self._search(effort, terms, self.loads > aims, explores=True)
+        step = T.step * stiffness * (self.loads - self._limits(self.margin))
+        self.prices = np.maximum(self.prices + step, 0.0)
+        return gain
 
-        `pressure` scales what overload costs.
-        """
-        level, links, work = self.level, self._links, self._work
-        n_owned = level.n_owned
-        boundary = np.flatnonzero((links.rows[:n_owned] != NO_ROW) | ~work.settled[:n_owned])
+    def relieve(self, effort: Effort, urgency: float) -> None:
+        """Take load off the parts that are over a tolerance, and put no other part over one."""
+        stiffness, is_over = self._stiffness(), self.loads > self._limits(0.0)
+        knees = self._limits(self.margin) - self.prices / stiffness
+        knees[is_over] = self._limits(T.fm)[is_over]
+        stiffness[is_over] *= urgency
+        terms = _Terms(knees, stiffness, self.goal.columns)
+        self._search(effort, terms, is_over, explores=False)
+
+    def _search(self, effort: Effort, terms: _Terms, is_over: Array, explores: bool) -> float:
+        """Search from the heavy parts' borders, and if it `explores`, wherever there was change."""
+        links, work, n_owned = self._links, self._work, self.level.n_owned
         self._take_turns()
-        boundary = boundary[work.visits[boundary] == 0].astype(np.int32)
-        market = self._open_market(boundary, pressure)
-        ratings = np.empty(len(boundary))
-        search.rate(self._mesh, links, market, unsigned(boundary), ratings)
-        promising = (ratings > 0) | ((ratings >= -T.seed * effort.depth) & ~work.settled[boundary])
-        seeds = boundary[promising][np.argsort(-ratings[promising], kind="stable")]
+        is_heavy = np.count_nonzero(is_over, axis=1) > 0
+        is_fresh = ~work.settled[:n_owned]
+        is_wanted = (is_fresh | (links.rows[:n_owned] != NO_ROW)) & take(is_heavy, self.parts)
+        if explores:
+            is_wanted |= is_fresh
+        vertices = np.flatnonzero(is_wanted & (work.visits[:n_owned] == 0)).astype(np.int32)
+        search.link(self._mesh.edges, self._mesh.incidence, links, unsigned(vertices))
+        fractions = self._fractions(vertices, ~is_heavy & (not explores))
+        market, ratings = self._open_market(fractions[:, None], terms), np.empty(len(vertices))
+        search.rate(self._mesh, links, market, unsigned(vertices), ratings)
+        promising = ratings > 0
+        if explores:
+            promising |= (ratings >= -T.seed * effort.depth) & is_fresh[vertices]
+            work.settled[vertices[~promising]] = True
+        seeds = vertices[promising][np.argsort(-ratings[promising], kind="stable")]
         excess, spare = market.excess.copy(), market.spare.copy()
         gain = search.sweep(
             self._mesh, links, market, work, unsigned(seeds), effort.patience, effort.depth
         )
         self._book(market.excess - excess, market.spare - spare)
-        self._raise_prices(pressure)
-        gain = float(level.comm.allreduce(gain))
-        T.trace(self, boundary, seeds, gain, pressure)
-        return gain
+        T.trace(self, vertices, seeds, gain, self.pressure * explores)
+        return float(self.level.comm.allreduce(gain))
 
     def _take_turns(self) -> None:
         """Mark the vertices that stay where they are in this sweep."""
@@ -164,44 +147,55 @@ class Refiner(Standing):
             visits[level.interface.pins[np.repeat(waits, degrees)]] = search.MOST_VISITS
         self._n_sweeps += 1
 
-    def _stiffness(self, pressure: float) -> Array:
+    def _stiffness(self) -> Array:
         even = self.goal.even_loads(self.loads)
         per_part = (self._unit + self.goal.toll) * self.goal.shares[:, None]
-        stiffness: Array = T.stiff * pressure * per_part / even / even
+        stiffness: Array = (
+            T.stiff
+            * (self.level.n_global / self.goal.nparts) ** T.power
+            * self.pressure
+            * per_part
+            / even
+            / even
+        )
         return stiffness
 
     def _limits(self, margin: float) -> Array:
         """The loads to stay below. A margin lets the prices settle inside the tolerances."""
         tolerances = np.minimum(self.goal.tolerances, 2 / self.goal.shares.min())
-        tolerances = tolerances - np.minimum(margin, (tolerances - 1) / 4)
-        limits: Array = self.goal.even_loads(self.loads) * tolerances
+        even = self.goal.even_loads(self.loads)
+        limits: Array = even * (tolerances - np.minimum(margin, (tolerances - 1) / 2))
+        whole = list(self.goal.whole_columns)
+        reachable = np.maximum(np.floor(even * tolerances * (1 + 1e-13)), even)
+        limits[:, whole] = np.minimum(limits, reachable)[:, whole]
         return limits
 
-    def _open_market(self, boundary: Array, pressure: float) -> Market:
-        level, nparts = self.level, self.goal.nparts
-        # A rank's fraction of a part's room follows the work that it has at that part's border.
-        activity = np.bincount(self.parts[boundary], minlength=nparts) + 1e-6
-        activity += 0.5 * np.bincount(self._ghost_neighbours(), minlength=nparts)
-        fractions = (activity / level.comm.allreduce(activity))[:, None]
-        stiffness = self._stiffness(pressure)
-        knees = self._limits(T.margin) - self.prices / stiffness
-        ceiling, firm = np.full_like(knees, np.inf), self.goal.firm_columns
-        ceiling[:, firm] = (np.maximum(self._limits(0.0), self.loads) - knees)[:, firm]
+    def _fractions(self, vertices: Array, is_whole: Array) -> Array:
+        """This rank's fraction of each part's room: its share of the work at that part's border.
+
+        Where `is_whole`, a fraction might not hold one vertex, so ranks draw lots for it all.
+        """
+        comm, links, nparts = self.level.comm, self._links, self.goal.nparts
+        if comm.size == 1:
+            return np.ones(nparts)
+        linked = take(links.slots, take(links.rows, vertices)).ravel()
+        work = np.bincount(linked + 1, minlength=nparts + 1)[1:] + 1e-3 * self._own_sizes + 1e-9
+        if is_whole.any():
+            lots = work / own_rng(comm, self._rng).exponential(size=nparts)
+            work[is_whole & (lots < comm.allreduce(lots, "max"))] = 1e-9
+        fractions: Array = work / comm.allreduce(work)
+        return fractions
+
+    def _open_market(self, fractions: Array, terms: _Terms) -> Market:
+        level = self.level
+        knees, stiffness, firm = terms
+        ceiling = np.full_like(knees, np.inf)
+        ceiling[:, firm] = (np.maximum(self._limits(T.fm), self.loads) - knees)[:, firm]
         # The rank with the most vertices of a part keeps one of them.
         claims = self._own_sizes * level.comm.size + level.comm.rank
         spare = self._own_sizes - (claims == level.comm.allreduce(claims, "max"))
         excess = self.loads - knees
         return Market(fractions * excess, stiffness / fractions, fractions * ceiling, spare)
-
-    def _ghost_neighbours(self) -> Array:
-        """The parts of the ghosts that share an edge with a movable vertex of another part."""
-        level, parts = self.level, self.local_parts
-        offsets, pins = level.interface.offsets, level.interface.pins
-        movable = np.where(self._work.visits[pins] == 0, parts[pins], -1)
-        beside = np.repeat(np.maximum.reduceat(movable, offsets[:-1]), np.diff(offsets))
-        is_neighbour = np.zeros(len(parts), bool)
-        is_neighbour[pins[(beside >= 0) & (beside != parts[pins]) & (pins >= level.n_owned)]] = 1
-        return parts[is_neighbour]
 
     def _book(self, load_changes: Array, size_changes: Array) -> None:
         """Tell the other ranks what this one did, and learn what they did."""
@@ -218,7 +212,3 @@ class Refiner(Standing):
             search.follow(self._mesh.edges, level.incidence, self._links, self._work.settled, *news)
         if self._has_long_edges:
             self.measure()
-
-    def _raise_prices(self, pressure: float) -> None:
-        step = T.step * self._stiffness(pressure) * (self.loads - self._limits(T.margin))
-        self.prices = np.maximum(self.prices + step, 0.0)

@@ -54,11 +54,17 @@ def _edge_weight(strengths: Array, in_volume: Array, row: int) -> float:
 
 
 @kernel
+def link(edges: Edges, incidence: Incidence, links: Links, vertices: Array) -> None:
+    """Give each of the vertices its row of links."""
+    for vertex in vertices:
+        ensure_row(edges, incidence, links, vertex)
+
+
+@kernel
 def rate(mesh: Mesh, links: Links, market: Market, vertices: Array, ratings: Array) -> None:
     """Each vertex's best gain, over the weight of its edges."""
     for place in range(len(vertices)):
         vertex = vertices[place]
-        ensure_row(mesh.edges, mesh.incidence, links, vertex)
         weight = _edge_weight(links.strengths, mesh.in_volume, links.rows[vertex])
         ratings[place] = best_move(mesh, links, market, vertex)[0] / (weight + 1e-300)
 
