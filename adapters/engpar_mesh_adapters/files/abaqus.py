@@ -72,7 +72,7 @@ def _included(path: Path, depth: int = 0) -> bytes:
         raise BadFile("the files include each other")
 
     def include(match: re.Match[bytes]) -> bytes:
-        other = path.parent / match[2].decode().strip(' \t"').replace("\\", "/")
+        other = path.parent / match[2].decode().replace("\0", "").strip(' \t"').replace("\\", "/")
         with blame(other):
             card = b"" if match[1].upper() == b"INCLUDE" else match[0] + b"\n"
             return b"\n" + card + _included(other, depth + 1)
@@ -240,6 +240,7 @@ def _set_members(card: _Card, ids: Array, known: dict[str, list[Array]]) -> list
     return [parse(numbers, int, where), *(ids for word in named for ids in known.get(word, []))]
 
 
+@np.errstate(all="ignore")  # coordinates that are not finite are refused later
 def _placed(points: Array, placement: Array) -> Array:
     """Translate, then turn about the axis through two points by an angle in degrees."""
     if not len(placement):

@@ -65,7 +65,7 @@ def silenced(failure: str) -> Iterator[io.StringIO]:
         raise missing_package(error.name) from error
     except Exception as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":")[:200]
-        raise BadFile(f"{failure} ({cause.encode('unicode_escape').decode()})") from error
+        raise BadFile(f"{failure} ({cause})") from error
 
 
 def read_guarded(path: Path, file_format: str) -> Contents:

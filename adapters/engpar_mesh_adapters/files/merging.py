@@ -73,16 +73,22 @@ def first_copies(ids: Array, second_choice: Array | None = None) -> tuple[Array,
     return order[is_first], places
 
 
-def merge_points(contents: Contents, ids: Array, is_ghost: Array | None = None) -> Contents:
-    """One point for each id, in ascending id order, with the data of a copy that is no ghost."""
-    chosen, places = first_copies(ids, is_ghost)
+def check_ids_are_global(contents: Contents, ids: Array) -> None:
+    """Refuse pieces whose point ids are each their own, so that most copies are far apart.
+
+    A few such copies are in order: a periodic mesh has them.
+    """
+    chosen, places = first_copies(ids)
     points = contents.points
     gaps = np.abs(points - points[chosen[places]]).max(axis=1, initial=0)
     apart = gaps > _ROUNDING * np.abs(points).max(initial=0)
-    # Periodic meshes and files edited by hand have a few such points. Local ids make most so.
     if 2 * np.count_nonzero(apart) > len(ids) - len(chosen):
         raise BadFile(f"point {listing(np.unique(ids[apart]))} is in two places; {_STALE}")
-    return contents.take_points(chosen, places)
+
+
+def merge_points(contents: Contents, ids: Array, is_ghost: Array | None = None) -> Contents:
+    """One point for each id, in ascending id order, with the data of a copy that is no ghost."""
+    return contents.take_points(*first_copies(ids, is_ghost))
 
 
 def merge_cells(contents: Contents, ids: Array) -> Contents:

@@ -119,8 +119,10 @@ def _rows_in(block: Block, members: Array) -> Array:
     """The block's rows that are in a set of ascending positions."""
     first, last = block.positions[[0, -1]]
     near = members[members.searchsorted(first) : members.searchsorted(last, "right")]
-    rows: Array = near - first if _is_run(block.positions) else block.positions.searchsorted(near)
-    return rows if _is_run(block.positions) else rows[block.positions[rows] == near]
+    if _is_run(block.positions):
+        return near - first if first else near
+    rows: Array = block.positions.searchsorted(near)
+    return rows[block.positions[rows] == near]
 
 
 def _meshio_cells(block: Block) -> Any:

@@ -17,15 +17,23 @@ class BadFile(Exception):
     """The cause of a failure, raised by code that does not know the path. See `blame`."""
 
 
+def _fault(path: Path, cause: object) -> MeshFileError:
+    """Names come from users and their files, so control characters are spelled out."""
+    letters = (
+        letter if letter.isprintable() else repr(letter)[1:-1] for letter in f"{path}: {cause}"
+    )
+    return MeshFileError("".join(letters))
+
+
 @contextmanager
 def blame(path: Path) -> Iterator[None]:
     """Raise what goes wrong with this file as a `MeshFileError` that names it."""
     try:
         yield
     except BadFile as error:
-        raise MeshFileError(f"{path}: {error}") from error
+        raise _fault(path, error) from error
     except OSError as error:
-        raise MeshFileError(f"{path}: {error.strerror or error}") from error
+        raise _fault(path, error.strerror or error) from error
 
 
 @contextmanager
@@ -34,7 +42,7 @@ def blame_graph(path: Path) -> Iterator[None]:
     try:
         yield
     except (InputError, InvalidGraphError) as error:
-        raise MeshFileError(f"{path}: not a valid graph: {error}") from error
+        raise _fault(path, f"not a valid graph: {error}") from error
 
 
 def as_path(path: PathLike) -> Path:

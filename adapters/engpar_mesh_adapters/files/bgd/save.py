@@ -57,6 +57,7 @@ def save_graph(g: Graph, prefix: PathLike, parts: ArrayLike | None = None) -> No
         with comm.together(), blame(path):
             if staging:
                 staging.commit(files_of(start).values())
+                staging.discard()  # before any rank returns
     finally:
         if staging:
             staging.discard()

@@ -1,11 +1,12 @@
 """What the sections of one MSH file add up to, whatever its version."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from meshio.gmsh.common import _gmsh_to_meshio_order, _gmsh_to_meshio_type
 
-from engpar_mesh.parallel.arrays import Array, repeated
+from engpar_mesh.parallel.arrays import Array, is_increasing, repeated
 from engpar_mesh.parallel.errors import listing
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.files.contents import Block, Contents, joined
@@ -17,6 +18,8 @@ ELEMENT_TAGS = "gmsh:element_tags"
 PHYSICAL = "gmsh:physical"
 GEOMETRICAL = "gmsh:geometrical"
 
+_MOST_SLOTS_PER_TAG = 8
+_ROWS_IN_CACHE = 1 << 13
 # meshio leaves these types in Gmsh's order, but takes them to be in VTK's everywhere else.
 _WEDGE18 = [0, 1, 2, 3, 4, 5, 6, 9, 7, 12, 14, 13, 8, 10, 11, 15, 17, 16]
 _PYRAMID14 = [0, 1, 2, 3, 4, 5, 8, 10, 6, 7, 9, 11, 12, 13]
@@ -65,18 +68,21 @@ class Model:
 
     def contents(self) -> Contents:
         """The mesh, with indices in place of tags."""
-        tags = joined(self.node_tags).astype(np.int64)
+        tags = np.concatenate([joined([]), *self.node_tags])
         if len(twice := repeated(tags)):
             raise BadFile(f"node {listing(twice)} is listed twice")
         if len(tags) and tags.min() < 0:
             raise BadFile(f"node tag {tags.min()} is negative")
-        index = IdIndex(tags)
-        cell_data = {name: joined(values) for name, values in self.cell_data.items()}
+        find = _node_finder(tags)
+        cell_data = {
+            name: np.concatenate(views, dtype=np.int64 if name == ELEMENT_TAGS else np.int32)
+            for name, views in self.cell_data.items()
+        }
         element_tags = cell_data.get(ELEMENT_TAGS, tags[:0])
         names = self._group_names()
         return Contents(
-            np.array(joined(self.points), np.float64).reshape(-1, 3),
-            [_indexed(block, index) for block in self.blocks],
+            np.concatenate([np.empty((0, 3)), *self.points]),
+            [_indexed(block, find) for block in self.blocks],
             _view_data(self.node_views, tags) | {NODE_TAGS: tags},
             _view_data(self.element_views, element_tags) | cell_data,
             cell_sets={names[key]: _ascending(cells) for key, cells in self.members.items()},
@@ -93,16 +99,29 @@ class Model:
 
 
 def _ascending(runs: list[Array]) -> Array:
-    return runs[0] if len(runs) == 1 else np.sort(np.concatenate(runs), kind="stable")
+    members = joined(runs)
+    return members if is_increasing(members) else np.sort(members, kind="stable")
 
 
-def _indexed(block: Block, index: IdIndex) -> Block:
-    tags = block.nodes
+def _node_finder(tags: Array) -> Callable[[Array, Array], object]:
+    """A function that writes the index of each wanted tag, or -1, into its second argument."""
+    if not len(tags) or tags.min() < 1 or tags.max() > _MOST_SLOTS_PER_TAG * len(tags):
+        index = IdIndex(tags)
+        return lambda wanted, out: np.copyto(out, index.find(wanted))
+    # Gmsh's usual tags allow one pass: both ends of the table answer for what lies beyond them.
+    table = np.full(tags.max() + 2, -1, np.int32)
+    table[tags] = np.arange(len(tags), dtype=np.int32)
+    return lambda wanted, out: table.take(wanted, out=out, mode="clip")
+
+
+def _indexed(block: Block, find: Callable[[Array, Array], object]) -> Block:
+    tags, width = block.nodes, block.nodes.shape[1]
     nodes = np.empty(tags.shape, np.int32)
-    step = max(1, (1 << 15) // tags.shape[1])  # flattening all of a strided view would copy it
-    for begin in range(0, len(tags), step):
-        rows = slice(begin, begin + step)
-        nodes[rows] = index.find(tags[rows].ravel()).reshape(-1, tags.shape[1])
+    # numpy copies rows out of the file's records far faster as single items.
+    records = tags.view(f"V{width * tags.itemsize}")[:, 0]
+    for begin in range(0, len(tags), _ROWS_IN_CACHE):
+        rows = slice(begin, begin + _ROWS_IN_CACHE)
+        find(records[rows].copy().view(tags.dtype), nodes[rows].ravel())
     if nodes.min(initial=0) < 0:
         missing = listing(np.unique(tags[nodes < 0]))
         raise BadFile(f"{block.type} elements use node {missing}, which $Nodes does not list")

@@ -14,6 +14,7 @@ from engpar_mesh_adapters.files.gmsh.stream import Stream
 from engpar_mesh_adapters.files.gmsh.version2 import Version2
 from engpar_mesh_adapters.files.gmsh.version4 import Version4
 from engpar_mesh_adapters.files.merging import (
+    check_ids_are_global,
     merge_cells,
     merge_points,
     side_by_side,
@@ -105,7 +106,7 @@ def _merged(named: _File, paths: list[Path], parts: range) -> Contents:
                     f"this is not partition {part + 1} of the {len(paths)} that {named.path.name} "
                     "belongs to; remove the files of other runs"
                 )
-        piece = file.contents
+            piece = check(file.contents)
         if piece.n_cells:
             piece = without_cells(piece, (piece.cell_data[PART] != part) & piece.highest_cells())
         pieces.append(piece)
@@ -113,6 +114,7 @@ def _merged(named: _File, paths: list[Path], parts: range) -> Contents:
     whole = side_by_side(pieces)
     if not len(whole.points):
         return whole
+    check_ids_are_global(whole, whole.point_data[NODE_TAGS])
     whole = merge_points(whole, whole.point_data[NODE_TAGS])
     whole = merge_cells(whole, whole.cell_data.get(ELEMENT_TAGS, joined([])))
     return with_periodic(whole, whole.point_data[NODE_TAGS], joined(pairs))
@@ -133,7 +135,7 @@ def _read_file(path: Path) -> _File:
             _read_view(stream, model.node_views if section == "nodedata" else model.element_views)
     if "elements" not in seen:
         raise BadFile("there is no $Elements section; the file is cut off or holds no mesh")
-    contents = check(model.contents())
+    contents = model.contents()
     if model.ghost_nodes:
         spare = np.isin(contents.point_data[NODE_TAGS], joined(model.ghost_nodes))
         contents = without_cells(contents, np.zeros(contents.n_cells, bool), spare)

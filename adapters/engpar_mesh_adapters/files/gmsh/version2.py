@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, distinct, run_starts
+from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, distinct, run_starts
 from engpar_mesh_adapters.files.contents import Block, groups_of
 from engpar_mesh_adapters.files.gmsh.model import (
     ELEMENT_TAGS,
@@ -151,7 +151,7 @@ def _runs(values: Array, count: int) -> tuple[list[tuple[int, int, int, int, int
 
 def _add_elements(model: Model, elements: _Elements) -> None:
     data = {PHYSICAL: elements.tag(0), GEOMETRICAL: elements.tag(1)}
-    data[ELEMENT_TAGS] = elements.numbers.astype(np.int64)
+    data[ELEMENT_TAGS] = elements.numbers
     node_starts = elements.tag_starts + elements.n_tags
     blocks = []
     for code, at in groups_of(elements.codes):
@@ -176,6 +176,8 @@ def _add_elements(model: Model, elements: _Elements) -> None:
         kept = [block[is_original[block.positions]] for block in blocks]
         blocks = [Block(block.type, block.nodes, positions[block.positions]) for block in kept]
         data = {name: values[is_original] for name, values in data.items()}
+    if any(np.abs(data[name]).max() > MAX_LOCAL for name in data if name != ELEMENT_TAGS):
+        raise BadFile("an element's group, entity or partition does not fit in 32 bits")
     model.blocks, model.n_cells = blocks, sum(map(len, blocks))
     model.add_cell_data(data)
 

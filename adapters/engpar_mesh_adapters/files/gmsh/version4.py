@@ -126,7 +126,7 @@ class Version4:
             elif count and not (entity and entity.is_interface):
                 first = self._model.n_cells
                 block = Block(name, nodes, np.arange(first, first + count))
-                self._model.add_cell_data({ELEMENT_TAGS: tags[:, 0].astype(np.int64)})
+                self._model.add_cell_data({ELEMENT_TAGS: tags[:, 0]})
                 self._add(block, entity or _Entity(tag))
             found += count
         numbers.finish()
@@ -140,7 +140,7 @@ class Version4:
         if max(map(abs, labels.values())) >= 2**31:
             raise BadFile("an entity's tag does not fit in 32 bits")
         model.add_cell_data(
-            {name: np.full(len(block), label, np.int32) for name, label in labels.items()}
+            {name: np.broadcast_to(np.int32(label), len(block)) for name, label in labels.items()}
         )
         for physical in entity.physicals:
             model.members.setdefault((block.dimension, physical), []).append(block.positions)

@@ -9,6 +9,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.contents import Contents, joined
 from engpar_mesh_adapters.files.merging import (
+    check_ids_are_global,
     equal_rows,
     merge_cells,
     merge_points,
@@ -58,8 +59,8 @@ class PieceSet:
                 _ids(piece.cell_data, self.cell_ids, piece.n_cells)
             pieces.append(piece)
         if self.point_ids is None and len(pieces) > 1:
-            return _merge(_merged_by_place(pieces), None, self.cell_ids)
-        return _merge(side_by_side(pieces), self.point_ids, self.cell_ids)
+            return _merge([_merged_by_place(pieces)], None, self.cell_ids)
+        return _merge(pieces, self.point_ids, self.cell_ids)
 
 
 def read_pvtu(path: Path) -> Contents:
@@ -88,9 +89,10 @@ def read_vtu(path: Path) -> Contents:
     if len(pieces) == 1:
         contents = pieces[0]
     else:
-        contents = side_by_side([_without_ghosts(piece) for piece in pieces])
-        if elements and (point_ids := _id_name(elements[0], "", "Point")):
-            contents = _merge(contents, point_ids, _id_name(elements[0], "", "Cell"))
+        first = elements[0] if elements else document.grid
+        point_ids = _id_name(first, "", "Point")
+        cell_ids = point_ids and _id_name(first, "", "Cell")
+        contents = _merge([_without_ghosts(piece) for piece in pieces], point_ids, cell_ids)
     return replace(contents, field_data=_data(document, document.grid, "FieldData", None))
 
 
@@ -161,10 +163,13 @@ def _without_ghosts(piece: Contents) -> Contents:
     return without_cells(piece, cells, _is_ghost(piece.point_data, len(piece.points)))
 
 
-def _merge(contents: Contents, point_ids: str | None, cell_ids: str | None) -> Contents:
+def _merge(pieces: list[Contents], point_ids: str | None, cell_ids: str | None) -> Contents:
+    contents = side_by_side(pieces)
     count = len(contents.points)
     if point_ids is not None and count:
         ids = _ids(contents.point_data, point_ids, count)
+        if len(pieces) > 1:
+            check_ids_are_global(contents, ids)
         contents = merge_points(contents, ids, _is_ghost(contents.point_data, count))
     if cell_ids is not None and contents.n_cells:
         contents = merge_cells(contents, _ids(contents.cell_data, cell_ids, contents.n_cells))
