@@ -5,7 +5,82 @@ neither MPI nor the compiler.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from engpar_mesh.graph.edges import EdgeSet
+    from engpar_mesh.graph.halo import PendingExchange
+    from engpar_mesh.graph.migration import Migration, migrate
+    from engpar_mesh.graph.ngraph import Graph, create_empty_graph, destroy_graph
+    from engpar_mesh.graph.validity import check_validity
+    from engpar_mesh.parallel.errors import (
+        EngparError,
+        InputError,
+        InvalidGraphError,
+        MeshFileError,
+    )
+    from engpar_mesh.partitioning.api import PartitionResult, balance, partition
+    from engpar_mesh.partitioning.coloring import color_edges, color_vertices
+    from engpar_mesh.partitioning.measures import Report, evaluate
+    from engpar_mesh_adapters.files.bgd import load_graph, save_graph
+    from engpar_mesh_adapters.files.graphs import read_graph
+    from engpar_mesh_adapters.files.labels import read_parts, write_parts
+    from engpar_mesh_adapters.files.read import read_mesh
+    from engpar_mesh_adapters.files.split import split_mesh
+    from engpar_mesh_adapters.files.write import write_mesh
+    from engpar_mesh_adapters.mesh.adapter import from_mesh
+    from engpar_mesh_adapters.mesh.columns import boundary_layer_columns
+    from engpar_mesh_adapters.parmetis import (
+        ParmetisArrays,
+        from_parmetis,
+        from_parmetis_mesh,
+        to_parmetis,
+    )
+    from engpar_mesh_adapters.pictures.figure import plot_parts
+    from engpar_mesh_adapters.queries import GraphQueries, ZoltanLists, from_queries, to_zoltan
+    from engpar_mesh_adapters.sparse import from_scipy
+
+__all__ = [
+    "EdgeSet",
+    "EngparError",
+    "Graph",
+    "GraphQueries",
+    "InputError",
+    "InvalidGraphError",
+    "MeshFileError",
+    "Migration",
+    "ParmetisArrays",
+    "PartitionResult",
+    "PendingExchange",
+    "Report",
+    "ZoltanLists",
+    "balance",
+    "boundary_layer_columns",
+    "check_validity",
+    "color_edges",
+    "color_vertices",
+    "create_empty_graph",
+    "destroy_graph",
+    "evaluate",
+    "from_mesh",
+    "from_parmetis",
+    "from_parmetis_mesh",
+    "from_queries",
+    "from_scipy",
+    "load_graph",
+    "migrate",
+    "partition",
+    "plot_parts",
+    "read_graph",
+    "read_mesh",
+    "read_parts",
+    "save_graph",
+    "split_mesh",
+    "to_parmetis",
+    "to_zoltan",
+    "write_mesh",
+    "write_parts",
+]
 
 _MODULES = {
     "engpar_mesh.parallel.errors": "EngparError InputError InvalidGraphError MeshFileError",
@@ -33,7 +108,7 @@ _MODULES = {
 _HOME = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOME:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(_HOME[name]), name)
@@ -41,4 +116,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(_HOME)
+    return __all__

@@ -95,6 +95,12 @@ class Cells:
         """Combine each cell's nodes' values."""
         return np.asarray(ufunc.reduceat(take(per_point, self.pins), self.offsets[:-1]))
 
+    def lowest_at_points(self, labels: Array) -> Array:
+        """The lowest label among each point's cells; `NOBODY` for an unused point."""
+        lowest = np.full(self.point_count, NOBODY, np.int32)
+        np.minimum.at(lowest, self.pins, np.repeat(labels.astype(np.int32), np.diff(self.offsets)))
+        return lowest
+
 
 class Piece:
     """A rank's points and cells, with their ids, weights, owners and groups."""
@@ -160,10 +166,7 @@ class Piece:
             return owners
         if entities is self.points:
             return self.topology.reduce(np.minimum, owners)
-        lowest = np.full(len(self.points.ids), NOBODY, np.int32)
-        cells = self.topology
-        np.minimum.at(lowest, cells.pins, np.repeat(owners, np.diff(cells.offsets)))
-        return lowest
+        return self.topology.lowest_at_points(owners)
 
 
 def type_weights(given: Mapping[str, object]) -> dict[str, float]:

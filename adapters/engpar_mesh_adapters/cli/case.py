@@ -1,0 +1,132 @@
+"""The file that a command works on: its graph, its stored parts, and on rank 0 its mesh."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import engpar_mesh as em
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.graphs import is_graph_file
+from engpar_mesh_adapters.files.labels import as_labels, is_label_file
+from engpar_mesh_adapters.mesh.piece import NOBODY, Cells
+from engpar_mesh_adapters.mesh.source import Source, choose_types
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+#: A command lists every part, so it takes fewer than the library does.
+MOST_PARTS = 1 << 20
+
+_MESH_OPTIONS = ("zone", "edge_type", "cell_weights", "point_weights", "groups", "columns", "plot")
+
+
+@dataclass(frozen=True)
+class Case:
+    """The graph's vertices are dealt out in blocks, whatever its parts are."""
+
+    comm: Comm
+    graph: em.Graph
+    #: A `meshio.Mesh` on rank 0; None elsewhere, and for a graph file.
+    mesh: Any
+    #: The part of each owned vertex, if the file or `--parts` gives one.
+    parts: Array | None
+    #: "points", and "cells" by type; for a graph file, its vertices and edges.
+    counts: dict[str, Any]
+
+
+def holds_graph(options: Namespace) -> bool:
+    return options.format in ("metis", "hmetis", "bgd") or is_graph_file(options.file)
+
+
+def open_case(options: Namespace, world: MPI.Comm | None) -> Case:
+    """Collective."""
+    return _open_graph(options, world) if holds_graph(options) else _open_mesh(options, world)
+
+
+def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
+    comm, mesh, labels, counts = Comm.of(world), None, None, {}
+    groups = getattr(options, "groups", None)
+    with comm.together():
+        if comm.rank == 0:
+            mesh = em.read_mesh(options.file, file_format=options.format, zone=options.zone)
+            source = Source.of(mesh)
+            source = source.choose(choose_types(source.cell_types))
+            counts = {"points": len(source.points), "cells": _cell_counts(source)}
+            labels = _mesh_labels(mesh, source, options.parts, options.primary)
+            if getattr(options, "columns", False):
+                groups = em.boundary_layer_columns(mesh, primary=options.primary)
+    graph = em.from_mesh(
+        mesh,
+        comm=world,
+        primary=options.primary,
+        edge_types=options.edge_type,
+        cell_weights=options.cell_weights,
+        point_weights=options.point_weights,
+        groups=groups,
+    )
+    parts = graph.scatter(labels) if comm.any(labels is not None) else None
+    return Case(comm, graph, mesh, parts, comm.bcast(counts))
+
+
+def _open_graph(options: Namespace, world: MPI.Comm | None) -> Case:
+    comm, parts, labels = Comm.of(world), None, None
+    given = [name for name in _MESH_OPTIONS if getattr(options, name, None) not in (None, False)]
+    if given or options.primary != "points":
+        flag = (given or ["primary"])[0].replace("_", "-")
+        raise InputError(f"--{flag} is for meshes, and {options.file} holds a graph")
+    if options.format == "bgd" or _is_bgd(options):
+        graph, parts = em.load_graph(options.file, comm=world)
+    else:
+        graph = em.read_graph(options.file, comm=world, file_format=options.format)
+    if options.parts is not None and not (options.parts == "part" and parts is not None):
+        with comm.together():
+            if comm.rank == 0:
+                labels = em.read_parts(options.parts)
+                labels = as_labels(labels, graph.n_global, "vertex", MOST_PARTS)
+        parts = graph.scatter(labels)
+    edges = {str(key): edges.n_global for key, edges in graph.edges.items()}
+    return Case(comm, graph, None, parts, {"points": graph.n_global, "cells": edges})
+
+
+def _is_bgd(options: Namespace) -> bool:
+    """A set may be named by its bare prefix."""
+    return options.format is None and Path(options.file).suffix.lower() not in (".graph", ".hgr")
+
+
+def _cell_counts(source: Source) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for name, data in (source.cells[block] for block in source.chosen):
+        counts[name.rstrip("0123456789") if name.startswith("poly") else name] += len(data)
+    return dict(counts)
+
+
+def _mesh_labels(mesh: Any, source: Source, name: str | None, primary: str) -> Array | None:
+    """A label per primary entity. From the other kind's data, each takes the lowest incident."""
+    data = {"points": source.point_data, "cells": source.cell_data}
+    kinds = [kind for kind in (primary, *data) if (name or "part") in data[kind]]
+    if name is not None and not kinds:
+        if not (is_label_file(name) or Path(name).is_file()):
+            raise InputError(
+                f"--parts: {name!r} is neither a label file nor one of the mesh's arrays, which "
+                f"are {[*source.point_data, *source.cell_data]}"
+            )
+        return as_labels(em.read_parts(name, mesh, primary=primary), None, "", MOST_PARTS)
+    if not kinds:
+        return None
+    values = source.per_point if kinds[0] == "points" else source.per_cell
+    labels = as_labels(values(name or "part", "--parts"), None, "", MOST_PARTS)
+    if kinds[0] == primary:
+        return labels
+    cells = Cells(source)
+    if primary == "cells":
+        return cells.in_given_order(cells.reduce(np.minimum, labels))
+    lowest = cells.lowest_at_points(cells.in_block_order(labels))
+    return np.where(lowest == NOBODY, 0, lowest)

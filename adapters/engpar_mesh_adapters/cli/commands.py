@@ -1,0 +1,128 @@
+"""inspect, partition, balance and split. Every rank runs them, and rank 0 prints."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import engpar_mesh as em
+from engpar_mesh.graph.edges import EdgeKey
+from engpar_mesh.parallel.arguments import as_integer
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.cli import census, display
+from engpar_mesh_adapters.cli.case import MOST_PARTS, Case, holds_graph, open_case
+from engpar_mesh_adapters.cli.outputs import check_outputs, write_outputs
+from engpar_mesh_adapters.cli.parser import TOLERANCE_MISSED
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+
+def run(options: Namespace, world: MPI.Comm | None) -> int:
+    """Returns the exit code."""
+    comm, count = Comm.of(world), getattr(options, "nparts", None)
+    with comm.together():
+        if count is not None:
+            as_integer(count, "-k", 1, MOST_PARTS)
+        if options.command == "split" and count is not None and options.parts is not None:
+            raise InputError("split takes --parts or -k, not both")
+        if comm.rank == 0:
+            check_outputs(options)
+    case = open_case(options, world)
+    if options.command == "inspect" or (options.command == "split" and count is None):
+        result = _describe(options, case)
+    else:
+        result = _divide(options, case)
+    if comm.rank == 0:
+        _show(options, {"file": options.file} | case.counts | result)
+    return 0 if result.get("met", True) else TOLERANCE_MISSED
+
+
+def _stored_parts(options: Namespace, case: Case) -> Array:
+    if case.parts is not None:
+        return case.parts
+    if options.command == "inspect":
+        return np.zeros(case.graph.n_owned, np.int32)
+    other_way = " or give -k" if options.command == "split" else ""
+    raise InputError(f"{options.file} stores no partition; name one with --parts{other_way}")
+
+
+def _describe(options: Namespace, case: Case) -> dict[str, Any]:
+    g, parts = case.graph, _stored_parts(options, case)
+    valid = em.check_validity(g)
+    nparts = int(case.comm.allreduce(parts.max(initial=0), "max")) + 1
+    counts: list[dict[str, Any]] = census.count_parts(g, parts, nparts)
+    if getattr(options, "lists", False):
+        for part, lists in zip(counts, census.construction_lists(g, parts, nparts), strict=False):
+            part["lists"] = lists
+    write_outputs(options, case, parts, em.evaluate(g, parts) if options.plot else None, {})
+    return {"valid": valid, "nparts": nparts, "parts": counts}
+
+
+def _divide(options: Namespace, case: Case) -> dict[str, Any]:
+    g = case.graph
+    goals = {
+        "priorities": _priorities(options, g),
+        "targets": options.targets,
+        "seed": options.seed,
+    }
+    with display.progress_display(case.comm.rank == 0) as progress:
+        if options.command == "balance":
+            start, old = "stored", _stored_parts(options, case)
+            cost = options.migration_cost
+            result = em.balance(
+                g, old, options.nparts, migration_cost=cost, progress=progress, **goals
+            )
+        else:
+            result = em.partition(
+                g, options.nparts, method=options.method, progress=progress, **goals
+            )
+            start, old = _start_for_comparison(case, result.nparts)
+        before = em.evaluate(g, old, result.nparts, targets=options.targets)
+    write_outputs(options, case, result.parts, result.report, result.priorities)
+    return result.report.to_dict() | {
+        "met": result.met,
+        "reason": result.reason,
+        "moved": result.moved,
+        "priorities": {str(key): tolerance for key, tolerance in result.priorities.items()},
+        "start": start,
+        "before": before.to_dict(),
+    }
+
+
+def _priorities(options: Namespace, g: em.Graph) -> dict[EdgeKey, float] | None:
+    """A graph file's edge types may have only numbers."""
+    keys = {str(key): key for key in g.edges}
+    return {keys.get(name, name): value for name, value in options.priorities or []} or None
+
+
+def _start_for_comparison(case: Case, nparts: int) -> tuple[str, Array]:
+    """The stored parts if there are as many, or else what cutting the file into blocks gives."""
+    g, parts = case.graph, case.parts
+    if parts is not None and case.comm.allreduce(parts.max(initial=0), "max") == nparts - 1:
+        return "stored", parts
+    return "id blocks", np.array(g.owned_range, np.int64) * nparts // max(g.n_global, 1)
+
+
+def _show(options: Namespace, result: dict[str, Any]) -> None:
+    if options.json:
+        print(json.dumps(result))
+        return
+    display.print_summary(result, holds_graph(options))
+    if "parts" in result:
+        print("The graph is valid.\n")
+        display.print_census(result["parts"])
+    else:
+        print()
+        display.print_comparison(result["before"], result, result["start"])
+    for path in filter(None, (options.output, options.plot)):
+        print(f"Wrote {display.printable(path)}")
+    if not result.get("met", True):
+        sys.stdout.flush()
+        print(f"engpar-mesh: not met: {display.printable(result['reason'])}", file=sys.stderr)

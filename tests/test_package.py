@@ -1,0 +1,67 @@
+"""The package as users install it."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import engpar_mesh as em
+from support.mpi import run_python
+from support.paths import MESHES, ROOT
+
+
+def test_every_public_name_loads_and_is_documented():
+    reference = (ROOT / "docs" / "api.md").read_text()
+    assert sorted(em.__all__) == sorted(em._HOME)
+    for name in em.__all__:
+        assert getattr(em, name).__doc__
+        assert name in reference
+
+
+def test_imports_point_one_way():
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache"]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
+
+
+def test_serial_work_needs_no_mpi_and_building_no_compiler(tmp_path):
+    program = f"""
+import sys
+sys.modules["mpi4py"] = None
+import engpar_mesh as em
+g = em.from_mesh({str(MESHES / "square.vtu")!r})
+em.check_validity(em.migrate(g.with_overlap(2), [0] * g.n_owned).graph)
+g.update_ghosts(g.gather(g.owned_ids))
+assert not {{"numba", "pymetis", "matplotlib"}} & set(sys.modules)
+from engpar_mesh_adapters.cli.main import main
+sys.exit(main(["partition", {str(MESHES / "square.vtu")!r}, "-k", "2", "-o", "out.vtu"]))
+"""
+    run = run_python(None, "-c", program, cwd=tmp_path)
+    assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_the_main_job(source, tmp_path):
+    def python(*arguments):
+        subprocess.run([sys.executable, "-m", *map(str, arguments)], check=True)
+
+    if source == "wheel":
+        python("build", "--no-isolation", "--outdir", tmp_path, ROOT)
+        (package,) = tmp_path.glob("*.whl")
+    elif (ROOT / ".git").exists():
+        package = f"git+{ROOT.as_uri()}"
+    else:
+        pytest.skip("this is not a git checkout")
+    site = tmp_path / "site"
+    python("pip", "install", "-q", "--no-deps", "--no-build-isolation", "--target", site, package)
+    assert len(list(site.glob("*/py.typed"))) == 2
+    # Without -S, the editable install would supply any module that this copy lacks.
+    paths = os.pathsep.join([str(site), sysconfig.get_path("purelib")])
+    environment = os.environ | {"PYTHONPATH": paths, "LD_LIBRARY_PATH": f"{sys.prefix}/lib"}
+    arguments = "-S", site / "bin" / "engpar-mesh", "inspect", MESHES / "two_part.vtu", "--json"
+    run = run_python(2, *arguments, cwd=tmp_path, env=environment)
+    assert [part["ghosts"] for part in json.loads(run.stdout)["parts"]] == [4, 2], run.stderr
