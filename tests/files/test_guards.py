@@ -82,6 +82,18 @@ def test_a_cut_exodus_file_is_not_padded_with_zeros(tmp_path):
         em.read_mesh(saved(tmp_path, "a.e", data[:-16]))
 
 
+@pytest.mark.parametrize("version", ["vtk42", "vtk"])
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("int", ">i4"), ("vtktypeint64", ">i8"), ("char", "i1")]
+)
+def test_legacy_vtk_data_types_as_vtk_names_them(version, name, dtype, tmp_path):
+    SOLID.write(tmp_path / "a.vtk", version)
+    data = f"CELL_DATA 2\nSCALARS part {name}\nLOOKUP_TABLE default\n".encode()
+    data += np.array([3, 1], dtype).tobytes() + b"\n"
+    mesh = em.read_mesh(saved(tmp_path, "b.vtk", (tmp_path / "a.vtk").read_bytes() + data))
+    assert mesh.cell_data["part"][0].tolist() == [3, 1]
+
+
 NASTRAN = "grid,1,,0.,0.,0.\ngrid,2,,1.,0.,0.\ngrid,3,,0.,1.,0.\nctria3,1,1,1,2,3\nenddata\n"
 FLUENT = """(2 2)
 (10 (0 1 3 0 2))
@@ -103,8 +115,29 @@ STRIP = "UNSTRUCTURED_GRID\nPOINTS 4 float\n" + "0 0 0\n" * 4 + "CELLS 3 7\nOFFS
 STRIP += "0 3 7\nCONNECTIVITY vtktypeint64\n0 1 2 0 1 2 3\nCELL_TYPES 2\n5 6\n"
 
 
-def test_nastran_bulk_data_in_lower_case(tmp_path):
-    assert cell_rows(em.read_mesh(saved(tmp_path, "a.bdf", NASTRAN))) == [("triangle", [0, 1, 2])]
+def test_nastran_bulk_data_in_lower_case_with_shell_angles(tmp_path):
+    fixed = "".join(f"{field:8}" for field in ["ctria3", "2", "1", "3", "2", "1", "45."])
+    text = NASTRAN.replace("1,2,3\n", f"1,2,3,0.0,0.1\n{fixed}\n")
+    mesh = em.read_mesh(saved(tmp_path, "a.bdf", text))
+    assert cell_rows(mesh) == [("triangle", [0, 1, 2]), ("triangle", [2, 1, 0])]
+
+
+def test_legacy_vtk_polygons_and_polyhedra_keep_their_data(tmp_path):
+    faces = [[0, 2, 1], [0, 1, 3], [1, 2, 3], [2, 0, 3]]
+    stream = " ".join(map(str, np.insert(faces, 0, 3, axis=1).ravel()))
+    text = VTK + "UNSTRUCTURED_GRID\nPOINTS 5 float\n" + "0 0 0\n" * 5
+    text += f"CELLS 2 24\n5 0 1 2 3 4\n17 4 {stream}\nCELL_TYPES 2\n7 42\n"
+    text += "CELL_DATA 2\nSCALARS part int\nLOOKUP_TABLE default\n3 1\n"
+    mesh = em.read_mesh(saved(tmp_path, "a.vtk", text))
+    assert cell_rows(mesh) == [("polygon", [0, 1, 2, 3, 4]), ("polyhedron4", faces)]
+    assert np.concatenate(mesh.cell_data["part"]).tolist() == [3, 1]
+
+
+@pytest.mark.parametrize("version", ["3.0", "5.1"])
+def test_legacy_vtk_structured_points(version, tmp_path):
+    grid = "STRUCTURED_POINTS\nDIMENSIONS 3 2 2\nORIGIN 0 0 0\nSPACING 1 1 1\n"
+    mesh = em.read_mesh(saved(tmp_path, "a.vtk", VTK.replace("3.0", version) + grid))
+    assert (len(mesh.points), cell_counts(mesh)) == (12, {"hexahedron": 2})
 
 
 @pytest.mark.parametrize(
@@ -113,8 +146,9 @@ def test_nastran_bulk_data_in_lower_case(tmp_path):
         ("a.msh", FLUENT, "Fluent meshes list faces"),
         ("a.dat", 'VARIABLES = "X", "Y"\n' + TECPLOT_ZONE * 2, "only the first of its zones"),
         ("a.bdf", "INCLUDE 'more.bdf'\n" + NASTRAN, "skips 'INCLUDE'"),
+        ("a.bdf", "CQUAD4* 1\n" + NASTRAN, r"skips 'CQUAD4\*'"),
         ("a.bdf", "CORD2R,4\n" + NASTRAN.replace(",,", ",4,"), "local coordinate systems"),
-        ("a.vtk", VTK.replace("3.0", "5.1") + STRIP, "only 1 of its 2 cells"),
+        ("a.vtk", VTK.replace("3.0", "5.1") + STRIP, "cell type 6 with 4 points is not supported"),
         ("a.vtk", VTK + "UNSTRUCTURED_GRID\nPOINTS 9000000000 float\n", "claims more than"),
         ("a.vtk", VTK + "STRUCTURED_POINTS\nDIMENSIONS 9000 9000 9000\n", "too large a grid"),
         ("a.mesh", "MeshVersionFormatted 1\nVertices\n9000000000\n", "claims more than"),

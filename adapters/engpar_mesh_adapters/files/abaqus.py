@@ -19,7 +19,7 @@ from engpar_mesh_adapters.files.numbers import Rows, parse, whole
 from engpar_mesh_adapters.files.source import BadFile, blame, read_text
 
 _SOLIDS = {4: "tetra", 5: "pyramid", 6: "wedge", 8: "hexahedron"}
-_SOLIDS |= {10: "tetra", 15: "wedge", 20: "hexahedron", 27: "hexahedron"}
+_SOLIDS |= {10: "tetra", 13: "pyramid", 15: "wedge", 20: "hexahedron", 27: "hexahedron"}
 _SURFACES = {3: "triangle", 4: "quad", 6: "triangle", 8: "quad", 9: "quad"}
 #: Families whose names go on with the number of nodes.
 _FAMILIES = {

@@ -9,13 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import meshio
 from meshio._helpers import reader_map
 from meshio.medit._medit import read_ascii_buffer, read_binary_buffer
 from meshio.ugrid import _ugrid
-from meshio.vtk._main import read_buffer as read_vtk_buffer
 
 from engpar_mesh.parallel.errors import MeshFileError
 from engpar_mesh_adapters.files import pitfalls
@@ -24,11 +23,14 @@ from engpar_mesh_adapters.files.formats import missing_package
 from engpar_mesh_adapters.files.meshes import to_contents
 from engpar_mesh_adapters.files.meshio_tables import extend_meshio
 from engpar_mesh_adapters.files.source import BadFile, blame, read_head, read_text
+from engpar_mesh_adapters.files.vtk.legacy import read_legacy
 from engpar_mesh_adapters.files.xdmf import read_xdmf
+
+T = TypeVar("T")
 
 #: What meshio prints when it goes on without some of the cells.
 _LOSS = re.compile(
-    r"File contains cells that meshio cannot handle[^.]*|Unknown geomtype[^.]*|End-of-file[^.]*"
+    r"Unknown geomtype[^.]*|End-of-file[^.]*"
     r"|meshio doesn't know Gmf(Triangles|Quadri|Tetra|Prisms|Pyramids|Hexa|Poly)\w* type"
 )
 _MOST_READS_AT_END = 100
@@ -73,6 +75,8 @@ def read_guarded(path: Path, file_format: str) -> Contents:
     failure = f"it is cut off or damaged, or uses a part of {file_format} format that meshio lacks"
     with silenced(f"{failure}; if it is whole, convert it to .vtu or .msh") as printed:
         pitfalls.check_before(path, file_format)
+        if file_format == "vtk":
+            return _as_bytes(path, read_legacy)
         mesh = _OPENERS.get(file_format, _by_name)(path, file_format)
         contents = pitfalls.mend(to_contents(mesh), path, file_format)
     if loss := _LOSS.search(" ".join(printed.getvalue().split())):
@@ -84,7 +88,7 @@ def _by_name(path: Path, file_format: str) -> meshio.Mesh:
     return reader_map[file_format](str(path))
 
 
-def _as_bytes(path: Path, read: Callable[[Any], meshio.Mesh]) -> meshio.Mesh:
+def _as_bytes(path: Path, read: Callable[[Any], T]) -> T:
     with io.BufferedReader(_Bounded(path)) as file:
         if file.peek(3).startswith(codecs.BOM_UTF8):
             file.read(3)
@@ -99,7 +103,7 @@ def _as_text(text: bytes, read: Callable[[Any], meshio.Mesh]) -> meshio.Mesh:
 
 
 def _binary(path: Path, file_format: str) -> meshio.Mesh:
-    return _as_bytes(path, read_vtk_buffer if file_format == "vtk" else reader_map[file_format])
+    return _as_bytes(path, reader_map[file_format])
 
 
 def _text(path: Path, file_format: str) -> meshio.Mesh:
@@ -145,7 +149,7 @@ def _tetgen(path: Path, file_format: str) -> meshio.Mesh:
 
 
 _OPENERS: dict[str, Callable[[Path, str], meshio.Mesh]] = {
-    **dict.fromkeys(["ansys", "mdpa", "neuroglancer", "ply", "vtk"], _binary),
+    **dict.fromkeys(["ansys", "mdpa", "neuroglancer", "ply"], _binary),
     **dict.fromkeys(
         ["avsucd", "nastran", "netgen", "obj", "off", "permas", "tecplot", "wkt"], _text
     ),

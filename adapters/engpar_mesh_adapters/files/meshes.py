@@ -118,9 +118,9 @@ def _breaks(positions: Array) -> Array:
 def _rows_in(block: Block, members: Array) -> Array:
     """The block's rows that are in a set of ascending positions."""
     first, last = block.positions[[0, -1]]
-    near = members[members.searchsorted(first) : members.searchsorted(last, "right")]
+    near: Array = members[members.searchsorted(first) : members.searchsorted(last, "right")]
     if _is_run(block.positions):
-        return near - first if first else near
+        return near - int(first) if first else near
     rows: Array = block.positions.searchsorted(near)
     return rows[block.positions[rows] == near]
 

@@ -1,7 +1,10 @@
 """The cell types and element names that meshio lacks."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from string import ascii_uppercase
+from types import ModuleType
 
 from meshio._common import num_nodes_per_cell
 from meshio._mesh import topological_dimension
@@ -47,6 +50,17 @@ def extend_meshio() -> None:
         for name in names.split():
             size = int(name.lstrip(ascii_uppercase) or _LINEAR[shape])
             exodus_to_meshio_type.setdefault(name, type_name(shape, size))
+
+
+@contextmanager
+def swapped(module: ModuleType, name: str, value: object) -> Iterator[None]:
+    """Stand in for something of meshio's that is wrong, for the length of one reading."""
+    theirs = getattr(module, name)
+    setattr(module, name, value)
+    try:
+        yield
+    finally:
+        setattr(module, name, theirs)
 
 
 def type_name(shape: str, width: int) -> str:

@@ -69,6 +69,24 @@ def windows(values: Array, starts: Array, width: int) -> Array:
     return table
 
 
+def record_bounds(values: Array, count: int, header: int) -> Array:
+    """Where each record starts and the last ends: past the values, if they run out.
+
+    The last value of a record's header says how many more it has.
+    """
+    lengths = values[header - 1 :]
+    stride = header + max(int(lengths[0]), 0) if len(lengths) else header
+    if count * stride <= len(values) and (lengths[::stride][:count] == stride - header).all():
+        return np.arange(count + 1) * stride
+    # Each length says where the next one is, so unequal ones have to be walked.
+    view, bounds = lengths.data, [0]
+    for _ in range(count):
+        if bounds[-1] >= len(view) or not 0 <= view[bounds[-1]] <= len(values):
+            return np.array([*bounds, len(values) + 1])
+        bounds.append(bounds[-1] + header + view[bounds[-1]])
+    return np.array(bounds)
+
+
 def repeats(values: Array, stride: int, header: int, most: int) -> int:
     """How many records in a row start with the same `header` values as the first."""
     most = min(most, len(values) // stride)

@@ -32,11 +32,12 @@ _ENDINGS = {
     "stl": rb"(?i)endsolid[^\n]*+\s*+\Z",
     "wkt": rb"\A\s*TIN\s*\((?:" + _WKT_TRIANGLE + rb")*+\s*\)",
 }
-#: The number of cells, where meshio settles for fewer.
-_CELL_COUNTS = {"ply": rb"\nelement face (\d+)", "vtk": rb"\nCELL_TYPES +(\d+)"}
 # A structured grid takes no room in its file, so its header alone could exhaust memory.
 _MOST_IMPLIED_POINTS = 10**7
-_NASTRAN_UNREAD = rb"(?m)^(INCLUDE|CQUAD|CQUADX\d?|CTRIAX|CTRAX3|CPLST[NS]\d|CHEXA[12]|CHEX\d+)\b"
+_NASTRAN_UNREAD = (
+    rb"(?m)^(INCLUDE|BEGIN|CQUAD|CQUADX\d?|CTRIAX|CTRAX3|CPLST[NS]\d|CHEXA[12]|CHEX\d+)\b"
+    rb"|^C(QUAD|TRIA|TETRA|PYRA|PENTA|HEXA)\w*\*"
+)
 _HEXAHEDRON20 = [*range(12), 16, 17, 18, 19, 12, 13, 14, 15]
 #: Exodus lists the upright edges before the top ones, and VTK after.
 _EXODUS_ORDERS = {
@@ -118,8 +119,12 @@ def prepare(text: bytes, file_format: str) -> bytes:
 
 def _prepare_nastran(text: bytes) -> bytes:
     bulk = text.rpartition(b"BEGIN BULK")[2] if text.count(b"BEGIN BULK") == 1 else text
-    if card := re.search(_NASTRAN_UNREAD + rb"|^BEGIN ", bulk):
+    if card := re.search(_NASTRAN_UNREAD, bulk):
         raise BadFile(f"meshio skips {quoted(card[0])} cards; export one plain deck, or .msh")
+    # meshio would take a shell's angle and offset for more nodes.
+    for name, fields in ((rb"CTRIA[3R]", 5), (rb"CQUAD[4R]", 6)):
+        kept = rb"(?m)^(%b(?: *(?:,[^,\n]*){%d}|[^,\n]{%d})).*"
+        bulk = re.sub(kept % (name, fields, 2 + 8 * fields), rb"\1", bulk)
     return b"BEGIN BULK\n" + bulk.lstrip(b" ")
 
 
@@ -127,13 +132,6 @@ def mend(contents: Contents, path: Path, file_format: str) -> Contents:
     """Correct meshio's result, or refuse it."""
     if file_format == "exodus":
         return _mend_exodus(contents)
-    if file_format in _CELL_COUNTS:
-        declared = re.search(_CELL_COUNTS[file_format], path.read_bytes())
-        if declared and int(declared[1]) != contents.n_cells:
-            raise BadFile(
-                f"only {contents.n_cells} of its {int(declared[1])} cells can be read; it is cut "
-                "off, or has types that meshio lacks; if it is whole, convert it to .vtu"
-            )
     if file_format == "ansys":
         _check_fluent(contents, path.read_bytes())
     elif file_format == "nastran":
@@ -142,10 +140,12 @@ def mend(contents: Contents, path: Path, file_format: str) -> Contents:
             raise BadFile(
                 "its points are in local coordinate systems; export them in the basic one"
             )
-    elif file_format == "vtk" and not contents.cell_data:
-        has_polygons = any(block.type == "polygon" for block in contents.blocks)
-        if has_polygons and re.search(rb"\nCELL_DATA +\d+\s+\S", path.read_bytes()):
-            raise BadFile("meshio drops the cell data of polygons in legacy VTK; save it as .vtu")
+    elif file_format == "ply":
+        declared = re.search(rb"\nelement face (\d+)", read_head(path))
+        if declared and int(declared[1]) != contents.n_cells:
+            raise BadFile(
+                f"it has {contents.n_cells} of its {int(declared[1])} faces; it is cut off"
+            )
     return contents
 
 

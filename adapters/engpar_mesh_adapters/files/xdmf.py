@@ -8,7 +8,7 @@ from meshio.xdmf import main
 from meshio.xdmf.common import xdmf_idx_to_meshio_type
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh_adapters.files.meshio_tables import node_count
+from engpar_mesh_adapters.files.meshio_tables import node_count, swapped
 from engpar_mesh_adapters.files.numbers import repeats, windows
 from engpar_mesh_adapters.files.source import BadFile
 
@@ -18,11 +18,8 @@ _COUNTED = {1: "vertex", 2: "line", 3: "polygon"}
 
 def read_xdmf(path: Path) -> meshio.Mesh:
     """meshio's result, with our decoding of a mixed topology."""
-    theirs, main.translate_mixed_cells = main.translate_mixed_cells, _mixed_cells
-    try:
+    with swapped(main, "translate_mixed_cells", _mixed_cells):
         return main.read(str(path))
-    finally:
-        main.translate_mixed_cells = theirs
 
 
 def _mixed_cells(data: Array) -> list[meshio.CellBlock]:

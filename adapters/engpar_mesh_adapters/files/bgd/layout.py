@@ -7,7 +7,7 @@ import numpy as np
 
 from engpar_mesh.graph.table import EdgeTable
 from engpar_mesh.parallel.arrays import Array, offsets_of
-from engpar_mesh_adapters.files.numbers import Rows, windows
+from engpar_mesh_adapters.files.numbers import Rows, record_bounds, windows
 from engpar_mesh_adapters.files.source import BadFile, numbered_files, read_head, split_number
 
 SUFFIX = ".bgd"
@@ -129,25 +129,9 @@ def _read_edges(words: _Words, number: int) -> EdgeTable:
     count = words.number("edge count")
     what = f"{count} edges of type {number}"
     words.check_room(_EDGE_HEADER * count, what)
-    bounds = _edge_bounds(words.left, count)
+    bounds = record_bounds(words.left, count, _EDGE_HEADER)
     records = words.take(int(bounds[-1]), 1, what)[:, 0]
     headers = windows(records, bounds[:-1], _EDGE_HEADER)
     degrees, pins = Rows(records, bounds[:-1], np.diff(bounds)).after(_EDGE_HEADER)
     columns = {"weights": _as_reals(headers[:, 1:3])[:, 0]}
     return EdgeTable(None, headers[:, 0], offsets_of(degrees), pins, columns)
-
-
-def _edge_bounds(words: Array, count: int) -> Array:
-    """Where each edge starts, and where the last ends: past the words, if they run out."""
-    degrees = words[_EDGE_HEADER - 1 :]
-    stride = _EDGE_HEADER + int(degrees[0]) if count else 1
-    if count * stride <= len(words) and (degrees[::stride][:count] == degrees[:1]).all():
-        return np.arange(count + 1) * stride
-    # Each edge's degree says where the next one starts, so mixed degrees have to be walked.
-    view, bounds = degrees.data, [0]
-    try:
-        for _ in range(count):
-            bounds.append(bounds[-1] + _EDGE_HEADER + view[bounds[-1]])
-    except IndexError:
-        bounds.append(len(words) + 1)
-    return np.array(bounds)

@@ -1,1 +1,1 @@
-"""VTK's XML formats: `.vtu` files and `.pvtu` sets."""
+"""VTK's formats: `.vtu` files, `.pvtu` sets and legacy `.vtk` files."""
