@@ -17,6 +17,7 @@ from engpar_mesh.parallel.arrays import (
     row_of_entries,
     rows_with,
     run_starts,
+    sort_with_order,
     stable_order,
     take,
     take_rows,
@@ -87,9 +88,7 @@ class VertexMove:
     def __init__(self, comm: Comm, ids: Array, owners: Array, mask: Array | None = None) -> None:
         rows = None if mask is None else np.flatnonzero(mask)
         self._plan = Exchange(comm, owners if rows is None else owners[rows], rows)
-        arrived = self._plan.forward(ids)
-        self._order = stable_order(arrived)
-        self.ids = take(arrived, self._order)
+        self.ids, self._order = sort_with_order(self._plan.forward(ids))
 
     def forward(self, values: Array) -> Array:
         """A row per vertex owned afterwards, from a row per vertex before."""
@@ -175,9 +174,8 @@ def _place(numbering: Numbering, table: EdgeTable, local: Array, used: Array | N
 
 def _one_of_each(table: EdgeTable, rows: Array, vertex_ids: Array) -> Array:
     """The first of the rows with each id, in ascending id order."""
-    ids = take(table.ids, rows)
-    order = stable_order(ids)
-    rows, is_first = take(rows, order), run_starts(take(ids, order))
+    ids, order = sort_with_order(take(table.ids, rows))
+    rows, is_first = take(rows, order), run_starts(ids)
     copies = np.flatnonzero(~is_first)
     if not len(copies):
         return rows

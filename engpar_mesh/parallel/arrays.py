@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.errors import InputError
 
@@ -64,24 +63,36 @@ def repeated(values: Array) -> Array:
 
 def stable_order(keys: Array) -> Array:
     """A stable argsort of integers."""
-    count = len(keys)
-    descents = np.count_nonzero(keys[1:] < keys[:-1])
-    if descents == 0:
-        return np.arange(count)
+    order, is_rough = _rough_order(keys)
+    return take(order, np.argsort(take(keys, order), kind="stable")) if is_rough else order
+
+
+def sort_with_order(keys: Array) -> tuple[Array, Array]:
+    """The sorted keys and their `stable_order`, with only one pass that misses the cache."""
+    order, is_rough = _rough_order(keys)
+    ordered = take(keys, order)
+    if not is_rough:
+        return ordered, order
+    finer = np.argsort(ordered, kind="stable")
+    return take(ordered, finer), take(order, finer)
+
+
+def _rough_order(keys: Array) -> tuple[Array, bool]:
+    """A stable order, and whether it had to ignore the keys' low bits."""
+    count, descents = len(keys), np.count_nonzero(keys[1:] < keys[:-1])
     if descents < 8:
-        return np.argsort(keys, kind="stable")
+        return np.argsort(keys, kind="stable") if descents else np.arange(count), False
+    # Sorting values is several times faster than sorting indices, so the index rides in the key.
     low, index_bits = int(keys.min()), count.bit_length()
-    if (int(keys.max()) - low).bit_length() + index_bits > 63:
-        order = np.argsort(keys)
-        starts = run_starts(keys[order])
-        return order if starts.all() else stable_order(ranks_from(order, starts))
-    # Sorting values is vectorised and sorting indices is not, so the index rides in the key.
-    packed = np.subtract(keys, low, dtype=np.int64)
-    packed <<= index_bits
-    packed |= np.arange(count)
+    dropped = max((int(keys.max()) - low).bit_length() + index_bits - 64, 0)
+    packed = np.empty(count, np.uint64)
+    for chunk in chunks(count):
+        above = (keys[chunk].astype(np.uint64) - np.uint64(low % 2**64)) >> np.uint64(dropped)
+        indices = np.arange(chunk.start, chunk.start + len(above), dtype=np.uint64)
+        np.bitwise_or(above << np.uint64(index_bits), indices, out=packed[chunk])
     packed.sort()
-    packed &= (1 << index_bits) - 1
-    return packed
+    packed &= np.uint64((1 << index_bits) - 1)
+    return packed.view(np.int64), dropped > 0
 
 
 def ranks_from(order: Array, starts: Array) -> Array:
@@ -93,8 +104,7 @@ def ranks_from(order: Array, starts: Array) -> Array:
 
 def dense_ranks(keys: Array) -> tuple[Array, Array]:
     """The distinct keys, ascending, and each key's position among them."""
-    order = stable_order(keys)
-    ordered = take(keys, order)
+    ordered, order = sort_with_order(keys)
     starts = run_starts(ordered)
     return ordered[starts], ranks_from(order, starts)
 
@@ -141,12 +151,6 @@ def rows_with(offsets: Array, entry_mask: Array) -> Array:
 
 def take_rows(offsets: Array, values: Array, rows: Array) -> tuple[Array, Array]:
     """The offsets and values of the chosen CSR rows."""
-    if values.dtype == np.int32 and values.ndim == 1 and len(rows) > _CHUNK:
-        # As column indices, scipy copies them a row at a time, in a third of numpy's time.
-        shape = len(offsets) - 1, MAX_LOCAL
-        chosen = csr_array((np.zeros(len(values), bool), values, offsets), shape)[rows]
-        if chosen.indices.dtype == np.int32:
-            return chosen.indptr, chosen.indices
     starts = take(offsets, rows)
     lengths = take(offsets[1:], rows) - starts
     new_offsets = offsets_of(lengths)

@@ -13,7 +13,7 @@ from engpar_mesh.parallel.arrays import (
     is_increasing,
     ranks_from,
     run_starts,
-    stable_order,
+    sort_with_order,
     take,
 )
 from engpar_mesh.parallel.comm import UFUNCS, Comm, Reduction
@@ -31,8 +31,7 @@ class Directory:
         self._splitters = _splitters(comm, ids)
         self.to_home = Exchange(comm, self._homes(ids))
         arrived = self.to_home.forward(ids)
-        self._order = stable_order(arrived)
-        ordered = take(arrived, self._order)
+        ordered, self._order = sort_with_order(arrived)
         self._is_first = run_starts(ordered)
         #: The distinct ids at home here, ascending.
         self.keys: Array = ordered[self._is_first]

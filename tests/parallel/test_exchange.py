@@ -60,15 +60,16 @@ def test_id_index(stride, shuffled, asked):
     assert IdIndex(ids).find(wanted).tolist() == [position.get(one, -1) for one in wanted.tolist()]
 
 
-@pytest.mark.parametrize("scale", [1, 2**55])
+@pytest.mark.parametrize("scale", [1, 2**56])
 def test_stable_order(scale):
-    keys = np.random.default_rng(0).integers(-100, 100, 5000) * scale
+    high, low = np.random.default_rng(0).integers(-100, 100, (2, 70_000))
+    keys = high * scale + low
     np.testing.assert_array_equal(stable_order(keys), np.argsort(keys, kind="stable"))
 
 
 def test_rows_too_wide_for_one_key_match_exactly():
     rows = np.random.default_rng(0).integers(3, size=(4000, 7), dtype=np.int32) * (2**30 - 1)
-    firsts, places = match_rows(list(rows.T))
+    order, starts, columns = match_rows(list(rows.T))
     expected, inverse = np.unique(rows, axis=0, return_inverse=True)
-    np.testing.assert_array_equal(rows[firsts], expected)
-    np.testing.assert_array_equal(places, inverse)
+    np.testing.assert_array_equal(np.stack(columns, 1), expected)
+    np.testing.assert_array_equal(np.cumsum(starts) - 1, inverse[order])

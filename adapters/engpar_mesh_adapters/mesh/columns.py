@@ -96,8 +96,9 @@ def _cell_labels(points: Points, stacks: list[tuple[Array, Array, Array]], count
     )
     cells, faces, ids = _NOTHING, _NOTHING, _NOTHING
     for sides in match_sides(points, rings):
-        cells = np.concatenate([cells, sides.cell_rows])
-        faces = np.concatenate([faces, sides.side_rows + len(ids)])
+        counts, rows = sides.cells()
+        cells = np.concatenate([cells, rows])
+        faces = np.concatenate([faces, np.repeat(np.arange(len(counts)) + len(ids), counts)])
         ids = np.concatenate([ids, sides.ids])
     order = stable_order(cells)
     below, above = faces[order[::2]], faces[order[1::2]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, run_starts, stable_order, take
+from engpar_mesh.parallel.arrays import Array, take
 from engpar_mesh_adapters.mesh import topology
 from engpar_mesh_adapters.mesh.blocks import Block
 from engpar_mesh_adapters.mesh.matching import Points, match_rows, sort_across
@@ -23,9 +23,16 @@ class Sides:
     ids: Array
     #: The points round each, from the lowest id and towards its lower neighbour.
     corners: Array
-    #: For each time that a cell has one of them: the cell's row, and the side's.
+    #: For each time that a cell has one of them, the cell's row.
     cell_rows: Array
-    side_rows: Array
+    #: Those times, put in the order of the sides.
+    order: Array
+    starts: Array
+
+    def cells(self) -> tuple[Array, Array]:
+        """How many times each side occurs, and the rows of the cells that have it, side by side."""
+        counts = np.diff(np.flatnonzero(self.starts), append=len(self.starts))
+        return counts, take(self.cell_rows, self.order)
 
 
 def derive_sides(cells: Cells, points: Points, kind: str) -> list[Sides]:
@@ -53,13 +60,11 @@ def match_sides(points: Points, rings: Iterable[tuple[Array, list[Array], int]])
         cell_rows = np.concatenate([rows for rows, _ in batches])
         ring = [np.concatenate([corners[i] for _, corners in batches]) for i in range(width)]
         del batches
-        keys = sort_across(ring)
-        firsts, side_rows = match_rows(keys)
-        keys = [take(column, firsts) for column in keys]
+        order, starts, keys = match_rows(sort_across(ring))
         ids, count = points.number(keys)
-        cyclic = np.stack(keys, 1) if width < 4 else _canonical([one[firsts] for one in ring])
+        cyclic = np.stack(keys, 1) if width < 4 else _canonical(ring, order[starts])
         held = take(points.by_ordinal.astype(np.int32), cyclic.ravel()).reshape(cyclic.shape)
-        derived.append(Sides(ids + first_id, held, cell_rows, side_rows))
+        derived.append(Sides(ids + first_id, held, cell_rows, order, starts))
         first_id += count
     return derived
 
@@ -97,8 +102,8 @@ def _without_repeats(
             yield rows[kept], list(corners[kept][is_new.T[kept]].reshape(-1, count).T)
 
 
-def _canonical(ring: list[Array]) -> Array:
-    corners, width = np.stack(ring, 1), len(ring)
+def _canonical(ring: list[Array], rows: Array) -> Array:
+    corners, width = np.stack([take(column, rows) for column in ring], 1), len(ring)
     turns = (np.arange(width)[:, None] + np.arange(width)) % width
     corners = np.take_along_axis(corners, turns[corners.argmin(axis=1)], 1)
     backwards = corners[:, -1] < corners[:, 1]
@@ -126,12 +131,14 @@ def make_cell_ids(cells: Cells, points: Points) -> Array:
 
 
 def _number_cells(points: Points, columns: list[Array]) -> tuple[Array, int]:
-    keys, tags = sort_across(columns), None
-    firsts, places = match_rows(keys)
-    if points.comm.any(len(firsts) < len(places)):
-        firsts = stable_order(places)
-        starts = np.flatnonzero(run_starts(places[firsts]))
-        tags = np.arange(len(firsts)) - starts[places[firsts]]
-        places = stable_order(firsts)
-    ids, count = points.number([take(column, firsts) for column in keys], tags)
-    return take(ids, places), count
+    order, starts, keys = match_rows(sort_across(columns))
+    tags = None
+    if points.comm.any(not starts.all()):
+        runs = np.cumsum(starts) - 1
+        keys, tags = (
+            [key[runs] for key in keys],
+            np.arange(len(runs)) - np.flatnonzero(starts)[runs],
+        )
+    ids = np.empty_like(order)
+    ids[order], count = points.number(keys, tags)
+    return ids, count

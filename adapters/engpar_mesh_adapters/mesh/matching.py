@@ -6,6 +6,7 @@ one rank, so only those anchored at a point that ranks share ever travel.
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from engpar_mesh.parallel.arrays import (
     is_increasing,
     ranks_from,
     run_starts,
+    sort_with_order,
     stable_order,
     take,
 )
@@ -68,11 +70,10 @@ class Points:
         columns = [ids[column[rows]] for column in keys] + ([] if tags is None else [tags[rows]])
         arrived = plan.forward(np.stack(columns, 1))
         _, small = dense_ranks(arrived.T.ravel())
-        firsts, match = match_rows(list(small.reshape(arrived.shape[::-1])))
-        arrived_within, arrived_counts = _count_by_anchor(
-            np.searchsorted(ids, arrived[firsts, 0]), len(ids)
-        )
-        within[rows] = plan.reverse(arrived_within[match])
+        order, starts, _ = match_rows(list(small.reshape(arrived.shape[::-1])))
+        arrived_anchors = np.searchsorted(ids, arrived[order[starts], 0])
+        arrived_within, arrived_counts = _count_by_anchor(arrived_anchors, len(ids))
+        within[rows] = plan.reverse(arrived_within[ranks_from(order, starts)])
 
         per_point = np.empty_like(counts)
         per_point[self.by_ordinal] = counts + arrived_counts
@@ -98,37 +99,52 @@ def sort_across(columns: list[Array]) -> list[Array]:
     return columns
 
 
-def match_rows(columns: list[Array]) -> tuple[Array, Array]:
+class Matches(NamedTuple):
+    """Rows in stable lexicographic order."""
+
+    order: Array
+    #: Whether each row of that order differs from the one before.
+    starts: Array
+    #: The columns of the distinct rows.
+    distinct: list[Array]
+
+
+def match_rows(columns: list[Array]) -> Matches:
     """Compare rows of non-negative int32 values.
 
-    Returns one row of each distinct value, in lexicographic order, and each row's place in that.
+    One sort takes as many columns as fit in an int64. Only the ties that the rest break need more.
     """
-    order, starts = _sort_rows(columns)
-    return order[starts], ranks_from(order, starts)
+    bits = list(map(_bits, columns))
+    packed = int(np.searchsorted(np.cumsum(bits), 64))
+    key, bits, rest = columns[0].astype(np.int64), bits[:packed], columns[packed:]
+    for width, column in zip(bits[1:], columns[1:packed], strict=True):
+        key <<= width
+        key |= column
+    key, order = sort_with_order(key)
+    starts = run_starts(key)
+    if rest:
+        _break_ties(order, starts, rest)
+    firsts = np.flatnonzero(starts)
+    key, distinct = take(key, firsts), [take(column, order[firsts]) for column in rest]
+    for width in reversed(bits):
+        distinct.insert(0, key.astype(np.int32) & np.int32((1 << width) - 1))
+        key >>= width
+    return Matches(order, starts, distinct)
 
 
-def _sort_rows(columns: list[Array]) -> tuple[Array, Array]:
-    """Sort by as many columns as fit in an int64, then settle only the ties that the rest break."""
-    key, rest, used = columns[0].astype(np.int64), columns[1:], _bits(columns[0])
-    while rest and used + _bits(rest[0]) <= 63:
-        key <<= _bits(rest[0])
-        key |= rest[0]
-        used, rest = used + _bits(rest[0]), rest[1:]
-    order = np.argsort(key)
-    starts = run_starts(take(key, order))
-    tied = np.flatnonzero(~starts) if rest else order[:0]
-    broken = np.zeros(len(tied), bool)
-    for column in rest:
-        broken |= column[order[tied]] != column[order[tied - 1]]
+def _break_ties(order: Array, starts: Array, columns: list[Array]) -> None:
+    tied = np.flatnonzero(~starts)
+    later, earlier, broken = order[tied], order[tied - 1], np.zeros(len(tied), bool)
+    for column in columns:
+        broken |= take(column, later) != take(column, earlier)
     if broken.any():
         runs = np.cumsum(starts, dtype=np.int32)
         is_open = np.zeros(runs[-1] + 1, bool)
         is_open[runs[tied[broken]]] = True
         places = np.flatnonzero(take(is_open, runs))
         rows = order[places]
-        finer, starts[places] = _sort_rows([runs[places], *(column[rows] for column in rest)])
-        order[places] = rows[finer]
-    return order, starts
+        finer = match_rows([runs[places], *(take(column, rows) for column in columns)])
+        order[places], starts[places] = rows[finer.order], finer.starts
 
 
 def _bits(column: Array) -> int:

@@ -1,13 +1,22 @@
 """A piece's edges of each type, with its primary entities as pins."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import csr_array
 
 from engpar_mesh.graph.matrices import pin_matrix
 from engpar_mesh.graph.table import EdgeTable
-from engpar_mesh.parallel.arrays import Array, offsets_of, row_of_entries, stable_order, take
+from engpar_mesh.parallel.arrays import (
+    Array,
+    is_increasing,
+    offsets_of,
+    stable_order,
+    take,
+)
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh_adapters.mesh import topology
 from engpar_mesh_adapters.mesh.entities import SIDE_NAMES, Sides
@@ -43,24 +52,22 @@ def sides_on_cells(
     """Mesh edges or faces, with the cells held here as pins. Collective, to agree on a width."""
     table = sides_on_points(sides, name, first_id)
     width = int(comm.allreduce(max((one.corners.shape[1] for one in sides), default=1), "max"))
-    corners, rows, start = np.empty((len(table.ids), width), np.int64), [], 0
+    corners, start = np.empty((len(table.ids), width), np.int64), 0
     for one in sides:
-        block, count = corners[start : start + len(one.ids)], one.corners.shape[1]
-        for column in range(width):
-            block[:, column] = take(piece.points.ids, one.corners[:, min(column, count - 1)])
-        rows.append(one.side_rows + np.int32(start))
+        padded = np.minimum(np.arange(width), one.corners.shape[1] - 1)
+        block = corners[start : start + len(one.ids)]
+        take(piece.points.ids, one.corners.take(padded, axis=1).ravel(), out=block.ravel())
         start += len(one.ids)
-    cells = _joined([one.cell_rows for one in sides], np.int32)
-    offsets, pins = _by_row(_joined(rows, np.int32), cells, len(table.ids), piece.cells.ids)
+    uses = [one.cells() for one in sides]
+    offsets = offsets_of(_joined([counts for counts, _ in uses], np.int32))
+    offsets, pins = _tidy(offsets, _joined([cells for _, cells in uses], np.int32), piece.cells.ids)
     return replace(table, offsets=offsets, pins=pins, columns=table.columns | {"corners": corners})
 
 
 def points_on_cells(piece: Piece) -> EdgeTable:
     """The points that are used, with the cells held here as pins."""
-    points, cells = piece.points, piece.topology
-    offsets, pins = _by_row(
-        cells.pins, row_of_entries(cells.offsets), len(points.ids), piece.cells.ids
-    )
+    points, users = piece.points, _nodes(piece).tocsc()
+    offsets, pins = _tidy(users.indptr, users.indices, piece.cells.ids)
     table = EdgeTable("points", points.ids, offsets, pins, dict(points.columns))
     is_used = np.diff(offsets) > 0
     return table if is_used.all() else table.select(np.flatnonzero(is_used))
@@ -68,9 +75,7 @@ def points_on_cells(piece: Piece) -> EdgeTable:
 
 def centroids(piece: Piece) -> Array:
     """The mean of each cell's distinct nodes."""
-    cells, coords = piece.topology, piece.points.columns["coords"]
-    table = EdgeTable(None, piece.cells.ids, cells.offsets, cells.pins, {})
-    nodes = pin_matrix(table, len(coords)).copy()
+    nodes, coords = _nodes(piece).copy(), piece.points.columns["coords"]
     nodes.sum_duplicates()
     return np.asarray(nodes @ coords / np.diff(nodes.indptr)[:, None])
 
@@ -79,10 +84,16 @@ def _joined(arrays: list[Array], dtype: type) -> Array:
     return np.concatenate([np.empty(0, dtype), *arrays])
 
 
-def _by_row(rows: Array, cells: Array, row_count: int, cell_ids: Array) -> tuple[Array, Array]:
-    """CSR from (row, cell) pairs, with each row's cells distinct and in ascending id order."""
-    by_id = stable_order(cell_ids).astype(np.int32)
-    ordinals = take(stable_order(by_id).astype(np.int32), cells)
-    marks = np.ones(len(rows), bool)
-    matrix = coo_array((marks, (rows, ordinals)), (row_count, len(cell_ids))).tocsr()
-    return matrix.indptr.astype(np.int32, copy=False), take(by_id, matrix.indices)
+def _nodes(piece: Piece) -> csr_array[Any]:
+    table = EdgeTable(None, piece.cells.ids, piece.topology.offsets, piece.topology.pins, {})
+    return pin_matrix(table, len(piece.points.ids))
+
+
+def _tidy(offsets: Array, cells: Array, cell_ids: Array) -> tuple[Array, Array]:
+    """The CSR rows with their cells distinct and in ascending id order. Takes over its arrays."""
+    by_id = None if is_increasing(cell_ids) else stable_order(cell_ids).astype(np.int32)
+    ordinals = cells if by_id is None else take(stable_order(by_id).astype(np.int32), cells)
+    shape = len(offsets) - 1, len(cell_ids)
+    matrix = csr_array((np.ones(len(cells), bool), ordinals, offsets), shape)
+    matrix.sum_duplicates()
+    return matrix.indptr, matrix.indices if by_id is None else take(by_id, matrix.indices)
