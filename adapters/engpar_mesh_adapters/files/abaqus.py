@@ -9,7 +9,7 @@ import numpy as np
 from meshio.abaqus._abaqus import abaqus_to_meshio_type
 from scipy.spatial.transform import Rotation
 
-from engpar_mesh.parallel.arrays import Array, repeated
+from engpar_mesh.parallel.arrays import Array, distinct, repeated
 from engpar_mesh.parallel.errors import listing
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.files.contents import Block, Contents, in_3d, joined
@@ -218,10 +218,11 @@ def _sets(
         if card.keyword in (kind, option) and option in card.options:
             name = names.setdefault(card.options[option].upper(), card.options[option])
             listed = [defined] if card.keyword == kind else _set_members(card, ids, members)
-            members[name.upper()] = [np.unique(joined(members.get(name.upper(), []) + listed))]
+            members[name.upper()] = [distinct(joined(members.get(name.upper(), []) + listed))]
+    found = {key: index.find(listed[0]) for key, listed in members.items()}
     return {
-        prefix + names[key]: np.setdiff1d(index.find(listed[0]), -1).astype(np.int64)
-        for key, listed in members.items()
+        prefix + names[key]: np.sort(rows[rows >= 0]).astype(np.int64)
+        for key, rows in found.items()
     }
 
 

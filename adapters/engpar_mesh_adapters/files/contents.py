@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
-from engpar_mesh.parallel.arrays import Array, is_increasing, run_starts, stable_order
+from engpar_mesh.parallel.arrays import Array, distinct, is_increasing, run_starts, stable_order
 from engpar_mesh_adapters.files.meshio_tables import known_dimension
 
 
@@ -110,7 +110,8 @@ def inverse(chosen: Array, count: int) -> Array:
 
 
 def _renumbered(sets: dict[str, Array], new: Array) -> dict[str, Array]:
-    return {name: np.setdiff1d(new[members], -1) for name, members in sets.items()}
+    moved = {name: distinct(new[members]) for name, members in sets.items()}
+    return {name: members[members >= 0] for name, members in moved.items()}
 
 
 def groups_of(keys: Array) -> Iterator[tuple[int, Array]]:

@@ -6,7 +6,7 @@ from typing import Any
 import meshio
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, stable_order
+from engpar_mesh.parallel.arrays import Array, distinct, stable_order
 from engpar_mesh.parallel.errors import listing
 from engpar_mesh_adapters.files.contents import (
     Block,
@@ -180,4 +180,4 @@ def _set_positions(per_block: list[Array | None], starts: Array) -> Array:
         for rows, start in zip(per_block, starts, strict=False)
         if rows is not None
     ]
-    return np.unique(joined(members))
+    return distinct(joined(members))

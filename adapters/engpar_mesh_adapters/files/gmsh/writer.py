@@ -6,7 +6,7 @@ from typing import BinaryIO
 import numpy as np
 from meshio.gmsh.common import _meshio_to_gmsh_type
 
-from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, repeated, stable_order
+from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, distinct, repeated, stable_order
 from engpar_mesh_adapters.files.contents import Contents, joined
 from engpar_mesh_adapters.files.gmsh.model import (
     ELEMENT_TAGS,
@@ -68,7 +68,7 @@ def _groups(contents: Contents) -> _Groups:
     highest = max([int(stored.max(initial=0)), *(tag or 0 for tag in tags.values())])
     groups: _Groups = {}
     for number, (name, members) in enumerate(contents.cell_sets.items(), highest + 1):
-        for dimension in np.unique(dimensions[members]).tolist():
+        for dimension in distinct(dimensions[members]).tolist():
             groups[dimension, tags[name] or number] = (
                 name,
                 members[dimensions[members] == dimension],
@@ -78,7 +78,7 @@ def _groups(contents: Contents) -> _Groups:
         for name, entry in contents.field_data.items()
         if np.shape(entry) == (2,) and group_tag(contents, name)
     }
-    for key in np.unique(stored[stored > 0] * 4 + dimensions[stored > 0]).tolist():
+    for key in distinct(stored[stored > 0] * 4 + dimensions[stored > 0]).tolist():
         tag, dimension = divmod(key, 4)
         if (dimension, tag) not in groups:
             name = named.get((dimension, tag), f"physical:{dimension}:{tag}")

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.arrays import Array, repeated
 from engpar_mesh_adapters.files.contents import Contents, joined
 from engpar_mesh_adapters.files.merging import (
     check_ids_are_global,
@@ -184,7 +184,7 @@ def _merged_by_place(pieces: list[Contents]) -> Contents:
     contents = side_by_side(pieces)
     firsts = equal_rows(contents.points)
     piece_of = np.repeat(np.arange(len(pieces)), [len(piece.points) for piece in pieces])
-    if len(np.unique(firsts * len(pieces) + piece_of)) < len(firsts):
+    if len(repeated(firsts * len(pieces) + piece_of)):
         raise BadFile(
             "the set has no global point ids, and a piece has several points in one place, so the "
             "pieces cannot be joined; in ParaView, apply Generate Global Ids and save it again"
