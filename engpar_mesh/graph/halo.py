@@ -1,12 +1,16 @@
 """The ghost exchange: messages to neighbours only, from buffers that are kept.
 
-No global call is made, so a fault travels in the messages' tags. A sound message is tagged with
-its row format. A rank with a bad argument sends empty ones tagged `_FAULT`.
+No global call is made, so a fault must show in the messages themselves: each is tagged with its row
+format. No message may be longer than its receive buffer, even then, because some MPI libraries
+overrun it. So every first receive has room for `_NARROW` bytes a row. A rank with wider rows, or
+with a bad argument, first sends a short *greeting* instead, and rows only where greetings match.
 """
 
 from __future__ import annotations
 
-import zlib
+import math
+from hashlib import blake2b
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +24,8 @@ from engpar_mesh.parallel.idindex import IdIndex
 if TYPE_CHECKING:
     from mpi4py import MPI
 
-_FAULT = 32767  # the largest tag that every MPI library takes
+_NARROW = 128
+_GREETING = 32767  # the largest tag that every MPI library takes
 _MOST_FORMATS_KEPT = 16
 
 # MPI writes to a channel's buffers until it finishes, even if the caller drops the graph.
@@ -39,6 +44,12 @@ class Halo:
         self.plan = Exchange(comm, ghost_owners)
         #: The owned vertex that each of the plan's arrivals stands for.
         self.shared_rows = owned_index.find(self.plan.forward(ghost_ids)).astype(np.intp)
+        ghosts, shared = _spans(self.plan.send_counts), _spans(self.plan.receive_counts)
+        #: Each neighbour, its ghosts here, and its part of `shared_rows`.
+        self.neighbours = [
+            (rank, ghosts[rank], shared[rank])
+            for rank in np.flatnonzero(self.plan.send_counts + self.plan.receive_counts).tolist()
+        ]
         self._idle: dict[tuple[Any, ...], list[_Channel]] = {}
 
     def update(self, values: Array) -> None:
@@ -65,18 +76,29 @@ class Halo:
         if channel is None:
             fault = self._fault(values, op)
             if fault:
-                return _Refusal(self, op, fault)
+                self.greet(b"refused")
+                return _Refusal(f"rank {self.comm.rank}: {fault}" if self.comm.uses_mpi else fault)
             if len(self._idle) >= _MOST_FORMATS_KEPT:
                 self._idle.clear()
             idle = self._idle.setdefault((values.dtype, values.shape, op), [])
             channel = _Channel(self, values, op)
-        channel.start(values, idle)
+        channel.start(self, values, idle)
         return channel
 
-    def counts(self, op: str | None) -> tuple[Array, Array]:
-        """The rows sent to and received from each rank."""
-        ghosts, shared = self.plan.send_counts, self.plan.receive_counts
-        return (shared, ghosts) if op is None else (ghosts, shared)
+    def greet(self, greeting: bytes) -> list[int]:
+        """Swap greetings with the neighbours, and return those that send anything else."""
+        sends = [self.comm.mpi.Isend(greeting, rank, _GREETING) for rank, _, _ in self.neighbours]
+        inboxes = [_Inbox(*neighbour, _NARROW) for neighbour in self.neighbours]
+        receives = [self.comm.mpi.Irecv(inbox.message, inbox.rank) for inbox in inboxes]
+        for request, inbox in zip(receives, inboxes, strict=True):
+            request.Wait(inbox.status)
+        for request in sends:
+            request.Wait()
+        return [
+            inbox.rank
+            for inbox in inboxes
+            if inbox.status.tag != _GREETING or inbox.data[: len(greeting)].tobytes() != greeting
+        ]
 
     def _fault(self, values: object, op: str | None) -> str:
         if not isinstance(values, np.ndarray) or not values.flags.writeable:
@@ -95,93 +117,88 @@ class Halo:
         return ""
 
 
+class _Inbox:
+    """Room for a neighbour's rows, whichever way it thinks that the exchange goes."""
+
+    def __init__(self, rank: int, ghosts: slice, shared: slice, row_bytes: int) -> None:
+        from mpi4py import MPI
+
+        rows = max(ghosts.stop - ghosts.start, shared.stop - shared.start)
+        self.rank, self.status = rank, MPI.Status()
+        self.data = np.empty(rows * row_bytes, np.uint8)
+        self.message = _message(self.data)
+
+
 class _Channel:
     """The buffers and messages for one row format and operation."""
 
     def __init__(self, halo: Halo, values: Array, op: str | None) -> None:
         self._comm, self._n_owned, self._rows = halo.comm, halo.n_owned, halo.shared_rows
         self._combine = None if op is None else UFUNCS[op]
-        form = (values.dtype.str, values.shape[1:], op)
-        self._tag = 1 + zlib.crc32(repr(form).encode()) % (_FAULT - 1)
-        sent, received = halo.counts(op)
-        self._outgoing = np.empty((sent.sum(), *values.shape[1:]), values.dtype)
-        self._incoming = np.empty((received.sum(), *values.shape[1:]), values.dtype)
-        self._spans = _spans(received)
-        self._sends: list[tuple[Any, int]] = []
-        self._receives: list[tuple[Any, int, MPI.Status]] = []
-        if sent.any() or received.any():
-            from mpi4py import MPI
+        shape, dtype = values.shape[1:], values.dtype
+        self._form = blake2b(repr((dtype.str, shape, op)).encode(), digest_size=8).digest()
+        self._tag = 1 + int.from_bytes(self._form) % (_GREETING - 1)
+        row_bytes = math.prod(shape) * dtype.itemsize
+        self._is_wide = row_bytes > _NARROW
+        sent = len(self._rows) if op is None else halo.n_local - halo.n_owned
+        self._outgoing = np.empty((sent, *shape), dtype)
+        #: Per neighbour: the message for it, its inbox, the rows in that, and where they go.
+        self._links: list[tuple[Any, _Inbox, Array, slice | Array]] = []
+        for rank, ghosts, shared in halo.neighbours:
+            inbox = _Inbox(rank, ghosts, shared, max(row_bytes, _NARROW))
+            leaving, coming = (shared, ghosts) if op is None else (ghosts, shared)
+            rows = np.ndarray((coming.stop - coming.start, *shape), dtype, inbox.data.data)
+            as_ghosts = slice(halo.n_owned + ghosts.start, halo.n_owned + ghosts.stop)
+            target = as_ghosts if op is None else self._rows[shared]
+            self._links.append((_message(self._outgoing[leaving]), inbox, rows, target))
 
-            def message(buffer: Array) -> tuple[MPI.buffer, MPI.Datatype]:
-                return MPI.buffer(as_bytes(buffer)), MPI.BYTE
-
-            self._sends = [(message(self._outgoing[span]), rank) for rank, span in _spans(sent)]
-            self._receives = [
-                (message(self._incoming[span]), rank, MPI.Status()) for rank, span in self._spans
-            ]
-
-    def start(self, values: Array, idle: list[_Channel]) -> None:
-        self._pool: list[_Channel] | None = idle
-        self._arriving = [
-            (self._comm.mpi.Irecv(data, rank), rank, status)
-            for data, rank, status in self._receives
-        ]
+    def start(self, halo: Halo, values: Array, idle: list[_Channel]) -> None:
+        self._pool = idle
+        self._faulty = halo.greet(self._form) if self._is_wide else []
         if self._combine is not None:
             self._outgoing[...] = values[self._n_owned :]
         elif values.flags.c_contiguous:
             values.take(self._rows, 0, self._outgoing, "clip")
         else:
             self._outgoing[...] = values[self._rows]  # `take` would copy the whole array first
-        self._leaving = [self._comm.mpi.Isend(data, rank, self._tag) for data, rank in self._sends]
+        self._requests = [
+            (
+                self._comm.mpi.Irecv(inbox.message, inbox.rank),
+                self._comm.mpi.Isend(message, inbox.rank, self._tag),
+                inbox,
+                rows.nbytes,
+            )
+            for message, inbox, rows, _ in self._links
+            if inbox.rank not in self._faulty
+        ]
         _in_flight.add(self)
 
     def finish(self, values: Array) -> None:
-        faulty = []
-        for request, rank, status in self._arriving:
-            try:
-                request.Wait(status)
-            except RuntimeError:  # MPI's error for a message longer than its buffer
-                status.tag = 0
-            if status.tag != self._tag:
-                faulty.append(rank)
-        for request in self._leaving:
-            request.Wait()
+        for receive, send, inbox, size in self._requests:
+            receive.Wait(inbox.status)
+            send.Wait()
+            if inbox.status.tag != self._tag or inbox.status.Get_count() != size:
+                self._faulty.append(inbox.rank)
         _in_flight.discard(self)
-        pool, self._pool = self._pool, None
-        if pool is not None:
-            pool.append(self)
-        if faulty:
+        self._pool.append(self)
+        del self._pool  # a cycle would keep the buffers until the next garbage collection
+        if self._faulty:
             raise InputError(
-                f"rank {self._comm.rank}: the ghost exchange failed on rank {listing(faulty)}, "
-                "whose array has the wrong length, or another dtype, row shape or op than this "
-                "rank's; the values here are unchanged"
+                f"rank {self._comm.rank}: the ghost exchange failed on rank "
+                f"{listing(self._faulty)}, whose array has the wrong length, or another dtype, row "
+                "shape or op than this rank's; the values here are unchanged"
             )
-        if self._combine is None:
-            values[self._n_owned :] = self._incoming
-            return
-        for _, span in self._spans:  # one neighbour's rows are distinct, two neighbours' are not
-            rows = self._rows[span]
-            values[rows] = self._combine(values[rows], self._incoming[span])
+        for _, _, rows, target in self._links:
+            values[target] = rows if self._combine is None else self._combine(values[target], rows)
 
 
 class _Refusal:
-    """Completes the messages of an exchange that this rank cannot take part in."""
+    """An exchange that this rank could not take part in."""
 
-    def __init__(self, halo: Halo, op: str | None, fault: str) -> None:
-        comm = halo.comm
-        self._message = f"rank {comm.rank}: {fault}" if comm.uses_mpi else fault
-        sent, received = halo.counts(op)
-        self._requests = [comm.mpi.Isend(b"", rank, _FAULT) for rank, _ in _spans(sent)]
-        for rank, _ in _spans(received):
-            from mpi4py import MPI
-
-            status = MPI.Status()
-            comm.mpi.Probe(rank, MPI.ANY_TAG, status)
-            comm.mpi.Recv(bytearray(status.Get_count()), rank, status.tag)
+    def __init__(self, message: str) -> None:
+        self._message = message
 
     def finish(self, values: object) -> None:
-        for request in self._requests:
-            request.Wait()
         raise InputError(self._message)
 
 
@@ -205,9 +222,11 @@ class PendingExchange:
         self.finish()
 
 
-def _spans(counts: Array) -> list[tuple[int, slice]]:
-    ends = np.cumsum(counts)
-    return [
-        (rank, slice(ends[rank] - counts[rank], ends[rank]))
-        for rank in np.flatnonzero(counts).tolist()
-    ]
+def _spans(counts: Array) -> list[slice]:
+    return [slice(*bounds) for bounds in pairwise([0, *np.cumsum(counts).tolist()])]
+
+
+def _message(data: Array) -> tuple[MPI.buffer, MPI.Datatype]:
+    from mpi4py import MPI
+
+    return MPI.buffer(as_bytes(data)), MPI.BYTE

@@ -22,7 +22,7 @@ def graph(comm, seed, layers=1):
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, np.float16, ">f4", complex])
-@pytest.mark.parametrize("shape", [(), (3,), (2, 2), (0,)])
+@pytest.mark.parametrize("shape", [(), (3,), (5, 8), (0,)])
 def test_update_ghosts(comm, dtype, shape):
     g = graph(comm, len(shape), layers=1 + len(shape))
     expected = field(g.vertex_ids, dtype, shape)
@@ -66,7 +66,7 @@ def read_only(count):
 
 
 @pytest.mark.parametrize("call", ["update_ghosts", "accumulate"])
-@pytest.mark.parametrize("size", [4, 150])
+@pytest.mark.parametrize(("size", "width"), [(4, 1), (150, 9), (40, 30)])
 @pytest.mark.parametrize(
     ("make", "pattern"),
     [
@@ -76,9 +76,9 @@ def read_only(count):
         (lambda count: np.full(count, "a"), "must hold numbers"),
     ],
 )
-def test_a_bad_array_raises_there_and_on_the_neighbours(comm, call, size, make, pattern):
+def test_a_bad_array_raises_there_and_on_the_neighbours(comm, call, size, width, make, pattern):
     g = em.from_mesh(make_meshes.square(size), comm=comm)
-    values = np.full((len(g.vertex_ids), 9), float(rank_of(comm)))
+    values = np.full((len(g.vertex_ids), width), float(rank_of(comm)))
     if rank_of(comm) == 0:
         with pytest.raises(em.InputError, match=pattern):
             getattr(g, call)(make(len(values)))
@@ -95,12 +95,13 @@ def test_a_bad_array_raises_there_and_on_the_neighbours(comm, call, size, make, 
 
 @pytest.mark.ranks(2)
 @pytest.mark.parametrize("size", [4, 300])
-@pytest.mark.parametrize(("dtype", "width"), [(np.int64, 16), (np.float32, 16), (float, 40)])
-def test_ranks_with_different_formats_both_raise(comm, size, dtype, width):
+@pytest.mark.parametrize("usual", [16, 30])
+@pytest.mark.parametrize(("dtype", "extra"), [(np.int64, 0), (np.float32, 0), (float, 24)])
+def test_ranks_with_different_formats_both_raise(comm, size, usual, dtype, extra):
     g = em.from_mesh(make_meshes.square(size), comm=comm)
     count = len(g.vertex_ids)
     with pytest.raises(em.InputError, match="another dtype, row shape or op"):
-        g.update_ghosts(np.zeros((count, width), dtype) if comm.rank else np.zeros((count, 16)))
+        g.update_ghosts(np.zeros((count, usual + extra * comm.rank), dtype if comm.rank else float))
     assert g.with_ghosts(g.owned_ids).tolist() == g.vertex_ids.tolist()
 
 
