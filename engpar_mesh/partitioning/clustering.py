@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, run_starts
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.compiled import inlined, kernel, u32, unsigned
 from engpar_mesh.partitioning.contraction import number_clusters
 from engpar_mesh.partitioning.edges import Edges, Incidence
-from engpar_mesh.partitioning.level import Level
+from engpar_mesh.partitioning.level import Level, places_in_runs
 
 _MOST_PINS_RATED = 32
 _BLOCK = 256
@@ -61,9 +61,7 @@ def _pair_leftovers(state: _Clusters, leaders: Array, heaviest: float) -> None:
     """Pair vertices that no neighbour would take, such as isolated ones or the tips of a star."""
     alone = np.flatnonzero((state.sizes == 1) & (state.bulks <= heaviest / 2))
     alone = alone[np.lexsort((state.favourites[alone], state.keys[alone]))]
-    places = np.arange(len(alone))
-    firsts = np.maximum.accumulate(places * run_starts(state.keys[alone]))
-    seconds = places[(places - firsts) % 2 == 1]
+    seconds = np.flatnonzero(places_in_runs(state.keys[alone]) % 2)
     leaders[alone[seconds]] = alone[seconds - 1]
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from engpar_mesh.parallel.arrays import Array, row_of_entries, run_starts
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.goal import Goal
-from engpar_mesh.partitioning.level import Level
+from engpar_mesh.partitioning.level import Level, places_in_runs
 from engpar_mesh.partitioning.metis import clique_graph, metis_parts
 from engpar_mesh.partitioning.relabel import best_names
 from engpar_mesh.partitioning.standing import Standing
@@ -36,7 +36,8 @@ class Starts:
     def from_homes(self) -> list[Callable[[], Array]]:
         """Partitions near the one that there is."""
         parts = self._pinned(self._level.vertices.homes)
-        if not self._columns_to_shift(Standing(self._level, self._goal, parts), 0.0):
+        standing = Standing(self._level, self._goal, parts)
+        if standing.sizes.all() and not self._columns_to_shift(standing, 0.0):
             return [parts.copy]
         return [
             partial(self._shifted, parts, leap, 0.0) for leap in (_DIFFUSING, _STRAIGHT, _MIXED)
@@ -46,18 +47,9 @@ class Starts:
     def _graph(self) -> scipy.sparse.csr_array[Any]:
         return clique_graph(self._level)
 
-    @cached_property
-    def _spread_weights(self) -> Array:
-        """The load columns, with each edge's weight dealt out to its pins."""
-        level = self._level
-        offsets, pins, weights, kinds = level.edges
-        rows, spread = row_of_entries(offsets), level.vertices.weights.copy()
-        np.add.at(spread, (pins, kinds[rows]), (weights / np.diff(offsets))[rows])
-        return spread
-
     def _by_metis(self) -> Array:
         level, goal = self._level, self._goal
-        weights = self._spread_weights[:, goal.columns]
+        weights = level.spread_weights[:, goal.columns]
         blend = (weights / np.maximum(weights.sum(axis=0), 1e-300)).sum(axis=1)
         seed, tolerance = int(self._rng.integers(2**31)), float(goal.tolerances.min())
         parts = metis_parts(self._graph, blend, goal.shares, 1 + 0.8 * (tolerance - 1), seed)
@@ -76,30 +68,35 @@ class Starts:
         goal = self._goal
         fullness = (standing.loads / goal.even_loads(standing.loads)).max(axis=0)
         slacks = np.where(np.arange(goal.n_columns) < self._level.n_kinds, 2 * _SLIGHT, slack)
-        columns = [c for c in goal.columns if fullness[c] > goal.tolerances[c] + slacks[c]]
-        return columns or (goal.columns[:1] if 0 in standing.sizes else [])
+        return [c for c in goal.columns if fullness[c] > goal.tolerances[c] + slacks[c]]
 
     def _shifted(self, parts: Array, leap_cost: float, slack: float) -> Array:
-        parts, done = parts.copy(), set()
-        while self._level.n_owned > self._goal.nparts:
-            standing = Standing(self._level, self._goal, parts)
-            columns = [c for c in self._columns_to_shift(standing, slack) if c not in done]
-            if not columns:
-                break
-            self._shift(standing, parts, columns[0], leap_cost)
-            done.add(columns[0])
+        level, goal, parts = self._level, self._goal, parts.copy()
+        if level.n_owned > goal.nparts:
+            if not np.bincount(parts, minlength=goal.nparts).all():
+                # A new part first takes a piece of one other, then both draw on their neighbours.
+                for floor in (0.45, 0.8):
+                    self._shift(
+                        Standing(level, goal, parts), parts, goal.columns[0], leap_cost, floor
+                    )
+            for column in goal.columns:
+                standing = Standing(level, goal, parts)
+                if column in self._columns_to_shift(standing, slack):
+                    self._shift(standing, parts, column, leap_cost, 0.0)
         return self._filled(parts)
 
-    def _shift(self, standing: Standing, parts: Array, column: int, leap_cost: float) -> None:
+    def _shift(
+        self, standing: Standing, parts: Array, column: int, leap_cost: float, floor: float
+    ) -> None:
         level, goal = self._level, self._goal
-        weights = self._spread_weights[:, column]
+        weights = level.spread_weights[:, column]
         held = np.bincount(parts, weights, goal.nparts)
         if not held.any():
             return
         weights = weights * (standing.loads[:, column] / np.maximum(held, 1e-300))[parts]
         even = goal.even_loads(standing.loads)[:, column]
         allowed = min(goal.tolerances[column], 2 / goal.shares.min())
-        bounds = (even * (standing.sizes == 0) / allowed, even * (1 + 0.9 * (allowed - 1)))
+        bounds = (even * floor, even * (1 + 0.9 * (allowed - 1)))
         # A vertex that carries only other loads would upset them for nothing.
         is_idle = ~level.vertices.weights[:, level.n_kinds :].any(axis=1)
         movable = (level.vertices.fixed < 0) & ((weights > 0) | is_idle)
@@ -112,8 +109,7 @@ class Starts:
         if len(empty):
             is_free = self._level.vertices.fixed < 0
             order = np.lexsort((is_free, parts))
-            places = np.arange(len(order))
-            places -= np.maximum.accumulate(places * run_starts(parts[order]))
+            places = places_in_runs(parts[order])
             spare = np.flatnonzero((places > 0) & is_free[order])
             donated = order[spare[np.argsort(-places[spare], kind="stable")]][: len(empty)]
             parts[donated] = empty[: len(donated)]

@@ -101,13 +101,12 @@ class Finisher:
         stage = self._goal.up_to(criterion)
         if len(self._goal.criteria) > 1:
             self._press(stage, self.parts, None)
-        columns = list(stage.criteria[criterion][0])
-        if columns[0] < self._level.n_kinds:
-            return
         for _ in range(_PACKING_ROUNDS):
             before = self.score.misses[criterion]
-            if before:
-                packed = pack(Standing(self._level, stage, self.parts), columns, self._rng)
-                self._note(Standing(self._level, stage, packed))
-            if self.score.misses[criterion] >= before:
+            if not before:
+                return
+            packed = pack(Standing(self._level, stage, self.parts), self._rng)
+            # A packed vertex also gives its new part a border, through which more can follow.
+            self._press(stage, packed, None)
+            if self.score.misses[criterion] > 0.95 * before:
                 return

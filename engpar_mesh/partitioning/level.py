@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engpar_mesh.graph.halo import Halo
-from engpar_mesh.parallel.arrays import Array, rows_with, take
+from engpar_mesh.parallel.arrays import Array, row_of_entries, rows_with, run_starts, take
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh.partitioning.edges import Edges, Incidence, Tally, tally, transpose
@@ -99,6 +99,17 @@ class Level:
         counted[self.interface_rows] = self.leads(np.arange(self.comm.size))
         return counted
 
+    @cached_property
+    def spread_weights(self) -> Array:
+        """The load columns, with each edge's weight dealt out to its pins."""
+        offsets, pins, weights, kinds = self.edges
+        rows, size = row_of_entries(offsets), self.n_local * self.n_kinds
+        places = pins.astype(np.intp) * self.n_kinds + take(kinds, rows)
+        dealt = np.bincount(places, take(weights / np.diff(offsets), rows), size)
+        spread = self.vertices.weights.copy()
+        spread[:, : self.n_kinds] += dealt.reshape(self.n_local, self.n_kinds)[: self.n_owned]
+        return spread
+
     def leads(self, turns: Array) -> Array:
         """For each interface edge, whether this rank has the earliest turn of those that pin it."""
         offsets, pins = self.interface.offsets, self.interface.pins
@@ -120,6 +131,13 @@ class Level:
 def own_rng(comm: Comm, shared: np.random.Generator) -> np.random.Generator:
     """A generator for this rank alone, from one that stays in the same state on all ranks."""
     return np.random.default_rng([int(shared.integers(2**31)), comm.rank])
+
+
+def places_in_runs(ordered: Array) -> Array:
+    """For each entry, how many equal ones come straight before it."""
+    places = np.arange(len(ordered))
+    places -= np.maximum.accumulate(places * run_starts(ordered))
+    return places
 
 
 def sum_by_label(labels: Array, rows: Array, n_labels: int) -> Array:

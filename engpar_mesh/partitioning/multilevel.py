@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, take
+from engpar_mesh.parallel.arrays import Array, row_of_entries, take
 from engpar_mesh.parallel.exchange import allgather_rows
 from engpar_mesh.partitioning.clustering import cluster
 from engpar_mesh.partitioning.coarsest import Starts
@@ -91,9 +91,12 @@ class Multilevel:
             coarser = contract(level, clusters, T.split)
             if coarser.n_global > _LEAST_SHRINKAGE * level.n_global:
                 break
+            if not self.keeps_homes:
+                _roughen(coarser, (level.n_global / coarser.n_global) ** T.rough)
             levels.append(coarser)
             clusterings.append(clusters)
         self._n_coarse = len(clusterings)
+        self._raggedness = (finest.n_global / level.n_global) ** T.rough
         return levels, clusterings
 
     def _solve_coarsest(self, level: Level, is_finest: bool) -> tuple[Array, Array]:
@@ -123,10 +126,10 @@ class Multilevel:
             if joined is not None:
                 other = Refiner(level, self.goal, joined, rng, refiner.prices)
                 other.improve(self.effort)
-                if _outlook(other) < 1.03 * _outlook(refiner):
+                if _outlook(other, self._raggedness) < 1.03 * _outlook(refiner, self._raggedness):
                     refiner = other
-        T.judge(refiner, _outlook)
-        score = Score((), refiner.score().empty_parts, _outlook(refiner))
+        T.judge(refiner, lambda r: _outlook(r, self._raggedness))
+        score = Score((), refiner.score().empty_parts, _outlook(refiner, self._raggedness))
         return _Candidate((score, 0), refiner.parts, refiner.prices)
 
     def _finished(self, level: Level, parts: Array, rng: np.random.Generator) -> _Candidate:
@@ -138,9 +141,33 @@ class Multilevel:
         return _Candidate((finisher.score, 0), finisher.parts, prices)
 
 
-def _outlook(refiner: Refiner) -> float:
-    """The cost, with an estimate of what the overload that is left will add."""
-    return refiner.cost() + (2 * refiner.volume + refiner.goal.toll + 1e-9) * refiner.overload()
+def _roughen(level: Level, factor: float) -> None:
+    """Make the edges between ranks heavier, in place, leaving the load of uncut edges the same.
+
+    A cut round ragged clusters is longer than the cut that it will be refined into. The borders
+    between ranks do not grow ragged, so they would look like the best place to cut.
+    """
+    offsets, pins, weights, kinds = level.interface
+    added, rows = (factor - 1) * weights, row_of_entries(offsets)
+    level.edges.weights[level.interface_rows] += added
+    own = np.flatnonzero(pins < level.n_owned)
+    refunds = (added / np.diff(offsets))[rows[own]]
+    np.subtract.at(level.vertices.weights, (pins[own], kinds[rows[own]]), refunds)
+
+
+def _outlook(refiner: Refiner, raggedness: float) -> float:
+    """What the cost is likely to be on the finest level.
+
+    New borders will be smoothed, and those that the parts started with are smooth already.
+    """
+    level, cost = refiner.level, refiner.cost()
+    cost += (2 * refiner.volume + refiner.goal.toll + 1e-9) * refiner.overload()
+    offsets, pins, weights, kinds = level.edges.select(
+        level.tally(refiner.local_parts, refiner.goal.nparts).cut_edges
+    )
+    homes = level.vertices.homes[pins]
+    is_new = np.minimum.reduceat(homes, offsets[:-1]) == np.maximum.reduceat(homes, offsets[:-1])
+    return cost - (1 - 1 / raggedness) * float((weights * level.in_volume[kinds])[is_new].sum())
 
 
 def kept_in_place(level: Level, parts: Array, goal: Goal) -> Array:

@@ -1,10 +1,11 @@
-"""The last resort for vertex weights: move and swap vertices between any two parts."""
+"""The last resort: move and swap vertices between any two parts."""
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, run_starts
+from engpar_mesh.parallel.arrays import Array, run_starts, stable_order
+from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import allgather_rows
-from engpar_mesh.partitioning.level import own_rng
+from engpar_mesh.partitioning.level import own_rng, places_in_runs, sum_by_label
 from engpar_mesh.partitioning.standing import Standing
 
 _SAMPLE_PER_PART = 48
@@ -12,49 +13,54 @@ _PARTNERS = 32
 _MOST_STEPS = 20_000
 
 
-def pack(standing: Standing, columns: list[int], rng: np.random.Generator) -> Array:
-    """New labels with less overload in these columns. Every rank packs the same small sample."""
-    level, goal = standing.level, standing.goal
-    weights = level.vertices.weights[:, columns]
-    chosen = _sample(standing, weights, own_rng(level.comm, rng))
-    limits = (goal.even_loads(standing.loads) * goal.tolerances)[:, columns] * (1 - 1e-13)
+def pack(standing: Standing, rng: np.random.Generator) -> Array:
+    """New labels with less overload. Every rank packs the same small sample. Collective.
+
+    An edge load is taken to move with the pins, which ignores what the moves cut.
+    """
+    level, goal, comm = standing.level, standing.goal, standing.level.comm
+    loads, even = standing.loads[:, goal.columns], goal.even_loads(standing.loads)[:, goal.columns]
+    limits = even * goal.tolerances[goal.columns] * (1 + 1e-13)
+    members, bundles = _bundles(standing, (loads / limits).max(axis=1))
+    count = int(bundles.max(initial=-1)) + 1
+    weights = sum_by_label(bundles, level.spread_weights[members][:, goal.columns], count)
+    parts = standing.parts[members[run_starts(bundles)]]
+    chosen = _sample(comm, parts, (weights / even.sum(axis=0)).sum(axis=1), goal.nparts, rng)
     bins = _Bins(
-        allgather_rows(level.comm, standing.parts[chosen]),
-        allgather_rows(level.comm, weights[chosen]),
-        standing.loads[:, columns],
-        limits,
-        standing.sizes.copy(),
+        allgather_rows(comm, parts[chosen]), allgather_rows(comm, weights[chosen]), loads, limits
     )
     bins.pack()
-    first = level.comm.starts(len(chosen))[level.comm.rank]
-    parts = standing.parts.copy()
-    parts[chosen] = bins.parts[first : first + len(chosen)]
-    return parts
+    parts[chosen] = bins.parts[comm.starts(len(chosen))[comm.rank] :][: len(chosen)]
+    packed = standing.parts.copy()
+    packed[members] = parts[bundles]
+    return packed
 
 
-def _sample(standing: Standing, weights: Array, rng: np.random.Generator) -> Array:
-    """Some free vertices of each part, heavy ones likelier."""
-    parts, totals = standing.parts, standing.level.comm.allreduce(weights.sum(axis=0))
-    bulks = (weights / np.where(totals > 0, totals, 1.0)).sum(axis=1)
-    free = np.flatnonzero((standing.level.vertices.fixed < 0) & (bulks > 0))
-    free = free[np.lexsort((-bulks[free] / rng.exponential(size=len(free)), parts[free]))]
-    places = np.arange(len(free))
-    places -= np.maximum.accumulate(places * run_starts(parts[free]))
-    held = np.bincount(parts, minlength=len(standing.sizes))
-    quotas = _SAMPLE_PER_PART * held / np.maximum(standing.sizes, 1)
-    return free[places < quotas[parts[free]]]
+def _bundles(standing: Standing, fullness: Array) -> tuple[Array, Array]:
+    """The free vertices, part by part, in bundles so large that a few hold a part's overload."""
+    free = np.flatnonzero(standing.level.vertices.fixed < 0)
+    free = free[stable_order(standing.parts[free])]
+    parts = standing.parts[free]
+    surplus = standing.sizes * (1 - 1 / np.maximum(fullness, 1.0))
+    lengths = 1 + (surplus * 3 / _SAMPLE_PER_PART).astype(np.intp)
+    return free, np.cumsum(places_in_runs(parts) % lengths[parts] == 0) - 1
+
+
+def _sample(comm: Comm, parts: Array, bulks: Array, nparts: int, rng: np.random.Generator) -> Array:
+    """Some bundles of each part, heavy ones likelier."""
+    held = np.bincount(parts, minlength=nparts)
+    quotas = _SAMPLE_PER_PART * held / np.maximum(comm.allreduce(held), 1)
+    order = np.lexsort((-bulks / own_rng(comm, rng).exponential(size=len(bulks)), parts))
+    return order[places_in_runs(parts[order]) < quotas[parts[order]]]
 
 
 class _Bins:
-    def __init__(
-        self, parts: Array, weights: Array, loads: Array, limits: Array, sizes: Array
-    ) -> None:
-        self.parts, self._weights = parts, weights
-        self._loads, self._limits, self._sizes = loads, limits, sizes
+    def __init__(self, parts: Array, weights: Array, loads: Array, limits: Array) -> None:
+        self.parts, self._weights, self._loads, self._limits = parts, weights, loads, limits
 
     def pack(self) -> None:
         """Relieve the most overloaded part, until none can be relieved."""
-        everyone = np.arange(len(self._sizes))
+        everyone = np.arange(len(self._loads))
         stuck, has_changed = np.zeros(len(everyone), bool), False
         for _ in range(_MOST_STEPS):
             costs = self._cost(everyone, self._loads) * ~stuck
@@ -79,7 +85,7 @@ class _Bins:
             np.flatnonzero(self.parts == part),
             np.flatnonzero(np.isin(self.parts, partners)),
         )
-        gifts = partners if self._sizes[part] > 1 else partners[:0]
+        gifts = partners if len(given) > 1 else partners[:0]
         others = np.concatenate([gifts, self.parts[taken]])
         returns = np.vstack([np.zeros((len(gifts), fullness.shape[1])), self._weights[taken]])
         shifts = self._weights[given, None] - returns
@@ -94,8 +100,6 @@ class _Bins:
         self.parts[given[row]] = other
         if column >= len(gifts):
             self.parts[taken[column - len(gifts)]] = part
-        else:
-            self._sizes[[part, other]] += [-1, 1]
         self._loads[part] -= shifts[row, column]
         self._loads[other] += shifts[row, column]
         return True

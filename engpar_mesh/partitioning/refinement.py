@@ -194,8 +194,15 @@ class Refiner(Standing):
         # The rank with the most vertices of a part keeps one of them.
         claims = self._own_sizes * level.comm.size + level.comm.rank
         spare = self._own_sizes - (claims == level.comm.allreduce(claims, "max"))
+        spare = np.minimum(spare, np.ceil(self._own_sizes * self._dispensable()).astype(np.int64))
         excess = self.loads - knees
         return Market(fractions * excess, stiffness / fractions, fractions * ceiling, spare)
+
+    def _dispensable(self) -> Array:
+        """The fraction of each part that may go. A starved part lowers the volume, and idles."""
+        fullness = (self.loads / self.goal.even_loads(self.loads))[:, self.goal.columns].max(axis=1)
+        floor = T.starve * np.median(fullness)
+        return np.asarray(np.maximum(1 - floor / np.maximum(fullness, 1e-300), 0.0))
 
     def _book(self, load_changes: Array, size_changes: Array) -> None:
         """Tell the other ranks what this one did, and learn what they did."""

@@ -24,3 +24,6 @@ T.cycles, T.vain, T.soft, T.rel, T.grow, T.pmax, T.mg, T.fm, T.step = (
 T.soft = 4
 T.budget, T.tries, T.p0, T.band = 20000, 8, (8.0, 4.0, 2.0), True
 T.qsize0, T.qsize, T.qbudget, T.qsweeps, T.qpat, T.qdepth = 8, 4, 5000, 1, 20, 0.4
+T.rough = 0
+T.rough = 0.13
+T.starve = 0.6

@@ -1,0 +1,48 @@
+"""Quality on real meshes, against the peers' published figures."""
+
+import meshio
+import numpy as np
+import pytest
+
+import engpar_mesh as em
+from partitioning.cases import whole
+
+CELL_WEIGHTS = {"triangle": 1, "quad": 2, "tetra": 1, "wedge": 3}
+ZOLTAN_ON_HULL_IN_16 = 61_023
+
+
+@pytest.fixture
+def hull(shared):
+    return meshio.read(shared / "bench" / "hull.vtu")
+
+
+@pytest.mark.ranks(1, 2)
+def test_hull_is_balanced_in_both_criteria_with_less_volume_than_zoltan(comm, hull):
+    result = em.partition(em.from_mesh(hull, comm=comm, cell_weights=CELL_WEIGHTS), 16)
+    assert result.met
+    assert result.report.volume["cells"] < ZOLTAN_ON_HULL_IN_16
+    assert result.report.extra_pieces == 0
+
+
+@pytest.mark.ranks(2)
+def test_hull_with_cells_primary(comm, hull):
+    result = em.partition(em.from_mesh(hull, comm=comm, primary="cells"), 64)
+    assert max(result.report.imbalance[key] for key in ("vertices", "points")) <= 1.05
+
+
+@pytest.mark.ranks(2)
+@pytest.mark.parametrize("primary", ["points", "cells"])
+def test_no_boundary_layer_column_of_hull_is_split(comm, hull, primary):
+    columns = em.boundary_layer_columns(hull, primary=primary)
+    g = em.from_mesh(hull, comm=comm, primary=primary, groups=columns)
+    result = em.partition(g, 64)
+    pairs = np.column_stack([columns, whole(comm, g, result.parts)])[columns >= 0]
+    assert len(np.unique(pairs, axis=0)) == len(np.unique(pairs[:, 0])) > 1000
+    assert result.met
+
+
+@pytest.mark.ranks(1, 4)
+def test_engpars_torus_in_three_criteria(comm, shared):
+    g, parts = em.load_graph(shared / "files" / "public" / "bgd" / "torus", comm=comm)
+    result = em.balance(g, parts, priorities={0: 1.03, 1: 1.03, "vertices": 1.03})
+    assert max(result.report.imbalance[key] for key in (0, 1, "vertices")) <= 1.03
