@@ -64,9 +64,12 @@ def compare(path):
     np.testing.assert_array_equal(ours.points, theirs.points)
     np.testing.assert_equal(ours.cells_dict, theirs.cells_dict)
     del ours, theirs
-    repeats = 25 if their_time < 0.5 else 2
-    their_time = min(their_time, best_time(lambda: reader(path), repeats - 1))
-    return best_time(lambda: em.read_mesh(path), repeats), their_time
+    our_time = np.inf
+    # In turns, so that a busy moment of the machine falls on both.
+    for _ in range(25 if their_time < 0.5 else 2):
+        our_time = min(our_time, best_time(lambda: em.read_mesh(path), 1))
+        their_time = min(their_time, best_time(lambda: reader(path), 1))
+    return our_time, their_time
 
 
 def main():

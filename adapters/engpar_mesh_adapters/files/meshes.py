@@ -122,7 +122,7 @@ def _rows_in(block: Block, members: Array) -> Array:
     if _is_run(block.positions):
         return near - int(first) if first else near
     rows: Array = block.positions.searchsorted(near)
-    return rows[block.positions[rows] == near]
+    return rows.compress(block.positions[rows] == near)
 
 
 def _meshio_cells(block: Block) -> Any:
