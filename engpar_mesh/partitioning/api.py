@@ -27,12 +27,11 @@ from engpar_mesh.partitioning.problem import Problem, masses_of
 from engpar_mesh.partitioning.rcb import bisect_coordinates
 from engpar_mesh.partitioning.reasons import explain_miss
 from engpar_mesh.partitioning.standing import Standing
-from engpar_mesh.partitioning.tune import T
 
 Priorities = Mapping[str, float] | Mapping[int, float] | Mapping[EdgeKey, float]
 Method = Literal["multilevel", "rcb"] | Callable[[Graph, int], ArrayLike]
 
-_DEFAULT_MIGRATION_COST = T.cost
+_DEFAULT_MIGRATION_COST = 0.5
 _HIGHEST_MIGRATION_COST = 1e6  # beyond it, the volume would be lost in rounding
 
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from engpar_mesh.parallel.comm import Comm
-from engpar_mesh.partitioning.tune import T
 
 _MOST_PINS_SEARCHED_THOROUGHLY = 3_000_000
 
@@ -20,8 +19,10 @@ class Effort(NamedTuple):
     narrows: bool  #: whether `balance` may keep to a band round the boundaries
 
 
+_THOROUGH = Effort(5, 3, start_budget=20_000, sweeps=8, patience=30, depth=0.6, narrows=False)
+_QUICK = Effort(8, 4, start_budget=5_000, sweeps=1, patience=20, depth=0.4, narrows=True)
+
+
 def effort_for(comm: Comm, n_pins: int) -> Effort:
     """The effort for a graph of which this rank holds so many pins. Collective."""
-    THOROUGH = Effort(T.size0, T.size, T.budget, T.sweeps, T.pat, T.depth, narrows=False)
-    QUICK = Effort(T.qsize0, T.qsize, T.qbudget, T.qsweeps, T.qpat, T.qdepth, narrows=T.band)
-    return THOROUGH if comm.total(n_pins) <= _MOST_PINS_SEARCHED_THOROUGHLY else QUICK
+    return _THOROUGH if comm.total(n_pins) <= _MOST_PINS_SEARCHED_THOROUGHLY else _QUICK

@@ -11,14 +11,15 @@ from engpar_mesh.partitioning.effort import Effort
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.level import Level
 from engpar_mesh.partitioning.packing import pack
-from engpar_mesh.partitioning.refinement import Refiner
+from engpar_mesh.partitioning.refinement import MARGIN, Refiner
 from engpar_mesh.partitioning.standing import Standing
 from engpar_mesh.partitioning.strays import absorb_strays
-from engpar_mesh.partitioning.tune import T
 
-_PRESSURE_GROWTH = 1.5
-_MOST_PRESSING_SWEEPS = 100
-_MOST_SWEEPS_IN_VAIN = 15
+_MOST_CYCLES, _MOST_CYCLES_IN_VAIN = 12, 3
+_SWEEPS_PER_CYCLE = 4
+_HIGHEST_PRESSURE = 16.0
+_MARGIN_STEP = 0.3  # of an average vertex's share of a part
+_RELIEF_STEPS = 5
 _PACKING_ROUNDS = 4
 _ABSORBING_ROUNDS = 3
 _WORTH_OF_CONNECTION = 1.03  # the volume that a partition may grow by to lose its stray pieces
@@ -72,24 +73,24 @@ class Finisher:
         refiner = Refiner(self._level, goal, parts, self._rng, prices)
         self._refine(refiner)
         prices, least, in_vain = refiner.prices, np.inf, 0
-        grain = max(goal.nparts / self._level.n_global, T.margin)
-        for cycle in range(T.cycles):
+        grain = max(goal.nparts / self._level.n_global, MARGIN)
+        for cycle in range(_MOST_CYCLES):
             if self._relieve(refiner):
                 break
             overload = refiner.overload()
             least, in_vain = (overload, 0) if overload < 0.9 * least else (least, in_vain + 1)
-            if in_vain > T.vain:
+            if in_vain > _MOST_CYCLES_IN_VAIN:
                 break
-            refiner.margin += T.mg * grain
-            refiner.pressure = min(T.grow ** (cycle + 1), T.pmax)
-            for _ in range(T.soft * min(self._level.comm.size, 2)):
+            refiner.margin += _MARGIN_STEP * grain
+            refiner.pressure = min(2.0 ** (cycle + 1), _HIGHEST_PRESSURE)
+            for _ in range(_SWEEPS_PER_CYCLE * min(self._level.comm.size, 2)):
                 refiner.sweep(self._effort)
                 self._note(refiner)
         return prices
 
     def _relieve(self, refiner: Refiner) -> bool:
         """Whether the last of the overload could be passed to neighbours with room."""
-        for step in range(T.rel):
+        for step in range(_RELIEF_STEPS):
             if refiner.score().met:
                 return True
             for _ in range(min(self._level.comm.size, 2)):

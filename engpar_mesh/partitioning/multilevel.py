@@ -21,12 +21,17 @@ from engpar_mesh.partitioning.redistribution import replicate
 from engpar_mesh.partitioning.refinement import Refiner
 from engpar_mesh.partitioning.relabel import best_names
 from engpar_mesh.partitioning.strays import absorb_strays
-from engpar_mesh.partitioning.tune import T
 
 Progress = Callable[[str, float], None]
 
 _WHOLE_UP_TO = 500
+_COARSEST, _COARSEST_PER_PART = 3000, 30
 _LEAST_SHRINKAGE = 0.95
+_LONGEST_SPLIT = 8
+_MOST_STARTS_A_RANK = 8
+#: A cut round clusters of n vertices is about n to this power longer than it will be once refined.
+_RAGGEDNESS_POWER = 0.13
+_FIRST_PRESSURES = (8.0, 4.0, 2.0)
 
 
 class _Candidate(NamedTuple):
@@ -67,7 +72,7 @@ class Multilevel:
 
     def _coarsen(self, finest: Level) -> tuple[list[Level], list[Array]]:
         nparts, rng = self.goal.nparts, own_rng(finest.comm, self.rng)
-        wanted = min(max(T.floor, T.per * nparts), finest.n_global // 4)
+        wanted = min(max(_COARSEST, _COARSEST_PER_PART * nparts), finest.n_global // 4)
         wanted = max(wanted, 8 * nparts, _WHOLE_UP_TO)
         totals = finest.comm.allreduce(finest.vertices.weights.sum(axis=0))
         scales = np.where(totals > 0, 1 / np.maximum(totals, 1e-300), 0.0)
@@ -88,15 +93,15 @@ class Multilevel:
             clusters = cluster(
                 level, np.einsum("vc,c->v", weights, scales), keys, heaviest, size, rng
             )
-            coarser = contract(level, clusters, T.split)
+            coarser = contract(level, clusters, _LONGEST_SPLIT)
             if coarser.n_global > _LEAST_SHRINKAGE * level.n_global:
                 break
             if not self.keeps_homes:
-                _roughen(coarser, (level.n_global / coarser.n_global) ** T.rough)
+                _roughen(coarser, (level.n_global / coarser.n_global) ** _RAGGEDNESS_POWER)
             levels.append(coarser)
             clusterings.append(clusters)
         self._n_coarse = len(clusterings)
-        self._raggedness = (finest.n_global / level.n_global) ** T.rough
+        self._raggedness = (finest.n_global / level.n_global) ** _RAGGEDNESS_POWER
         return levels, clusterings
 
     def _solve_coarsest(self, level: Level, is_finest: bool) -> tuple[Array, Array]:
@@ -104,7 +109,7 @@ class Multilevel:
         whole, mine = replicate(level)
         starts = Starts(whole, self.goal, rng)
         ways = starts.from_homes() if self.keeps_homes else []
-        each = int(np.clip(self.effort.start_budget // whole.n_global, 1, T.tries))
+        each = int(np.clip(self.effort.start_budget // whole.n_global, 1, _MOST_STARTS_A_RANK))
         ways += starts.afresh(max(each * comm.size - len(ways), 1))
         judge = self._finished if is_finest else self._refined
         own_ways = ways[comm.rank :: comm.size]
@@ -117,7 +122,7 @@ class Multilevel:
     def _refined(self, level: Level, parts: Array, rng: np.random.Generator) -> _Candidate:
         refiner = Refiner(level, self.goal, parts, rng)
         # With no prices yet, only stiffness keeps the first sweeps from undoing the balance.
-        for refiner.pressure in T.p0:
+        for refiner.pressure in _FIRST_PRESSURES:
             refiner.sweep(self.effort)
         refiner.pressure = 1.0
         refiner.improve(self.effort)
@@ -128,7 +133,6 @@ class Multilevel:
                 other.improve(self.effort)
                 if _outlook(other, self._raggedness) < 1.03 * _outlook(refiner, self._raggedness):
                     refiner = other
-        T.judge(refiner, lambda r: _outlook(r, self._raggedness))
         score = Score((), refiner.score().empty_parts, _outlook(refiner, self._raggedness))
         return _Candidate((score, 0), refiner.parts, refiner.prices)
 

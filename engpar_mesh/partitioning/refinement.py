@@ -25,7 +25,13 @@ from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.level import Level, own_rng
 from engpar_mesh.partitioning.moves import NO_ROW, Market, Mesh, new_links
 from engpar_mesh.partitioning.standing import Standing
-from engpar_mesh.partitioning.tune import T
+
+#: How far below the tolerances the prices aim at first, and how close a firm limit lies.
+MARGIN, _FIRM_MARGIN = 0.002, 0.0003
+_STIFFNESS = 2.0
+_PRICE_STEP = 0.7
+_LEAST_GAIN = 0.001  # of the volume, for another sweep to be worth it
+_STARVED = 0.6  # of the median part's fullness
 
 
 class _Terms(NamedTuple):
@@ -54,8 +60,7 @@ class Refiner(Standing):
         self._n_sweeps = 0
         #: Scales what overload costs.
         self.pressure = 1.0
-        #: How far below the tolerances the prices aim.
-        self.margin = T.margin
+        self.margin = MARGIN
         vertices = level.vertices
         self._mesh = Mesh(
             level.edges.for_kernels(),
@@ -87,7 +92,7 @@ class Refiner(Standing):
             for _ in range(min(self.level.comm.size, 2)):
                 gain += self.sweep(effort)
                 yield
-            if gain <= T.least * self._unit:
+            if gain <= _LEAST_GAIN * self._unit:
                 return
 
     def sweep(self, effort: Effort) -> float:
@@ -95,7 +100,7 @@ class Refiner(Standing):
         stiffness, aims = self._stiffness(), self._limits(self.margin)
         terms = _Terms(aims - self.prices / stiffness, stiffness, self.goal.firm_columns)
         gain = self._search(effort, terms, self.loads > aims, explores=True)
-        step = T.step * stiffness * (self.loads - self._limits(self.margin))
+        step = _PRICE_STEP * stiffness * (self.loads - self._limits(self.margin))
         self.prices = np.maximum(self.prices + step, 0.0)
         return gain
 
@@ -103,7 +108,7 @@ class Refiner(Standing):
         """Take load off the parts that are over a tolerance, and put no other part over one."""
         stiffness, is_over = self._stiffness(), self.loads > self._limits(0.0)
         knees = self._limits(self.margin) - self.prices / stiffness
-        knees[is_over] = self._limits(T.fm)[is_over]
+        knees[is_over] = self._limits(_FIRM_MARGIN)[is_over]
         stiffness[is_over] *= urgency
         terms = _Terms(knees, stiffness, self.goal.columns)
         self._search(effort, terms, is_over, explores=False)
@@ -124,7 +129,7 @@ class Refiner(Standing):
         search.rate(self._mesh, links, market, unsigned(vertices), ratings)
         promising = ratings > 0
         if explores:
-            promising |= (ratings >= -T.seed * effort.depth) & is_fresh[vertices]
+            promising |= (ratings >= -effort.depth / 2) & is_fresh[vertices]
             work.settled[vertices[~promising]] = True
         seeds = vertices[promising][np.argsort(-ratings[promising], kind="stable")]
         excess, spare = market.excess.copy(), market.spare.copy()
@@ -132,7 +137,6 @@ class Refiner(Standing):
             self._mesh, links, market, work, unsigned(seeds), effort.patience, effort.depth
         )
         self._book(market.excess - excess, market.spare - spare)
-        T.trace(self, vertices, seeds, gain, self.pressure * explores)
         return float(self.level.comm.allreduce(gain))
 
     def _take_turns(self) -> None:
@@ -150,14 +154,9 @@ class Refiner(Standing):
     def _stiffness(self) -> Array:
         even = self.goal.even_loads(self.loads)
         per_part = (self._unit + self.goal.toll) * self.goal.shares[:, None]
-        stiffness: Array = (
-            T.stiff
-            * (self.level.n_global / self.goal.nparts) ** T.power
-            * self.pressure
-            * per_part
-            / even
-            / even
-        )
+        # One move upsets a large part less, so a large part can be held more stiffly.
+        fineness = (self.level.n_global / self.goal.nparts) ** 0.5
+        stiffness: Array = _STIFFNESS * fineness * self.pressure * per_part / even / even
         return stiffness
 
     def _limits(self, margin: float) -> Array:
@@ -190,7 +189,7 @@ class Refiner(Standing):
         level = self.level
         knees, stiffness, firm = terms
         ceiling = np.full_like(knees, np.inf)
-        ceiling[:, firm] = (np.maximum(self._limits(T.fm), self.loads) - knees)[:, firm]
+        ceiling[:, firm] = (np.maximum(self._limits(_FIRM_MARGIN), self.loads) - knees)[:, firm]
         # The rank with the most vertices of a part keeps one of them.
         claims = self._own_sizes * level.comm.size + level.comm.rank
         spare = self._own_sizes - (claims == level.comm.allreduce(claims, "max"))
@@ -201,7 +200,7 @@ class Refiner(Standing):
     def _dispensable(self) -> Array:
         """The fraction of each part that may go. A starved part lowers the volume, and idles."""
         fullness = (self.loads / self.goal.even_loads(self.loads))[:, self.goal.columns].max(axis=1)
-        floor = T.starve * np.median(fullness)
+        floor = _STARVED * np.median(fullness)
         return np.asarray(np.maximum(1 - floor / np.maximum(fullness, 1e-300), 0.0))
 
     def _book(self, load_changes: Array, size_changes: Array) -> None:

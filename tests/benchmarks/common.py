@@ -38,6 +38,12 @@ def load(name):
     return meshio.read(mesh_path(name))
 
 
+def halves():
+    """bighull's points in two compact parts."""
+    (labels,) = np.load(DATA / "bighull_halves.npz").values()
+    return labels.astype(int)
+
+
 def best_time(work, repeats=5, comm=None):
     """The shortest of several runs, each as long as its slowest rank."""
     times = []
@@ -66,14 +72,21 @@ def yardstick(name="bighull"):
     return best_time(incidence.tocsc)
 
 
-def on_ranks(ranks, module, *arguments, timeout=900):
-    """Run a benchmark module under mpiexec, and return the JSON that its rank 0 prints last."""
-    run = run_python(
-        ranks, "-m", f"benchmarks.{module}", *arguments, timeout=timeout, cwd=ROOT / "tests"
-    )
+def on_ranks(ranks, module, job):
+    """Run one of a benchmark module's jobs under mpiexec, and return what it gave on rank 0."""
+    run = run_python(ranks, "-m", f"benchmarks.{module}", job, timeout=1800, cwd=ROOT / "tests")
     if run.returncode:
         raise RuntimeError(run.stdout + run.stderr)
     return json.loads(run.stdout.splitlines()[-1])
+
+
+def serve(*jobs):
+    """The other end of `on_ranks`: run the job that the command line names."""
+    from mpi4py import MPI
+
+    result = {job.__name__: job for job in jobs}[sys.argv[1]](MPI.COMM_WORLD)
+    if MPI.COMM_WORLD.rank == 0:
+        print(json.dumps(result))
 
 
 def print_table(title, header, rows):

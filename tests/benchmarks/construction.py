@@ -1,7 +1,5 @@
 """Building and checking a graph: on one rank, and from pieces on one and two."""
 
-import json
-import sys
 import tracemalloc
 
 import numpy as np
@@ -9,12 +7,13 @@ import numpy as np
 import engpar_mesh as em
 from benchmarks.common import (
     CELL_WEIGHTS,
-    DATA,
     best_time,
     cell_lists,
+    halves,
     load,
     on_ranks,
     print_table,
+    serve,
     yardstick,
 )
 
@@ -61,8 +60,7 @@ def one_rank(name):
 def piece_arguments(comm, with_cell_ids, shuffled=False):
     """`from_mesh`'s arguments for this rank's half of bighull, or on one rank for all of it."""
     mesh, rng = load("bighull"), np.random.default_rng(0)
-    (halves,) = np.load(DATA / "bighull_halves.npz").values()
-    owners = halves.astype(int) % comm.size
+    owners = halves() % comm.size
     blocks, cell_ids, start = [], [], 0
     for block in mesh.cells:
         rows = np.flatnonzero(owners[block.data[:, 0]] == comm.rank)
@@ -91,10 +89,8 @@ PIECES = {
 }
 
 
-def measure_pieces():
-    from mpi4py import MPI
-
-    comm, results = MPI.COMM_WORLD, {}
+def measure_pieces(comm):
+    results = {}
     for case, options in PIECES.items():
         given = piece_arguments(comm, *options)
 
@@ -102,8 +98,7 @@ def measure_pieces():
             em.from_mesh(**given)
 
         results[case] = best_time(build, 7, comm), max(comm.allgather(peak_bytes(build)))
-    if comm.rank == 0:
-        print(json.dumps(results))
+    return results
 
 
 def main():
@@ -119,7 +114,7 @@ def main():
     header = ["Work", "Yardsticks", "Bytes a pin", "Time a pin / hull's", "Memory a pin / hull's"]
     print_table(f"bighull on one rank (a yardstick is {yardstick():.3f} s)", header, rows)
 
-    one, two = (on_ranks(ranks, "construction", "pieces") for ranks in (1, 2))
+    one, two = (on_ranks(ranks, "construction", "measure_pieces") for ranks in (1, 2))
     rows = [
         [
             case,
@@ -135,4 +130,4 @@ def main():
 
 
 if __name__ == "__main__":
-    measure_pieces() if sys.argv[1:] else main()
+    serve(measure_pieces)

@@ -1,12 +1,9 @@
 """Ghost exchange and migration on two ranks, and message counts on 32."""
 
-import json
-import sys
-
 import numpy as np
 
 import engpar_mesh as em
-from benchmarks.common import best_time, on_ranks, print_table
+from benchmarks.common import best_time, on_ranks, print_table, serve
 from benchmarks.construction import piece_arguments
 
 EXCHANGES = 500
@@ -84,16 +81,10 @@ def count_messages(comm):
 
 def main():
     header = ["Work", "Milliseconds", "Peer", "Ratio"]
-    print_table("bighull on two ranks", header, on_ranks(2, "data", "time"))
+    print_table("bighull on two ranks", header, on_ranks(2, "data", "measure_two_ranks"))
     header = ["Ranks", "Neighbours each", "Sends", "Receives", "Other MPI calls"]
-    print_table("One `update_ghosts` on 32 ranks", header, on_ranks(32, "data", "count"))
+    print_table("One `update_ghosts` on 32 ranks", header, on_ranks(32, "data", "count_messages"))
 
 
-if __name__ == "__main__" and sys.argv[1:]:
-    from mpi4py import MPI
-
-    table = {"time": measure_two_ranks, "count": count_messages}[sys.argv[1]](MPI.COMM_WORLD)
-    if MPI.COMM_WORLD.rank == 0:
-        print(json.dumps(table))
-elif __name__ == "__main__":
-    main()
+if __name__ == "__main__":
+    serve(measure_two_ranks, count_messages)
