@@ -11,7 +11,7 @@ import scipy.sparse
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.goal import Goal
-from engpar_mesh.partitioning.level import Level, places_in_runs
+from engpar_mesh.partitioning.level import Level, places_in_runs, sum_by_label
 from engpar_mesh.partitioning.metis import clique_graph, metis_parts
 from engpar_mesh.partitioning.relabel import best_names
 from engpar_mesh.partitioning.standing import Standing
@@ -37,11 +37,20 @@ class Starts:
         """Partitions near the one that there is."""
         parts = self._pinned(self._level.vertices.homes)
         standing = Standing(self._level, self._goal, parts)
-        if standing.sizes.all() and not self._columns_to_shift(standing, 0.0):
+        if standing.sizes.all() and not self._is_far_out(standing, 0.0):
             return [parts.copy]
         return [
             partial(self._shifted, parts, leap, 0.0) for leap in (_DIFFUSING, _STRAIGHT, _MIXED)
         ]
+
+    def traded(self) -> list[Callable[[], Array]]:
+        """The partition that there is, after the trades that refinement could not find."""
+        return [partial(self._traded, leap) for leap in (_STRAIGHT, _MIXED)]
+
+    def _traded(self, leap_cost: float) -> Array:
+        parts = self._level.vertices.homes.copy()
+        self._shift(parts, self._goal.columns, leap_cost)
+        return parts
 
     @cached_property
     def _graph(self) -> scipy.sparse.csr_array[Any]:
@@ -63,12 +72,12 @@ class Starts:
         fixed = self._level.vertices.fixed
         return np.where(fixed >= 0, fixed, parts)
 
-    def _columns_to_shift(self, standing: Standing, slack: float) -> list[int]:
-        """The columns that are too far out for refinement. Cut edges make edge loads rougher."""
+    def _is_far_out(self, standing: Standing, slack: float) -> bool:
+        """Whether refinement could not cope alone. Cut edges make edge loads rougher."""
         goal = self._goal
         fullness = (standing.loads / goal.even_loads(standing.loads)).max(axis=0)
         slacks = np.where(np.arange(goal.n_columns) < self._level.n_kinds, 2 * _SLIGHT, slack)
-        return [c for c in goal.columns if fullness[c] > goal.tolerances[c] + slacks[c]]
+        return bool((fullness > goal.tolerances + slacks).any())
 
     def _shifted(self, parts: Array, leap_cost: float, slack: float) -> Array:
         level, goal, parts = self._level, self._goal, parts.copy()
@@ -76,30 +85,27 @@ class Starts:
             if not np.bincount(parts, minlength=goal.nparts).all():
                 # A new part first takes a piece of one other, then both draw on their neighbours.
                 for floor in (0.45, 0.8):
-                    self._shift(
-                        Standing(level, goal, parts), parts, goal.columns[0], leap_cost, floor
-                    )
-            for column in goal.columns:
-                standing = Standing(level, goal, parts)
-                if column in self._columns_to_shift(standing, slack):
-                    self._shift(standing, parts, column, leap_cost, 0.0)
+                    self._shift(parts, goal.columns[:1], leap_cost, floor)
+            if self._is_far_out(Standing(level, goal, parts), slack):
+                self._shift(parts, goal.columns, leap_cost)
         return self._filled(parts)
 
-    def _shift(
-        self, standing: Standing, parts: Array, column: int, leap_cost: float, floor: float
-    ) -> None:
+    def _shift(self, parts: Array, columns: list[int], leap_cost: float, floor: float = 0) -> None:
+        """Bring each part within its tolerances, and above `floor` of an even load."""
         level, goal = self._level, self._goal
-        weights = level.spread_weights[:, column]
-        held = np.bincount(parts, weights, goal.nparts)
-        if not held.any():
+        standing = Standing(level, goal, parts)
+        columns = [column for column in columns if standing.loads[:, column].any()]
+        if not columns:
             return
-        weights = weights * (standing.loads[:, column] / np.maximum(held, 1e-300))[parts]
-        even = goal.even_loads(standing.loads)[:, column]
-        allowed = min(goal.tolerances[column], 2 / goal.shares.min())
+        weights = level.spread_weights[:, columns]
+        held = sum_by_label(parts, weights, goal.nparts)
+        weights = weights * (standing.loads[:, columns] / np.maximum(held, 1e-300))[parts]
+        even = goal.even_loads(standing.loads)[:, columns]
+        allowed = np.minimum(goal.tolerances[columns], 2 / goal.shares.min())
         bounds = (even * floor, even * (1 + 0.9 * (allowed - 1)))
         # A vertex that carries only other loads would upset them for nothing.
         is_idle = ~level.vertices.weights[:, level.n_kinds :].any(axis=1)
-        movable = (level.vertices.fixed < 0) & ((weights > 0) | is_idle)
+        movable = (level.vertices.fixed < 0) & (weights.any(axis=1) | is_idle)
         shift_load(self._graph, parts, weights, movable, bounds, leap_cost)
 
     def _filled(self, parts: Array) -> Array:

@@ -34,9 +34,12 @@ class Finisher:
         self.score = Score((np.inf,), 0, np.inf)
         self._prices: Array | None = None
 
-    def finish(self, parts: Array, prices: Array | None) -> None:
-        """Refine these labels, and mend the criteria that are still missed, in their order."""
+    def press(self, parts: Array, prices: Array | None) -> None:
+        """Refine these labels towards all the tolerances at once."""
         self._prices = self._press(self._goal, parts, prices)
+
+    def mend(self) -> None:
+        """Take the criteria that are still missed in their order, at any cost to later ones."""
         if self.score.met:
             return
         for criterion in range(len(self._goal.criteria)):
@@ -53,7 +56,7 @@ class Finisher:
             if parts is None:
                 return
             trial = Finisher(level, self._goal, self._effort._replace(sweeps=1), self._rng)
-            trial._press(self._goal, parts, self._prices)
+            trial.press(parts, self._prices)
             if trial.score > self.score._replace(cost=budget):
                 return
             self.parts, self.score = trial.parts, trial.score

@@ -69,6 +69,11 @@ class Goal:
         """The goal of mending one criterion, firm on the earlier ones and blind to the later."""
         return replace(self, criteria=self.criteria[: criterion + 1], n_firm=criterion)
 
+    def tightened(self, fraction: float) -> Goal:
+        """The same goal with only this fraction of each allowance."""
+        criteria = ((columns, 1 + fraction * (limit - 1)) for columns, limit in self.criteria)
+        return replace(self, criteria=tuple(criteria))
+
     def even_loads(self, loads: Array) -> Array:
         """Parts by columns, the loads of a perfect balance. Never zero."""
         totals = loads.sum(axis=0)

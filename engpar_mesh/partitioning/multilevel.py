@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +31,13 @@ _LONGEST_SPLIT = 8
 _MOST_STARTS_A_RANK = 8
 #: A cut round clusters of n vertices is about n to this power longer than it will be once refined.
 _RAGGEDNESS_POWER = 0.13
+#: The fraction of the tolerances that each further attempt at several criteria plans to use.
+_ROOMS = (0.5, 0.2, 0.1)
 _FIRST_PRESSURES = (8.0, 4.0, 2.0)
 
 
 class _Candidate(NamedTuple):
-    merit: tuple[Score, int]
+    merit: Score
     parts: Array
     prices: Array
 
@@ -52,23 +54,36 @@ class Multilevel:
 
     def run(self, finest: Level) -> Finisher:
         """Collective. The result holds the labels and their score."""
-        levels, clusterings = self._coarsen(finest)
-        self.progress("first parts", 0.3)
-        parts, prices = self._solve_coarsest(levels[-1], is_finest=len(levels) == 1)
-        effort = self.effort
-        while len(levels) > 1:
-            level = levels.pop()
-            self.progress("refining", 0.9 - 0.5 * len(levels) / (len(levels) + 1))
-            if len(levels) < self._n_coarse:
-                refiner = Refiner(level, self.goal, parts, self.rng, prices)
-                refiner.improve(effort)
-                parts, prices = refiner.parts, refiner.prices
-            parts = take(parts, clusterings.pop())
-        finisher = Finisher(finest, self.goal, effort, self.rng)
-        finisher.finish(parts, prices)
+        finisher = Finisher(finest, self.goal, self.effort, self.rng)
+        finisher.press(*self._cycle(finest))
+        for room in _ROOMS if len(self.goal.columns) > 1 else ():
+            if finisher.score.met:
+                break
+            stuck = replace(finest, vertices=finest.vertices._replace(homes=finisher.parts))
+            again = Multilevel(
+                self.goal.tightened(room), True, self.effort, self.rng, lambda *_: None
+            )
+            finisher.press(*again._cycle(stuck, trades=True))
+        finisher.mend()
         if not self.keeps_homes:
             finisher.connect()
         return finisher
+
+    def _cycle(self, finest: Level, trades: bool = False) -> tuple[Array, Array]:
+        """Labels and prices for the finest level. With `trades`, starts from `Starts.traded`."""
+        levels, clusterings = self._coarsen(finest)
+        self.progress("first parts", 0.3)
+        parts, prices = self._solve_coarsest(levels[-1], finest.n_global, trades)
+        coarsest = levels[-1]
+        while len(levels) > 1:
+            level = levels.pop()
+            self.progress("refining", 0.9 - 0.5 * len(levels) / (len(levels) + 1))
+            if level is not coarsest:
+                refiner = Refiner(level, self.goal, parts, self.rng, prices)
+                refiner.improve(self.effort)
+                parts, prices = refiner.parts, refiner.prices
+            parts = take(parts, clusterings.pop())
+        return parts, prices
 
     def _coarsen(self, finest: Level) -> tuple[list[Level], list[Array]]:
         nparts, rng = self.goal.nparts, own_rng(finest.comm, self.rng)
@@ -100,26 +115,34 @@ class Multilevel:
                 _roughen(coarser, (level.n_global / coarser.n_global) ** _RAGGEDNESS_POWER)
             levels.append(coarser)
             clusterings.append(clusters)
-        self._n_coarse = len(clusterings)
-        self._raggedness = (finest.n_global / level.n_global) ** _RAGGEDNESS_POWER
         return levels, clusterings
 
-    def _solve_coarsest(self, level: Level, is_finest: bool) -> tuple[Array, Array]:
+    def _solve_coarsest(self, level: Level, n_finest: int, trades: bool) -> tuple[Array, Array]:
         comm, rng = level.comm, own_rng(level.comm, self.rng)
         whole, mine = replicate(level)
         starts = Starts(whole, self.goal, rng)
-        ways = starts.from_homes() if self.keeps_homes else []
-        each = int(np.clip(self.effort.start_budget // whole.n_global, 1, _MOST_STARTS_A_RANK))
-        ways += starts.afresh(max(each * comm.size - len(ways), 1))
-        judge = self._finished if is_finest else self._refined
-        own_ways = ways[comm.rank :: comm.size]
-        best = min((judge(whole, way(), rng) for way in own_ways), key=lambda found: found.merit)
+        if not trades:
+            ways = starts.from_homes() if self.keeps_homes else []
+            each = int(np.clip(self.effort.start_budget // whole.n_global, 1, _MOST_STARTS_A_RANK))
+            ways += starts.afresh(max(each * comm.size - len(ways), 1))
+        else:
+            ways = starts.traded() * comm.size
+        raggedness = (n_finest / whole.n_global) ** _RAGGEDNESS_POWER
+        found = [
+            self._finished(whole, way(), rng)
+            if whole.n_global == n_finest
+            else self._refined(whole, way(), rng, raggedness)
+            for way in ways[comm.rank :: comm.size]
+        ]
+        best = min(found, key=lambda candidate: candidate.merit)
         merits = comm.allgather(best.merit)
         sent = slice(None if merits.index(min(merits)) == comm.rank else 0)
         parts, prices = (allgather_rows(comm, rows[sent]) for rows in (best.parts, best.prices))
         return parts[mine], prices
 
-    def _refined(self, level: Level, parts: Array, rng: np.random.Generator) -> _Candidate:
+    def _refined(
+        self, level: Level, parts: Array, rng: np.random.Generator, raggedness: float
+    ) -> _Candidate:
         refiner = Refiner(level, self.goal, parts, rng)
         # With no prices yet, only stiffness keeps the first sweeps from undoing the balance.
         for refiner.pressure in _FIRST_PRESSURES:
@@ -131,18 +154,19 @@ class Multilevel:
             if joined is not None:
                 other = Refiner(level, self.goal, joined, rng, refiner.prices)
                 other.improve(self.effort)
-                if _outlook(other, self._raggedness) < 1.03 * _outlook(refiner, self._raggedness):
+                if _outlook(other, raggedness) < 1.03 * _outlook(refiner, raggedness):
                     refiner = other
-        score = Score((), refiner.score().empty_parts, _outlook(refiner, self._raggedness))
-        return _Candidate((score, 0), refiner.parts, refiner.prices)
+        score = Score((), refiner.score().empty_parts, _outlook(refiner, raggedness))
+        return _Candidate(score, refiner.parts, refiner.prices)
 
     def _finished(self, level: Level, parts: Array, rng: np.random.Generator) -> _Candidate:
         finisher = Finisher(level, self.goal, self.effort, rng)
-        finisher.finish(parts, None)
+        finisher.press(parts, None)
+        finisher.mend()
         if not self.keeps_homes:
             finisher.connect()
         prices = np.zeros((self.goal.nparts, self.goal.n_columns))
-        return _Candidate((finisher.score, 0), finisher.parts, prices)
+        return _Candidate(finisher.score, finisher.parts, prices)
 
 
 def _roughen(level: Level, factor: float) -> None:

@@ -11,6 +11,7 @@ import scipy.sparse
 from engpar_mesh.parallel.arrays import Array, row_of_entries
 from engpar_mesh.partitioning.compiled import i64, kernel, u32
 from engpar_mesh.partitioning.heap import Heap, new_heap, pop, push
+from engpar_mesh.partitioning.level import sum_by_label
 
 Flow = tuple[int, int, float]
 _NEGLIGIBLE = 1e-6
@@ -22,6 +23,34 @@ class _Graph(NamedTuple):
     strengths: Array
 
 
+class _Network(NamedTuple):
+    """The arcs for one sort of vertex: the borders, then into a hub, then out of it.
+
+    Leaps pass through the hub, so that there are no arcs between all pairs.
+    """
+
+    tails: Array
+    heads: Array
+    costs: Array
+    stocks: Array  #: per part, how much of the sort it has
+
+    def gains(self) -> scipy.sparse.csr_array[Any]:
+        """The parts and then the hub, by arcs: what a unit of flow adds to each."""
+        count = len(self.costs)
+        entries = (np.concatenate([self.heads, self.tails]), np.tile(np.arange(count), 2))
+        return scipy.sparse.csr_array((np.repeat([1.0, -1.0], count), entries))
+
+    def flows(self, amounts: Array) -> list[Flow]:
+        """The flows from part to part, given an amount per arc."""
+        n_borders = len(amounts) - 2 * len(self.stocks)
+        used = np.flatnonzero(amounts[:n_borders] > _NEGLIGIBLE)
+        across = zip(
+            self.tails[used].tolist(), self.heads[used].tolist(), amounts[used], strict=True
+        )
+        sent, received = amounts[n_borders:].reshape(2, -1)
+        return [*across, *_pair_leaps(sent.copy(), received.copy())]
+
+
 def shift_load(
     graph: scipy.sparse.csr_array[Any],
     parts: Array,
@@ -30,62 +59,76 @@ def shift_load(
     bounds: tuple[Array, Array],
     leap_cost: float,
 ) -> None:
-    """Bring each part's weight within its bounds by relabelling, in place.
+    """Bring each part's weight within its bounds, in every column, by relabelling in place.
 
     Load costs 1 for each border that it crosses, and `leap_cost` to go straight to any part, where
-    it forms a piece of its own.
+    it forms a piece of its own. Vertices are sorted by their heaviest column and each sort flows
+    on its own, so two parts can trade what each has too much of.
     """
-    nparts = len(bounds[0])
-    loads = np.bincount(parts, weights, nparts)
-    unit = loads.mean()
-    least, most = ((bound - loads) / unit for bound in bounds)
-    flows = _plan(_contacts(graph, parts, nparts), least, most, leap_cost)
+    nparts, n_columns = bounds[0].shape
+    units = np.maximum(weights.sum(axis=0), 1e-300) / nparts
+    weights = weights / units
+    loads, bulks = sum_by_label(parts, weights, nparts), weights.sum(axis=1)
+    least, most = (bound / units - loads for bound in bounds)
+    heaviest = np.where(movable, weights.argmax(axis=1), -1)
+    sorts = [chosen for column in range(n_columns) if bulks[chosen := heaviest == column].any()]
+    if not sorts:
+        return
+    networks = [_network(graph, parts, chosen, bulks, nparts, leap_cost) for chosen in sorts]
+    makeups = np.array([weights[chosen].sum(axis=0) / bulks[chosen].sum() for chosen in sorts])
     lists = _Graph(graph.indptr.astype(np.int32), graph.indices.astype(np.int32), graph.data)
     heap, keys = new_heap(len(parts) + graph.nnz), np.empty(len(parts))
-    for source, target, amount in _upstream_first(flows):
-        members = np.flatnonzero((parts == source) & movable)
-        _grow(lists, parts, weights, movable, members, target, float(amount * unit), heap, keys)
+    for chosen, flows in zip(sorts, _plan(networks, makeups, least, most), strict=False):
+        for source, target, amount in _upstream_first(flows):
+            members = np.flatnonzero((parts == source) & chosen)
+            _grow(lists, parts, bulks, chosen, members, target, float(amount), heap, keys)
 
 
-def _contacts(
-    graph: scipy.sparse.csr_array[Any], parts: Array, nparts: int
-) -> scipy.sparse.coo_array[Any]:
-    first, second = parts[row_of_entries(graph.indptr)], parts[graph.indices]
-    cut = (first != second) & (graph.data > 0)
+def _network(
+    graph: scipy.sparse.csr_array[Any],
+    parts: Array,
+    chosen: Array,
+    bulks: Array,
+    nparts: int,
+    leap_cost: float,
+) -> _Network:
+    rows = row_of_entries(graph.indptr)
+    first, second = parts[rows], parts[graph.indices]
+    cut = (first != second) & (graph.data > 0) & chosen[rows]
     pairs = (first[cut], second[cut])
-    return scipy.sparse.csr_array((graph.data[cut], pairs), (nparts, nparts)).tocoo()
+    borders = scipy.sparse.csr_array((graph.data[cut], pairs), (nparts, nparts)).tocoo()
+    narrowness = np.exp(-borders.data / borders.data.mean()) if borders.nnz else borders.data
+    everyone, hubs = np.arange(nparts), np.full(nparts, nparts)
+    return _Network(
+        tails=np.concatenate([borders.row, everyone, hubs]),
+        heads=np.concatenate([borders.col, hubs, everyone]),
+        costs=np.concatenate([1 + 0.2 * narrowness, np.full(2 * nparts, leap_cost / 2)]),
+        stocks=np.bincount(parts, bulks * chosen, nparts),
+    )
 
 
-def _plan(
-    contacts: scipy.sparse.coo_array[Any], least: Array, most: Array, leap_cost: float
-) -> list[Flow]:
-    """The cheapest flows that change each part's load by between `least` and `most`."""
-    from scipy.optimize import linprog
+def _plan(networks: list[_Network], makeups: Array, least: Array, most: Array) -> list[list[Flow]]:
+    """Per sort, the cheapest flows that change each part's loads by between `least` and `most`.
 
-    # Leaps pass through one extra node, so that there are no arcs between all pairs.
-    hub, n_borders = len(least), contacts.nnz
-    parts, hubs = np.arange(hub), np.full(hub, hub)
-    tails = np.concatenate([contacts.row, parts, hubs])
-    heads = np.concatenate([contacts.col, hubs, parts])
-    narrowness = np.exp(-contacts.data / contacts.data.mean()) if n_borders else contacts.data
-    costs = np.concatenate([1 + 0.2 * narrowness, np.full(2 * hub, leap_cost / 2), np.zeros(hub)])
-    arcs, n_arcs = np.arange(len(tails)), len(tails)
-    signs = np.repeat([1.0, -1.0, -1.0], [n_arcs, n_arcs, hub])
-    entries = (np.concatenate([heads, tails, parts]), np.concatenate([arcs, arcs, n_arcs + parts]))
-    limits = np.vstack([np.tile([0.0, np.inf], (n_arcs, 1)), np.column_stack([least, most])])
-    conservation = scipy.sparse.csr_array((signs, entries))
-    constraints: dict[str, Any] = {
-        "A_eq": conservation,
-        "b_eq": np.zeros(hub + 1),
-        "bounds": limits,
-    }
-    solution = linprog(costs, **constraints).x
+    `makeups` is sorts by columns: what one unit of the sort weighs.
+    """
+    from scipy.optimize import LinearConstraint, milp
+
+    gains = [network.gains() for network in networks]
+    stocks = np.concatenate([np.r_[network.stocks, 0.0] for network in networks])
+    by_sort = scipy.sparse.block_diag(gains, format="csr")
+    to_loads = scipy.sparse.kron(makeups.T, scipy.sparse.eye_array(len(least), len(least) + 1))
+    limits = np.tile(np.r_[np.full(len(least), np.inf), 0.0], len(networks))
+    constraints = [
+        LinearConstraint(by_sort, -stocks, limits),
+        LinearConstraint(to_loads @ by_sort, least.T.ravel(), most.T.ravel()),
+    ]
+    costs = [network.costs for network in networks]
+    solution = milp(np.concatenate(costs), constraints=constraints).x
     if solution is None:
         return []
-    used = np.flatnonzero(solution[:n_borders] > _NEGLIGIBLE)
-    flows = list(zip(tails[used].tolist(), heads[used].tolist(), solution[used], strict=True))
-    sent, received = solution[n_borders:n_arcs].reshape(2, hub)
-    return flows + _pair_leaps(sent.copy(), received.copy())
+    amounts = np.split(solution, np.cumsum([len(some) for some in costs])[:-1])
+    return [network.flows(some) for network, some in zip(networks, amounts, strict=True)]
 
 
 def _pair_leaps(sent: Array, received: Array) -> list[Flow]:
