@@ -9,7 +9,9 @@ from support.paths import ROOT
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/concepts.md", "docs/meshes.md", "docs/data.md", "docs/porting.md"]
+    "page",
+    ["README.md"]
+    + [f"docs/{name}.md" for name in ("concepts", "meshes", "partitioning", "data", "porting")],
 )
 def test_page_runs(page):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
