@@ -124,6 +124,21 @@ def test_a_graph_file(cli, tmp_path):
     assert "is for meshes" in cli("inspect", "path.graph", "--primary", "cells", code=2).err
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "flags", "cells"),
+    [
+        ("path.mgraph", "4 3\n2\n1 3\n2 4\n3\n", [], {"0": 3}),
+        ("path.dat", "4 3\n2\n1 3\n2 4\n3\n", ["--format", "metis"], {"0": 3}),
+        ("pair.hmetis", "2 4\n1 2 3\n2 3 4\n", [], {"0": 2}),
+        ("pair.mesh", "2\n1 2 3\n2 3 4\n", ["--format", "metis"], {"triangle": 2}),
+    ],
+)
+def test_graphs_and_meshes_are_told_apart(cli, tmp_path, name, text, flags, cells):
+    (tmp_path / name).write_text(text)
+    shown = cli("inspect", name, *flags, "--json")
+    assert (shown["points"], shown["cells"]) == (4, cells)
+
+
 def test_an_unmet_tolerance_has_its_own_exit_code(cli, tmp_path):
     said = cli("partition", TWO_PART, "-k", 3, "-o", "best.vtu", code=3)
     assert "not met" in said.err

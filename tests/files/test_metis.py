@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
-from engpar_mesh_adapters.files.graphs import is_graph_file
+from engpar_mesh_adapters.files.graphs import graph_format
 from engpar_mesh_adapters.files.labels import is_label_file
 from files.helpers import cell_rows, cell_values, saved, strip_cells, strip_su2
 from support.mpi import allgather, rank_of, size_of
@@ -124,4 +124,4 @@ def test_kinds_of_file_are_known_by_name(tmp_path):
     graphs = ["a.graph", "a.HGR", "set", "set_0.bgd", "set.bgd"]
     paths = [tmp_path / name for name in [*labels, *graphs, "a.part.vtu", "a.mesh", "other"]]
     assert [path.name for path in paths if is_label_file(path)] == labels
-    assert [path.name for path in paths if is_graph_file(path)] == graphs
+    assert [path.name for path in paths if graph_format(path)] == graphs

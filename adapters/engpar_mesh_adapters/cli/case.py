@@ -14,7 +14,7 @@ import engpar_mesh as em
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.files.graphs import is_graph_file
+from engpar_mesh_adapters.files.graphs import graph_format
 from engpar_mesh_adapters.files.labels import as_labels, is_label_file
 from engpar_mesh_adapters.mesh.piece import NOBODY, Cells
 from engpar_mesh_adapters.mesh.source import Source, choose_types
@@ -43,7 +43,9 @@ class Case:
 
 
 def holds_graph(options: Namespace) -> bool:
-    return options.format in ("metis", "hmetis", "bgd") or is_graph_file(options.file)
+    if options.format == "metis":  # the name of both of METIS's formats
+        return Path(options.file).suffix.lower() != ".mesh"
+    return (options.format or graph_format(options.file)) in ("metis", "hmetis", "bgd")
 
 
 def open_case(options: Namespace, world: MPI.Comm | None) -> Case:
@@ -82,7 +84,7 @@ def _open_graph(options: Namespace, world: MPI.Comm | None) -> Case:
     if given or options.primary != "points":
         flag = (given or ["primary"])[0].replace("_", "-")
         raise InputError(f"--{flag} is for meshes, and {options.file} holds a graph")
-    if options.format == "bgd" or _is_bgd(options):
+    if (options.format or graph_format(options.file)) == "bgd":
         graph, parts = em.load_graph(options.file, comm=world)
     else:
         graph = em.read_graph(options.file, comm=world, file_format=options.format)
@@ -94,11 +96,6 @@ def _open_graph(options: Namespace, world: MPI.Comm | None) -> Case:
         parts = graph.scatter(labels)
     edges = {str(key): edges.n_global for key, edges in graph.edges.items()}
     return Case(comm, graph, None, parts, {"points": graph.n_global, "cells": edges})
-
-
-def _is_bgd(options: Namespace) -> bool:
-    """A set may be named by its bare prefix."""
-    return options.format is None and Path(options.file).suffix.lower() not in (".graph", ".hgr")
 
 
 def _cell_counts(source: Source) -> dict[str, int]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,16 +29,12 @@ _BY_SUFFIX |= {".hmetis": "hmetis", ".bgd": "bgd"}
 _NOTHING = GraphLists(False, joined([]), joined([]), joined([]), joined([]))
 
 
-def is_graph_file(path: PathLike) -> bool:
-    """Whether the name is that of a METIS graph, a hMETIS hypergraph or a `.bgd` set."""
+def graph_format(path: PathLike) -> str | None:
+    """The graph format that the name shows, if any. A `.bgd` set may go by its bare prefix."""
     path = as_path(path)
     with blame(path):
-        return _format_of(path) is not None
-
-
-def _format_of(path: Path) -> str | None:
-    if not path.is_file() and files_of(path):
-        return "bgd"
+        if not path.is_file() and files_of(path):
+            return "bgd"
     return _BY_SUFFIX.get(path.suffix.lower())
 
 
@@ -57,7 +52,7 @@ def read_graph(
         if file_format not in (None, "metis", "hmetis", "bgd"):
             raise InputError(f"file_format must be metis, hmetis or bgd, not {file_format!r}")
         with blame(path):
-            agreed["the format"] = file_format = file_format or _format_of(path)
+            agreed["the format"] = file_format = file_format or graph_format(path)
             if file_format is None:
                 raise BadFile("a graph's name ends in .graph, .hgr or .bgd; or give its format")
             if file_format != "bgd" and ranks.rank == 0:
