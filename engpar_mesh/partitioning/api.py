@@ -31,7 +31,8 @@ from engpar_mesh.partitioning.standing import Standing
 Priorities = Mapping[str, float] | Mapping[int, float] | Mapping[EdgeKey, float]
 Method = Literal["multilevel", "rcb"] | Callable[[Graph, int], ArrayLike]
 
-_DEFAULT_MIGRATION_COST = 0.5
+_DEFAULT_MIGRATION_COST = 1.0
+_LOWEST_COST_FOR_A_BAND = 0.25  # below it, the best answer may lie far from the boundaries
 _HIGHEST_MIGRATION_COST = 1e6  # beyond it, the volume would be lost in rounding
 
 
@@ -217,7 +218,7 @@ class _Job:
         if before.met and not before.empty_parts and not even_if_met:
             return unchanged
         found = None
-        if self._effort.narrows and migration_cost >= _DEFAULT_MIGRATION_COST / 2:
+        if self._effort.narrows and migration_cost >= _LOWEST_COST_FOR_A_BAND:
             found = self._solve_in_band(problem.copy(), start)
         parts, score = found or self._solve(problem, keeps_homes=True)
         # The margin keeps rounding from passing off a higher volume as a lower one.
