@@ -1,4 +1,5 @@
 import gc
+import sys
 import tracemalloc
 
 import numpy as np
@@ -139,6 +140,11 @@ def test_a_large_graph_is_balanced_near_its_boundaries(comm):
     assert result.report.volume["cells"] < 1.25 * side
 
 
+def clear_interpreter_caches():
+    # Python keeps up to 4,096 attribute names that C code looked up, which would pass for a leak.
+    (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
+
+
 @pytest.mark.ranks(4)
 def test_200_rounds_of_moving_weights_neither_leak_nor_decay(comm):
     def weighted(g, step):
@@ -159,8 +165,9 @@ def test_200_rounds_of_moving_weights_neither_leak_nor_decay(comm):
             tracemalloc.start()
         if step in (40, 199):
             gc.collect()
+            clear_interpreter_caches()
             held[step] = comm.allreduce(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert held[199] < held[40] + 200_000
+    assert held[199] < held[40] + 100_000
     fresh = em.partition(g, priorities=VERTICES_ONLY)
     assert em.evaluate(g).volume["cells"] <= 1.15 * fresh.report.volume["cells"]
