@@ -9,7 +9,7 @@ import numpy as np
 
 from engpar_mesh.graph.edges import ranks_of_edges
 from engpar_mesh.graph.layout import Layout, order_ghosts
-from engpar_mesh.graph.table import EdgeTable, concatenate, first_difference
+from engpar_mesh.graph.table import EdgeTable, concatenate, first_difference, select_across
 from engpar_mesh.parallel.arrays import (
     Array,
     is_increasing,
@@ -126,14 +126,13 @@ def distribute(
     placed: list[EdgeTable] = []
     while tables:
         used = senders[len(placed)] if senders else None
+        tables[0] = tables[0].renumbered(numbering.of_held)
         if partial:
-            united = _unite(numbering, tables.pop(0).renumbered(numbering.of_held))
-            as_it_is = np.arange(len(numbering.ids), dtype=np.int32)
-            placed.append(_place(numbering, united, as_it_is, used))
+            placed.append(_place(numbering, _unite(numbering, tables.pop(0)), used))
         elif complete or numbering.comm.size == 1:
-            placed.append(_keep_own(numbering, tables.pop(0).renumbered(numbering.of_held)))
+            placed.append(_keep_own(numbering, tables.pop(0)))
         else:
-            placed.append(_place(numbering, tables.pop(0), numbering.of_held, used))
+            placed.append(_place(numbering, tables.pop(0), used))
     return numbering.settle(placed), placed
 
 
@@ -144,44 +143,42 @@ def _keep_own(numbering: Numbering, table: EdgeTable) -> EdgeTable:
     return table.select(rows[stable_order(table.ids[rows])])
 
 
-def _place(numbering: Numbering, table: EdgeTable, local: Array, used: Array | None) -> EdgeTable:
-    """`local` turns the table's pins into provisional indices. The bulk is copied only twice."""
+def _place(numbering: Numbering, table: EdgeTable, used: Array | None) -> EdgeTable:
+    """The table's pins are provisional indices. Only edges with a pin elsewhere travel."""
     comm = numbering.comm
     stays = np.ones(len(table.ids), bool) if used is None else used.copy()
-    travelling = rows_with(table.offsets, take(local >= numbering.n_owned, table.pins))
+    travelling = rows_with(table.offsets, table.pins >= numbering.n_owned)
     travelling = travelling[stays[travelling]]
-    leaving = table.select(travelling).renumbered(local)
-    edges, ranks = ranks_of_edges(leaving, np.arange(len(travelling)), numbering.owners)
+    edges, ranks = ranks_of_edges(table, travelling, numbering.owners)
     here = ranks == comm.rank
     stays[travelling] = False
-    stays[travelling[edges[here]]] = True
-    arrived, sources = numbering.send(leaving, edges[~here], ranks[~here])
-    del leaving
-
-    arrived.pins[:] += len(local)
-    local = np.concatenate([local, np.arange(len(numbering.ids), dtype=np.int32)])
-    arrivals, from_lower = len(stays) + np.arange(len(sources)), np.sum(sources < comm.rank)
-    rows = [arrivals[:from_lower], np.flatnonzero(stays), arrivals[from_lower:]]
+    stays[edges[here]] = True
+    arrived, sources = numbering.send(table, edges[~here], ranks[~here])
+    from_lower = int(np.sum(sources < comm.rank))
     with comm.together():
-        chosen = np.concatenate(rows, dtype=np.int32)
-        del rows
-        table = concatenate([table, arrived])
-        chosen = _one_of_each(table, chosen, numbering.ids[local])
-        table = table.select(chosen)
-    take(local, table.pins, out=table.pins)
-    return table
+        selections = _one_of_each(table.ids, stays, arrived.ids, from_lower)
+        tables = [table, arrived]
+        del table, arrived
+        placed, *copies = select_across(tables, selections)
+        ours, theirs = (one.renumbered(numbering.ids) for one in copies)
+        _refuse_difference(ours, first_difference(ours, theirs))
+    return placed
 
 
-def _one_of_each(table: EdgeTable, rows: Array, vertex_ids: Array) -> Array:
-    """The first of the rows with each id, in ascending id order."""
-    ids, order = sort_with_order(take(table.ids, rows))
-    rows, is_first = take(rows, order), run_starts(ids)
+def _one_of_each(held: Array, stays: Array, arrived: Array, from_lower: int) -> list[Array]:
+    """Rows among the ids held and then those that arrived, the first few from lower ranks.
+
+    Returns the lowest rank's row for each id, ascending; then the two rows of each pair of copies.
+    """
+    arrivals = len(held) + np.arange(len(arrived))
+    rows = np.concatenate(
+        [arrivals[:from_lower], np.flatnonzero(stays), arrivals[from_lower:]], dtype=np.int32
+    )
+    ids = np.concatenate([arrived[:from_lower], held[stays], arrived[from_lower:]])
+    order = stable_order(ids)
+    rows, is_first = take(rows, order), run_starts(take(ids, order, out=order))
     copies = np.flatnonzero(~is_first)
-    if not len(copies):
-        return rows
-    ours, theirs = (table.select(rows[at]).renumbered(vertex_ids) for at in (copies - 1, copies))
-    _refuse_difference(ours, first_difference(ours, theirs))
-    return rows[is_first]
+    return [rows[is_first] if len(copies) else rows, rows[copies - 1], rows[copies]]
 
 
 def _unite(numbering: Numbering, table: EdgeTable) -> EdgeTable:

@@ -59,6 +59,41 @@ def concatenate(tables: list[EdgeTable]) -> EdgeTable:
     )
 
 
+def select_across(tables: list[EdgeTable], selections: list[Array]) -> list[EdgeTable]:
+    """A table for each selection among the rows of all the tables, end to end.
+
+    The list is emptied, so that each array is freed as soon as it has been copied.
+    """
+    name, kind_names = tables[0].name, tables[0].kind_names
+    ids, pins = [table.ids for table in tables], [table.pins for table in tables]
+    columns = {key: [table.columns[key] for table in tables] for key in tables[0].columns}
+    offsets = offsets_of(np.concatenate([np.diff(table.offsets) for table in tables]))
+    tables.clear()
+
+    def selected(arrays: list[Array]) -> list[Array]:
+        joined = _drain(arrays)
+        return [take(joined, rows) for rows in selections]
+
+    new_ids, new_columns = selected(ids), {key: selected(arrays) for key, arrays in columns.items()}
+    all_pins = _drain(pins)
+    return [
+        EdgeTable(
+            name,
+            new_ids[i],
+            *take_rows(offsets, all_pins, rows),
+            {key: arrays[i] for key, arrays in new_columns.items()},
+            kind_names,
+        )
+        for i, rows in enumerate(selections)
+    ]
+
+
+def _drain(arrays: list[Array]) -> Array:
+    joined = np.concatenate(arrays)
+    arrays.clear()
+    return joined
+
+
 def first_difference(first: EdgeTable, second: EdgeTable) -> tuple[str, Array] | None:
     """What differs between two listings of the same edges, and in which rows.
 

@@ -151,16 +151,13 @@ def rows_with(offsets: Array, entry_mask: Array) -> Array:
 
 def take_rows(offsets: Array, values: Array, rows: Array) -> tuple[Array, Array]:
     """The offsets and values of the chosen CSR rows."""
-    starts = take(offsets, rows)
-    lengths = take(offsets[1:], rows) - starts
-    new_offsets = offsets_of(lengths)
-    starts -= new_offsets[:-1]
+    new_offsets = offsets_of(take(offsets[1:], rows) - take(offsets, rows))
     taken = np.empty((new_offsets[-1], *values.shape[1:]), values.dtype)
     for chunk in chunks(len(rows)):
-        begin, end = new_offsets[chunk.start], new_offsets[1:][chunk][-1]
-        positions = np.arange(begin, end)
-        positions += np.repeat(starts[chunk], lengths[chunk])
-        values.take(positions, axis=0, out=taken[begin:end], mode="clip")
+        bounds = new_offsets[chunk.start : chunk.stop + 1]
+        positions = np.arange(bounds[0], bounds[-1])
+        positions += np.repeat(offsets.take(rows[chunk]) - bounds[:-1], np.diff(bounds))
+        values.take(positions, axis=0, out=taken[bounds[0] : bounds[-1]], mode="clip")
     return new_offsets, taken
 
 

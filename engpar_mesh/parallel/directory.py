@@ -111,7 +111,7 @@ def has_repeats(comm: Comm, ids: Array) -> bool:
     cuts = np.searchsorted(ids, _splitters(comm, ids))
     homes = np.repeat(np.arange(comm.size, dtype=np.int32), np.diff([0, *cuts, len(ids)]))
     arrived = Exchange(comm, homes).forward(ids)
-    arrived.sort()
+    arrived.sort(kind="stable")  # this kind merges the ascending runs that the ranks sent
     return comm.any(not is_increasing(arrived))
 
 
