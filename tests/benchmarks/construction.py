@@ -1,6 +1,8 @@
 """Building and checking a graph: on one rank, and from pieces on one and two."""
 
+import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 
@@ -89,15 +91,31 @@ PIECES = {
 }
 
 
+def on_rank_zero(comm, work):
+    """What the work gives on rank 0. The others sleep, since a spinning rank would slow it."""
+    result = work() if comm.rank == 0 else None
+    barrier = comm.Ibarrier()
+    while not barrier.Test():
+        time.sleep(0.005)
+    return comm.bcast(result)
+
+
 def measure_pieces(comm):
+    """Seconds and peak bytes on one rank, then on all. They take turns, as the machine drifts."""
+    from mpi4py import MPI
+
     results = {}
     for case, options in PIECES.items():
-        given = piece_arguments(comm, *options)
-
-        def build(given=given):
-            em.from_mesh(**given)
-
-        results[case] = best_time(build, 7, comm), max(comm.allgather(peak_bytes(build)))
+        alone, shared = (
+            partial(em.from_mesh, **piece_arguments(ranks, *options))
+            for ranks in (MPI.COMM_SELF, comm)
+        )
+        turns = [
+            (on_rank_zero(comm, partial(best_time, alone, 1)), best_time(shared, 1, comm))
+            for _ in range(15)
+        ]
+        peaks = peak_bytes(alone), max(comm.allgather(peak_bytes(shared)))
+        results[case] = np.min(turns, axis=0).tolist(), peaks
     return results
 
 
@@ -106,24 +124,23 @@ def main():
     small, large, rows = one_rank("hull"), one_rank("bighull"), []
     growth = pins["hull"] / pins["bighull"]
     for case, work in large.items():
-        seconds, peak = best_time(work), peak_bytes(work)
-        time_growth = growth * seconds / best_time(small[case], 15)
+        turns = [(best_time(work, 1), best_time(small[case], 2)) for _ in range(7)]
+        (seconds, seconds_on_hull), peak = np.min(turns, axis=0), peak_bytes(work)
+        time_growth = growth * seconds / seconds_on_hull
         memory_growth = growth * peak / peak_bytes(small[case])
         figures = seconds / yardstick(), peak / pins["bighull"], time_growth, memory_growth
         rows.append([case, *(f"{figure:.2f}" for figure in figures)])
     header = ["Work", "Yardsticks", "Bytes a pin", "Time a pin / hull's", "Memory a pin / hull's"]
     print_table(f"bighull on one rank (a yardstick is {yardstick():.3f} s)", header, rows)
 
-    one, two = (on_ranks(ranks, "construction", "measure_pieces") for ranks in (1, 2))
     rows = [
         [
             case,
-            f"{one[case][0] / yardstick():.2f}",
-            f"{two[case][0] / yardstick():.2f}",
-            f"{one[case][1] / pins['bighull']:.1f}",
-            f"{two[case][1] / one[case][1]:.0%}",
+            *(f"{one / yardstick():.2f}" for one in seconds),
+            f"{peaks[0] / pins['bighull']:.1f}",
+            f"{peaks[1] / peaks[0]:.0%}",
         ]
-        for case in PIECES
+        for case, (seconds, peaks) in on_ranks(2, "construction", "measure_pieces").items()
     ]
     header = ["Pieces with", "Yardsticks, 1 rank", "2 ranks", "Bytes a pin, 1 rank", "Each of 2"]
     print_table("`from_mesh` of bighull from pieces", header, rows)
