@@ -20,6 +20,7 @@ _SWEEPS_PER_CYCLE = 4
 _HIGHEST_PRESSURE = 16.0
 _MARGIN_STEP = 0.3  # of an average vertex's share of a part
 _RELIEF_STEPS = 5
+_EASINGS = (1.2, 1.5, 2.0, 3.0)
 _PACKING_ROUNDS = 4
 _ABSORBING_ROUNDS = 3
 _WORTH_OF_CONNECTION = 1.03  # the volume that a partition may grow by to lose its stray pieces
@@ -102,7 +103,12 @@ class Finisher:
         return refiner.score().met
 
     def _mend(self, criterion: int) -> None:
-        stage = self._goal.up_to(criterion)
+        stage, misses = self._goal.up_to(criterion), self.score.misses
+        # Later criteria give way by degrees, since what they lose is hard to win back.
+        for factor in _EASINGS if criterion + 1 < len(misses) else ():
+            self._press(self._goal.eased(criterion, misses, factor), self.parts, None)
+            if not self.score.misses[criterion]:
+                return
         if len(self._goal.criteria) > 1:
             self._press(stage, self.parts, None)
         for _ in range(_PACKING_ROUNDS):

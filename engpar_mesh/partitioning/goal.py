@@ -69,6 +69,16 @@ class Goal:
         """The goal of mending one criterion, firm on the earlier ones and blind to the later."""
         return replace(self, criteria=self.criteria[: criterion + 1], n_firm=criterion)
 
+    def eased(self, criterion: int, misses: tuple[float, ...], factor: float) -> Goal:
+        """The goal in which each later criterion may be so many times as uneven as it now is."""
+        criteria = (
+            (columns, 1 + factor * (limit + miss - 1) if number > criterion else limit)
+            for number, ((columns, limit), miss) in enumerate(
+                zip(self.criteria, misses, strict=True)
+            )
+        )
+        return replace(self, criteria=tuple(criteria), n_firm=criterion)
+
     def tightened(self, fraction: float) -> Goal:
         """The same goal with only this fraction of each allowance."""
         criteria = ((columns, 1 + fraction * (limit - 1)) for columns, limit in self.criteria)

@@ -63,7 +63,7 @@ class _Bins:
         everyone = np.arange(len(self._loads))
         stuck, has_changed = np.zeros(len(everyone), bool), False
         for _ in range(_MOST_STEPS):
-            costs = self._cost(everyone, self._loads) * ~stuck
+            costs = self._cost(everyone) * ~stuck
             part = int(costs.argmax())
             if costs[part] > 0:
                 stuck[part] = not self._relieve(part)
@@ -73,8 +73,8 @@ class _Bins:
             else:
                 return
 
-    def _cost(self, parts: Array | int, loads: Array) -> Array:
-        return np.asarray((np.maximum(loads / self._limits[parts] - 1, 0.0) ** 2).sum(axis=-1))
+    def _cost(self, parts: Array | int) -> Array:
+        return np.asarray(_penalty(self._loads[parts], self._limits[parts]).sum(axis=-1))
 
     def _relieve(self, part: int) -> bool:
         """Make the best exchange of one of the part's vertices for one, or none, of another's."""
@@ -88,11 +88,14 @@ class _Bins:
         gifts = partners if len(given) > 1 else partners[:0]
         others = np.concatenate([gifts, self.parts[taken]])
         returns = np.vstack([np.zeros((len(gifts), fullness.shape[1])), self._weights[taken]])
-        shifts = self._weights[given, None] - returns
-        before = self._cost(part, self._loads[part]) + self._cost(others, self._loads[others])
-        after = self._cost(part, self._loads[part] - shifts)
-        after += self._cost(others, self._loads[others] + shifts)
-        gains = before * (1 - 1e-6) - after
+        gains = np.tile((self._cost(part) + self._cost(others)) * (1 - 1e-6), (len(given), 1))
+        # Load by load, since numpy is slow along a short last axis.
+        for loads, limits, ours, theirs in zip(
+            self._loads.T, self._limits.T, self._weights[given].T, returns.T.copy(), strict=True
+        ):
+            shifts = ours[:, None] - theirs
+            gains -= _penalty(loads[part] - shifts, limits[part])
+            gains -= _penalty(loads[others] + shifts, limits[others])
         if gains.max(initial=0.0) <= 0:
             return False
         row, column = np.unravel_index(gains.argmax(), gains.shape)
@@ -100,6 +103,11 @@ class _Bins:
         self.parts[given[row]] = other
         if column >= len(gifts):
             self.parts[taken[column - len(gifts)]] = part
-        self._loads[part] -= shifts[row, column]
-        self._loads[other] += shifts[row, column]
+        shift = self._weights[given[row]] - returns[column]
+        self._loads[part] -= shift
+        self._loads[other] += shift
         return True
+
+
+def _penalty(loads: Array, limits: Array) -> Array:
+    return np.asarray(np.maximum(loads / limits - 1, 0.0) ** 2)
