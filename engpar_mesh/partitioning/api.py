@@ -212,17 +212,29 @@ class _Job:
         problem = self._problem(homes)
         _, _, homes, fixed = problem.level.vertices
         start = Standing(problem.level, problem.goal, np.where(fixed >= 0, fixed, homes))
-        toll = migration_cost * (start.volume or 1e-9)
-        start.goal = problem.goal = replace(problem.goal, toll=toll)
+        start.goal = replace(problem.goal, toll=migration_cost * (start.volume or 1e-9))
         before, unchanged = start.score(), problem.graph_parts(start.parts)
         if before.met and not before.empty_parts and not even_if_met:
             return unchanged
-        found = None
+        problem.goal, found = start.goal, None
         if self._effort.narrows and migration_cost >= _LOWEST_COST_FOR_A_BAND:
             found = self._solve_in_band(problem.copy(), start)
-        parts, score = found or self._solve(problem, keeps_homes=True)
+        parts, score = found or self._solve(problem.copy(), keeps_homes=True)
         # The margin keeps rounding from passing off a higher volume as a lower one.
-        return parts if score < before._replace(cost=before.cost * (1 - 1e-10)) else unchanged
+        if not score < before._replace(cost=before.cost * (1 - 1e-10)):
+            return unchanged
+        score = self._without_toll(score, problem.goal.toll, parts != unchanged)
+        if migration_cost and score.cost < start.volume / 2:
+            # So poor a start overprices moving, which would leave the parts in many pieces.
+            problem.goal = replace(problem.goal, toll=migration_cost * max(score.cost, 1e-9))
+            others, rival = self._solve(problem, keeps_homes=True)
+            if self._without_toll(rival, problem.goal.toll, others != unchanged) < score:
+                return others
+        return parts
+
+    def _without_toll(self, score: Score, toll: float, has_moved: Array) -> Score:
+        moved = float(self._comm.allreduce(masses_of(self._share)[has_moved].sum()))
+        return score._replace(cost=score.cost - toll * moved)
 
     def _problem(self, homes: Array) -> Problem:
         return Problem(self._share, self._priorities, self._shares, self._fixed, homes)
