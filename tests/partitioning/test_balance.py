@@ -146,6 +146,7 @@ def clear_interpreter_caches():
 
 
 @pytest.mark.ranks(4)
+@pytest.mark.timeout(900)  # tracing every allocation is slow, more so with four ranks on two cores
 def test_200_rounds_of_moving_weights_neither_leak_nor_decay(comm):
     def weighted(g, step):
         centre = middle + 0.3 * extent * [np.cos(step / 8), np.sin(step / 8)]
