@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from engpar_mesh.partitioning.api import PartitionResult, balance, partition
     from engpar_mesh.partitioning.coloring import color_edges, color_vertices
     from engpar_mesh.partitioning.measures import Report, evaluate
-    from engpar_mesh_adapters.files.bgd import load_graph, save_graph
-    from engpar_mesh_adapters.files.graphs import read_graph
-    from engpar_mesh_adapters.files.labels import read_parts, write_parts
+    from engpar_mesh_adapters.files.graphs.bgd import load_graph, save_graph
+    from engpar_mesh_adapters.files.graphs.read import read_graph
+    from engpar_mesh_adapters.files.parts.labels import read_parts, write_parts
+    from engpar_mesh_adapters.files.parts.split import split_mesh
     from engpar_mesh_adapters.files.read import read_mesh
-    from engpar_mesh_adapters.files.split import split_mesh
     from engpar_mesh_adapters.files.write import write_mesh
     from engpar_mesh_adapters.mesh.adapter import from_mesh
     from engpar_mesh_adapters.mesh.columns import boundary_layer_columns
@@ -99,10 +99,10 @@ _MODULES = {
     "engpar_mesh_adapters.sparse": "from_scipy",
     "engpar_mesh_adapters.files.read": "read_mesh",
     "engpar_mesh_adapters.files.write": "write_mesh",
-    "engpar_mesh_adapters.files.split": "split_mesh",
-    "engpar_mesh_adapters.files.graphs": "read_graph",
-    "engpar_mesh_adapters.files.labels": "read_parts write_parts",
-    "engpar_mesh_adapters.files.bgd": "load_graph save_graph",
+    "engpar_mesh_adapters.files.parts.split": "split_mesh",
+    "engpar_mesh_adapters.files.graphs.read": "read_graph",
+    "engpar_mesh_adapters.files.parts.labels": "read_parts write_parts",
+    "engpar_mesh_adapters.files.graphs.bgd": "load_graph save_graph",
     "engpar_mesh_adapters.pictures.figure": "plot_parts",
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names.split()}

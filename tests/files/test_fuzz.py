@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
+from files.formats.test_abaqus import ASSEMBLY
+from files.formats.test_gmsh import SQUARE
+from files.formats.test_su2 import ZONES
 from files.helpers import SAMPLES, cell_shapes, cube_and_polyhedron, saved, strip_su2
-from files.test_abaqus import ASSEMBLY
-from files.test_gmsh import SQUARE
-from files.test_su2 import ZONES
 
 ROUNDS = int(os.environ.get("ENGPAR_MESH_FUZZ_ROUNDS", "120"))
 WORDS = [b"", b"0", b"1", b"-1", b"3", b"99", b"2147483647", b"4" * 17, b"9" * 30, b"1e400", b"nan"]

@@ -10,7 +10,7 @@ from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cli.case import Case, holds_graph
-from engpar_mesh_adapters.files.labels import is_label_file
+from engpar_mesh_adapters.files.parts.labels import is_label_file
 from engpar_mesh_adapters.files.write import check_output
 from engpar_mesh_adapters.pictures.figure import check_picture
 

@@ -1,1 +1,1 @@
-"""Readers and writers of mesh, graph and partition files."""
+"""Mesh, graph and partition files. `read`, `write` and `detect` choose among the folders."""

@@ -8,16 +8,16 @@ import numpy as np
 
 from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.files.abaqus import read_abaqus
-from engpar_mesh_adapters.files.contents import Contents
-from engpar_mesh_adapters.files.formats import mesh_format
-from engpar_mesh_adapters.files.gmsh.reader import read_gmsh, read_gmsh_share
-from engpar_mesh_adapters.files.guarded import read_guarded
-from engpar_mesh_adapters.files.meshes import CELL_IDS, MOST_BLOCKS, PART, check, to_mesh
-from engpar_mesh_adapters.files.metis import read_metis_mesh
-from engpar_mesh_adapters.files.source import BadFile, PathLike, as_path, blame
-from engpar_mesh_adapters.files.su2 import read_su2
-from engpar_mesh_adapters.files.vtk.reader import read_pvtu, read_pvtu_share, read_vtu
+from engpar_mesh_adapters.files.detect import mesh_format
+from engpar_mesh_adapters.files.formats.abaqus import read_abaqus
+from engpar_mesh_adapters.files.formats.gmsh.reader import read_gmsh, read_gmsh_share
+from engpar_mesh_adapters.files.formats.metis import read_metis_mesh
+from engpar_mesh_adapters.files.formats.su2 import read_su2
+from engpar_mesh_adapters.files.formats.vtk.reader import read_pvtu, read_pvtu_share, read_vtu
+from engpar_mesh_adapters.files.model.contents import Contents
+from engpar_mesh_adapters.files.model.meshes import CELL_IDS, MOST_BLOCKS, PART, check, to_mesh
+from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame
+from engpar_mesh_adapters.files.via_meshio.guarded import read_guarded
 
 _READERS: dict[str, Callable[[Path], Contents]] = {
     "abaqus": read_abaqus,

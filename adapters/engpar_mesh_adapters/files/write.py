@@ -10,26 +10,30 @@ from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arrays import Array, stable_order
 from engpar_mesh.parallel.errors import InputError, MeshFileError
-from engpar_mesh_adapters.files.atomic import atomic_write, check_writable
-from engpar_mesh_adapters.files.bgd.layout import SUFFIX, file_of, prefix_of
-from engpar_mesh_adapters.files.contents import Contents, one_per_type
-from engpar_mesh_adapters.files.formats import formats_by_extension, missing_package
-from engpar_mesh_adapters.files.gmsh.writer import write_gmsh
-from engpar_mesh_adapters.files.guarded import read_guarded, silenced
-from engpar_mesh_adapters.files.labels import is_label_file
-from engpar_mesh_adapters.files.meshes import file_positions, to_mesh
-from engpar_mesh_adapters.files.parted import (
+from engpar_mesh_adapters.files.detect import formats_by_extension
+from engpar_mesh_adapters.files.formats.gmsh.writer import write_gmsh
+from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_vtu
+from engpar_mesh_adapters.files.graphs.bgd.layout import SUFFIX, file_of, prefix_of
+from engpar_mesh_adapters.files.model.contents import Contents, one_per_type
+from engpar_mesh_adapters.files.model.meshes import file_positions, to_mesh
+from engpar_mesh_adapters.files.model.storable import as_table, in_space, with_sets_as_data
+from engpar_mesh_adapters.files.parts.labels import is_label_file
+from engpar_mesh_adapters.files.parts.parted import (
     Parted,
-    as_table,
     contents_of,
-    in_space,
     with_parts,
-    with_sets_as_data,
     with_source_positions,
 )
-from engpar_mesh_adapters.files.source import BadFile, PathLike, as_path, blame
-from engpar_mesh_adapters.files.split import piece_folder
-from engpar_mesh_adapters.files.vtk.writer import Grid, write_vtu
+from engpar_mesh_adapters.files.parts.split import piece_folder
+from engpar_mesh_adapters.files.support.atomic import atomic_write, check_writable
+from engpar_mesh_adapters.files.support.source import (
+    BadFile,
+    PathLike,
+    as_path,
+    blame,
+    missing_package,
+)
+from engpar_mesh_adapters.files.via_meshio.guarded import read_guarded, silenced
 
 __all__ = ["atomic_write", "check_output", "write_mesh"]
 

@@ -20,7 +20,8 @@ from engpar_mesh.parallel.arrays import Array, scramble
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.mesh import ownership, tables, topology
+from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.mesh import ownership, tables
 from engpar_mesh_adapters.mesh.entities import derive_sides, make_cell_ids
 from engpar_mesh_adapters.mesh.loading import check_primary, load_piece
 from engpar_mesh_adapters.mesh.matching import Points

@@ -15,8 +15,8 @@ from engpar_mesh.parallel.arrays import (
     take_rows,
 )
 from engpar_mesh.parallel.errors import InputError, listing
-from engpar_mesh_adapters.files.meshio_tables import node_count
-from engpar_mesh_adapters.mesh import topology
+from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.cells.types import node_count
 
 
 @dataclass(frozen=True)

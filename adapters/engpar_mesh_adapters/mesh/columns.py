@@ -16,7 +16,7 @@ from engpar_mesh.parallel.arrays import Array, stable_order
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.mesh import topology
+from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh.entities import match_sides
 from engpar_mesh_adapters.mesh.loading import load_piece
 from engpar_mesh_adapters.mesh.matching import Points

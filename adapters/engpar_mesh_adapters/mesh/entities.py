@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, take
-from engpar_mesh_adapters.mesh import topology
+from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh.blocks import Block
 from engpar_mesh_adapters.mesh.matching import Points, match_rows, sort_across
 from engpar_mesh_adapters.mesh.piece import Cells

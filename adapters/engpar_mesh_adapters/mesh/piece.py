@@ -10,7 +10,7 @@ from engpar_mesh.graph.invariants import check_listed_once
 from engpar_mesh.parallel import arguments
 from engpar_mesh.parallel.arrays import Array, offsets_of, stable_order, take
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.mesh import topology
+from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh.blocks import Block, read_blocks
 from engpar_mesh_adapters.mesh.source import Source
 

@@ -9,7 +9,7 @@ import numpy as np
 from engpar_mesh.parallel.arguments import as_array, as_coordinates
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.mesh import topology
+from engpar_mesh_adapters.cells import topology
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from engpar_mesh.parallel.arrays import (
     take,
 )
 from engpar_mesh.parallel.comm import Comm
-from engpar_mesh_adapters.mesh import topology
+from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh.entities import SIDE_NAMES, Sides
 from engpar_mesh_adapters.mesh.piece import Piece
 

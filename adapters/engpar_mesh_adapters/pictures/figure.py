@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.parallel.errors import EngparError, InputError, MeshFileError
-from engpar_mesh_adapters.files.atomic import atomic_write, check_writable
-from engpar_mesh_adapters.files.parted import Parted
-from engpar_mesh_adapters.files.source import PathLike, as_path
+from engpar_mesh_adapters.files.parts.parted import Parted
+from engpar_mesh_adapters.files.support.atomic import atomic_write, check_writable
+from engpar_mesh_adapters.files.support.source import PathLike, as_path
 from engpar_mesh_adapters.pictures.scene import build_scene
 from engpar_mesh_adapters.pictures.surface import Cutaway
 

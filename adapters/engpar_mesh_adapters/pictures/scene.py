@@ -6,8 +6,9 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, stable_order
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.files.contents import Block
-from engpar_mesh_adapters.files.parted import Parted, in_space
+from engpar_mesh_adapters.files.model.contents import Block
+from engpar_mesh_adapters.files.model.storable import in_space
+from engpar_mesh_adapters.files.parts.parted import Parted
 from engpar_mesh_adapters.pictures.surface import Cutaway, Faces, visible_faces
 
 _VIEWER = np.array([0.5, -0.7, 0.5])

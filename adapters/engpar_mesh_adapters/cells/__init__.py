@@ -1,0 +1,1 @@
+"""Cell types with their corners, edges and faces: the one table that meshes and files share."""

@@ -1,0 +1,52 @@
+"""Cell types by meshio's names, with their node counts and dimensions."""
+
+from functools import cache
+
+from meshio._common import num_nodes_per_cell
+from meshio._mesh import topological_dimension
+
+_SIZES = {
+    2: {"pixel": 4, "quad5": 5, "quad6": 6, "triangle7": 7},
+    3: {
+        "hexa_prism": 12,
+        "hexahedron9": 9,
+        "hexahedron24": 24,
+        "hexahedron1331": 1331,
+        "penta_prism": 10,
+        "pyramid13": 13,
+        "tetra4": 4,
+        "tetra8": 8,
+        "tetra14": 14,
+        "wedge12": 12,
+        "wedge15": 15,
+    },
+}
+_LINEAR = {"vertex": 1, "line": 2, "triangle": 3, "quad": 4}
+_LINEAR |= {"tetra": 4, "pyramid": 5, "wedge": 6, "hexahedron": 8}
+
+
+@cache
+def extend_meshio() -> None:
+    """Add the types that meshio lacks to its tables, changing no existing entry."""
+    for dimension, sizes in _SIZES.items():
+        for name, size in sizes.items():
+            topological_dimension.setdefault(name, dimension)
+            num_nodes_per_cell.setdefault(name, size)
+
+
+def type_name(shape: str, width: int) -> str:
+    """meshio's name for a shape with so many nodes: "tetra" for 4, "tetra10" for 10."""
+    return shape if _LINEAR.get(shape) == width else f"{shape}{width}"
+
+
+def node_count(cell_type: str) -> int | None:
+    """The number of nodes, for a type that has a fixed one."""
+    extend_meshio()
+    count: int | None = num_nodes_per_cell.get(cell_type)
+    return count
+
+
+def known_dimension(cell_type: str) -> int | None:
+    """The dimension of a type that a `meshio.Mesh` can hold."""
+    extend_meshio()
+    return 3 if cell_type.startswith("polyhedron") else topological_dimension.get(cell_type)

@@ -1,0 +1,93 @@
+"""Which format a file is in."""
+
+import re
+from pathlib import Path
+
+import meshio
+from meshio._helpers import reader_map
+
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_head
+
+_OURS = {".pvtu": "pvtu", ".msh2": "gmsh", ".msh4": "gmsh", ".gmsh": "gmsh", ".ucd": "avsucd"}
+_OURS |= {".g": "exodus", ".gen": "exodus", ".exii": "exodus"}
+_GRAPHS = (".graph", ".hgr", ".bgd")
+#: How a file of each format starts, after comments. That is enough where the extension is unknown.
+_SIGNATURES = {
+    "gmsh": rb"\$(MeshFormat|Comments|NOD)\b",
+    "su2": rb"(NDIME|NZONE)\s*=",
+    "medit": rb"MeshVersionFormatted",
+    "mfem": rb"MFEM ",
+    "pvtu": rb"(<[?!][^>]*>\s*)*+<VTKFile[^>]*[\"']PUnstructuredGrid",
+    "vtu": rb"(<[?!][^>]*>\s*)*+<VTKFile",
+}
+#: Formats that share an extension, by the start that is enough to tell them apart.
+_SHARED = {
+    ".msh": {"ansys": rb"\("},
+    ".mesh": {"metis": rb"\d+[ \t\d]*[\r\n]"},
+    ".inp": {"avsucd": rb"(\d+[ \t]+){4}\d+\s", "abaqus": rb".*?^[ \t]*\*"},
+}
+_EXPECTED = {".msh": "Gmsh or Fluent", ".mesh": "Medit or METIS", ".inp": "Abaqus or AVS-UCD"}
+
+
+def formats_by_extension(path: Path) -> list[str]:
+    """The formats that the name suggests, in upper or lower case."""
+    for suffix in ("".join(path.suffixes[-2:]).lower(), path.suffix.lower()):
+        if suffix in _OURS:
+            return [_OURS[suffix]]
+        if suffix in meshio.extension_to_filetypes:
+            return list(meshio.extension_to_filetypes[suffix])
+    return []
+
+
+def mesh_format(path: Path, file_format: str | None = None) -> str:
+    """The format that was asked for, or else the one that the header and the name show."""
+    head = read_head(path)
+    if file_format is not None:
+        return _named(file_format)
+    suffix = path.suffix.lower()
+    known = [name for name in formats_by_extension(path) if name in _readable()]
+    shown = _format_of_header(head, _SHARED.get(suffix, {}))
+    if shown == "mfem":
+        raise BadFile("MFEM meshes are not supported; save it with Mesh::PrintVTK")
+    if shown and known and shown not in (*known, *_SHARED.get(suffix, ())):
+        raise BadFile(
+            f"its header is that of {shown} format, but its name ends in {path.suffix}; "
+            "rename it, or name its format"
+        )
+    if shown:
+        return shown
+    if suffix in _SHARED:
+        raise BadFile(f"it starts with {quoted(head)}, which no {_EXPECTED[suffix]} mesh does")
+    if suffix in _GRAPHS:
+        raise BadFile("this is a graph, not a mesh; read it with read_graph or load_graph")
+    if not known:
+        raise BadFile(
+            f"no mesh format is known by the extension {path.suffix!r}; "
+            f"rename the file, or name its format: {', '.join(_readable())}"
+        )
+    return known[0]
+
+
+def _format_of_header(head: bytes, others: dict[str, bytes]) -> str | None:
+    if head.lstrip().lower().startswith(b"# vtk datafile"):
+        return "vtk"
+    start = re.sub(rb"\A(\s*[%#][^\r\n]*)*+\s*", b"", head)
+    flags = re.IGNORECASE | re.DOTALL | re.MULTILINE
+    signatures = _SIGNATURES | others
+    return next((name for name in signatures if re.match(signatures[name], start, flags)), None)
+
+
+def _readable() -> list[str]:
+    return sorted({*reader_map, "metis", "pvtu"})
+
+
+def _named(file_format: str) -> str:
+    name = {"gmsh22": "gmsh", "vtk42": "vtk", "vtk51": "vtk"}.get(
+        str(file_format).lower(), str(file_format).lower()
+    )
+    if name not in _readable():
+        raise InputError(
+            f"file_format must be one of {', '.join(_readable())}, not {file_format!r}"
+        )
+    return name

@@ -1,0 +1,150 @@
+"""What the sections of one MSH file add up to, whatever its version."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from meshio.gmsh.common import _gmsh_to_meshio_order, _gmsh_to_meshio_type
+
+from engpar_mesh.parallel.arrays import Array, is_increasing, repeated
+from engpar_mesh.parallel.errors import listing
+from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh_adapters.cells.types import node_count
+from engpar_mesh_adapters.files.model.contents import Block, Contents, joined
+from engpar_mesh_adapters.files.support.source import BadFile
+
+NODE_TAGS = "gmsh:node_tags"
+ELEMENT_TAGS = "gmsh:element_tags"
+PHYSICAL = "gmsh:physical"
+GEOMETRICAL = "gmsh:geometrical"
+
+_MOST_SLOTS_PER_TAG = 8
+_ROWS_IN_CACHE = 1 << 13
+# meshio leaves these types in Gmsh's order, but takes them to be in VTK's everywhere else.
+_WEDGE18 = [0, 1, 2, 3, 4, 5, 6, 9, 7, 12, 14, 13, 8, 10, 11, 15, 17, 16]
+_PYRAMID14 = [0, 1, 2, 3, 4, 5, 8, 10, 6, 7, 9, 11, 12, 13]
+_ORDERS = {"wedge18": _WEDGE18, "pyramid14": _PYRAMID14}
+
+
+def element_type(code: int) -> tuple[str, int]:
+    """The name and the number of nodes of a Gmsh element type."""
+    name = _gmsh_to_meshio_type.get(code, "")
+    width = node_count(name)
+    if width is None:
+        raise BadFile(
+            f"Gmsh element type {code} is not supported; save the mesh at order 1 or 2, "
+            "or with complete elements"
+        )
+    return name, width
+
+
+@dataclass
+class Model:
+    """Filled section by section. The blocks' nodes are still tags."""
+
+    node_tags: list[Array] = field(default_factory=list)
+    points: list[Array] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    cell_data: dict[str, list[Array]] = field(default_factory=dict)
+    n_cells: int = 0
+    #: By the dimension and tag of a physical group: its name, and its cells' positions.
+    names: dict[tuple[int, int], str] = field(default_factory=dict)
+    members: dict[tuple[int, int], list[Array]] = field(default_factory=dict)
+    periodic: list[Array] = field(default_factory=list)
+    #: By name, the tags and values of $NodeData and $ElementData.
+    node_views: dict[str, list[tuple[Array, Array]]] = field(default_factory=dict)
+    element_views: dict[str, list[tuple[Array, Array]]] = field(default_factory=dict)
+    #: The highest partition that the file mentions, from 1.
+    n_parts: int = 0
+    #: The partitions that have a ghost copy of a cell: the positions, and the partitions.
+    ghosts: tuple[Array, Array] = field(default_factory=lambda: (joined([]), joined([])))
+    #: The tags of nodes that are in the file only for its ghost cells.
+    ghost_nodes: list[Array] = field(default_factory=list)
+
+    def add_cell_data(self, data: dict[str, Array]) -> None:
+        """Append the rows of further cells."""
+        for name, values in data.items():
+            self.cell_data.setdefault(name, []).append(values)
+
+    def contents(self) -> Contents:
+        """The mesh, with indices in place of tags."""
+        tags = np.concatenate([joined([]), *self.node_tags])
+        if len(twice := repeated(tags)):
+            raise BadFile(f"node {listing(twice)} is listed twice")
+        if len(tags) and tags.min() < 0:
+            raise BadFile(f"node tag {tags.min()} is negative")
+        find = _node_finder(tags)
+        cell_data = {
+            name: np.concatenate(views, dtype=np.int64 if name == ELEMENT_TAGS else np.int32)
+            for name, views in self.cell_data.items()
+        }
+        element_tags = cell_data.get(ELEMENT_TAGS, tags[:0])
+        names = self._group_names()
+        return Contents(
+            np.concatenate([np.empty((0, 3)), *self.points]),
+            [_indexed(block, find) for block in self.blocks],
+            _view_data(self.node_views, tags) | {NODE_TAGS: tags},
+            _view_data(self.element_views, element_tags) | cell_data,
+            cell_sets={names[key]: _ascending(cells) for key, cells in self.members.items()},
+            field_data={names[key]: np.array(key[::-1]) for key in self.names},
+        )
+
+    def _group_names(self) -> dict[tuple[int, int], str]:
+        names = {key: f"physical:{key[0]}:{key[1]}" for key in self.members}
+        taken: set[str] = set()
+        for key, name in self.names.items():
+            names[key] = f"{name}:{key[0]}:{key[1]}" if name in taken else name
+            taken.add(name)
+        return names
+
+
+def _ascending(runs: list[Array]) -> Array:
+    members = joined(runs)
+    return members if is_increasing(members) else np.sort(members, kind="stable")
+
+
+def _node_finder(tags: Array) -> Callable[[Array, Array], object]:
+    """A function that writes the index of each wanted tag, or -1, into its second argument."""
+    if not len(tags) or tags.min() < 1 or tags.max() > _MOST_SLOTS_PER_TAG * len(tags):
+        index = IdIndex(tags)
+        return lambda wanted, out: np.copyto(out, index.find(wanted))
+    # Gmsh's usual tags allow one pass: both ends of the table answer for what lies beyond them.
+    table = np.full(tags.max() + 2, -1, np.int32)
+    table[tags] = np.arange(len(tags), dtype=np.int32)
+    return lambda wanted, out: table.take(wanted, out=out, mode="clip")
+
+
+def _indexed(block: Block, find: Callable[[Array, Array], object]) -> Block:
+    tags, width = block.nodes, block.nodes.shape[1]
+    nodes = np.empty(tags.shape, np.int32)
+    # numpy copies rows out of the file's records far faster as single items.
+    records = tags.view(f"V{width * tags.itemsize}")[:, 0]
+    for begin in range(0, len(tags), _ROWS_IN_CACHE):
+        rows = slice(begin, begin + _ROWS_IN_CACHE)
+        find(records[rows].copy().view(tags.dtype), nodes[rows].ravel())
+    if nodes.min(initial=0) < 0:
+        missing = listing(np.unique(tags[nodes < 0]))
+        raise BadFile(f"{block.type} elements use node {missing}, which $Nodes does not list")
+    return replace(block, nodes=in_meshio_order(block.type, nodes))
+
+
+def in_meshio_order(cell_type: str, nodes: Array) -> Array:
+    """Rows of nodes in Gmsh's order, as meshio orders them."""
+    if cell_type in _ORDERS:
+        return nodes[:, _ORDERS[cell_type]]
+    return np.asarray(_gmsh_to_meshio_order(cell_type, nodes))
+
+
+def _view_data(views: dict[str, list[tuple[Array, Array]]], tags: Array) -> dict[str, Array]:
+    """A row per tag: the last that the file gives, or NaN."""
+    data = {}
+    for name, steps in views.items():
+        if len(twice := repeated(tags)):
+            raise BadFile(f"the data {name!r} is ambiguous: tag {listing(twice)} is used twice")
+        index, width = IdIndex(tags), steps[-1][1].shape[1]
+        rows = np.full((len(tags) + 1, width), np.nan)  # the spare row takes unknown tags
+        for listed, values in steps:
+            if values.shape[1] == width:
+                rows[index.find(listed)] = values
+        data[name] = rows[:-1, 0] if width == 1 else rows[:-1]
+    return data

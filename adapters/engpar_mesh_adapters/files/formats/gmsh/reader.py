@@ -1,0 +1,174 @@
+"""One MSH file, or the set with one file per partition that it belongs to."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.errors import listing
+from engpar_mesh_adapters.files.formats.gmsh.model import ELEMENT_TAGS, NODE_TAGS, Model
+from engpar_mesh_adapters.files.formats.gmsh.stream import Stream
+from engpar_mesh_adapters.files.formats.gmsh.version2 import Version2
+from engpar_mesh_adapters.files.formats.gmsh.version4 import Version4
+from engpar_mesh_adapters.files.model.contents import Contents, joined
+from engpar_mesh_adapters.files.model.merging import (
+    check_ids_are_global,
+    merge_cells,
+    merge_points,
+    side_by_side,
+    without_cells,
+)
+from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS, check
+from engpar_mesh_adapters.files.model.periodic import with_periodic
+from engpar_mesh_adapters.files.support.numbers import count_in
+from engpar_mesh_adapters.files.support.source import (
+    BadFile,
+    blame,
+    numbered_files,
+    quoted,
+    share_of,
+    split_number,
+)
+
+_MOST_COMPONENTS = 81
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    contents: Contents
+    periodic: Array
+    n_parts: int
+    #: Version 4 states the number of partitions; version 2 only mentions some of them.
+    knows_all_parts: bool
+    ghosts: tuple[Array, Array]
+
+    def holds_only(self, partition: int) -> bool:
+        """Whether every cell belongs to this partition, from 1, or is one of its ghosts."""
+        if not self.contents.n_cells or not self.n_parts:
+            return not self.contents.n_cells
+        foreign = self.contents.cell_data[PART] != partition - 1
+        foreign[self.ghosts[0][self.ghosts[1] == partition]] = False
+        return not (foreign & self.contents.highest_cells()).any()
+
+
+def read_gmsh(path: Path) -> Contents:
+    """The whole mesh."""
+    named = _read_file(path)
+    paths = _set_of(named)
+    if paths is None:
+        return with_periodic(named.contents, named.contents.point_data[NODE_TAGS], named.periodic)
+    return _merged(named, paths, range(len(paths)))
+
+
+def read_gmsh_share(path: Path, rank: int, size: int) -> Contents | None:
+    """A rank's files of a set, or None if the file is not of a set."""
+    stem, number = split_number(path)
+    if number is None or len(numbered_files(path.parent, stem, path.suffix)) < 2:
+        return None
+    if not Stream(path).may_be_partitioned():
+        return None
+    named = _read_file(path)
+    paths = _set_of(named)
+    if paths is None:
+        return None
+    share = _merged(named, paths, share_of(len(paths), rank, size))
+    share.point_data[POINT_IDS] = share.point_data.get(NODE_TAGS, joined([])) - 1
+    share.cell_data[CELL_IDS] = share.cell_data.get(ELEMENT_TAGS, joined([])) - 1
+    return share
+
+
+def _set_of(named: _File) -> list[Path] | None:
+    stem, number = split_number(named.path)
+    if number is None or not 1 <= number <= named.n_parts or not named.holds_only(number):
+        return None
+    found = numbered_files(named.path.parent, stem, named.path.suffix)
+    count = named.n_parts if named.knows_all_parts else max(named.n_parts, *found)
+    for number in range(1, count + 1):
+        if number not in found:
+            raise BadFile(
+                f"this is one file of a set of {count}, and {stem}_{number}{named.path.suffix} "
+                "is missing; keep all the files in one folder"
+            )
+    return [found[number] for number in range(1, count + 1)] if count > 1 else None
+
+
+def _merged(named: _File, paths: list[Path], parts: range) -> Contents:
+    pieces, pairs = [], []
+    for part in parts:
+        with blame(paths[part]):
+            file = named if paths[part] == named.path else _read_file(paths[part])
+            agrees = file.n_parts == len(paths) or not named.knows_all_parts
+            if not agrees or not file.holds_only(part + 1):
+                raise BadFile(
+                    f"this is not partition {part + 1} of the {len(paths)} that {named.path.name} "
+                    "belongs to; remove the files of other runs"
+                )
+            piece = check(file.contents)
+        if piece.n_cells:
+            piece = without_cells(piece, (piece.cell_data[PART] != part) & piece.highest_cells())
+        pieces.append(piece)
+        pairs.append(file.periodic)
+    whole = side_by_side(pieces)
+    if not len(whole.points):
+        return whole
+    check_ids_are_global(whole, whole.point_data[NODE_TAGS])
+    whole = merge_points(whole, whole.point_data[NODE_TAGS])
+    whole = merge_cells(whole, whole.cell_data.get(ELEMENT_TAGS, joined([])))
+    return with_periodic(whole, whole.point_data[NODE_TAGS], joined(pairs))
+
+
+def _read_file(path: Path) -> _File:
+    stream, model = Stream(path), Model()
+    version: Version2 | Version4 | None = None
+    seen = set()
+    for section in stream.sections():
+        version = version or (Version2 if stream.version < 4 else Version4)(stream, model)
+        seen.add(section)
+        if section in version.readers:
+            version.readers[section]()
+        elif section == "physicalnames":
+            _read_names(stream, model)
+        elif section in ("nodedata", "elementdata"):
+            _read_view(stream, model.node_views if section == "nodedata" else model.element_views)
+    if "elements" not in seen:
+        raise BadFile("there is no $Elements section; the file is cut off or holds no mesh")
+    contents = model.contents()
+    if model.ghost_nodes:
+        spare = np.isin(contents.point_data[NODE_TAGS], joined(model.ghost_nodes))
+        contents = without_cells(contents, np.zeros(contents.n_cells, bool), spare)
+    if model.n_parts and contents.n_cells:
+        unplaced = (contents.cell_data[PART] < 0) & contents.highest_cells()
+        if unplaced.any():
+            tags = listing(contents.cell_data[ELEMENT_TAGS][unplaced])
+            raise BadFile(f"element {tags} is in no partition, but others are; partition it again")
+    periodic = joined(model.periodic).astype(np.int64).reshape(-1, 2)
+    return _File(path, contents, periodic, model.n_parts, stream.version >= 4, model.ghosts)
+
+
+def _read_names(stream: Stream, model: Model) -> None:
+    for _ in range(count_in(stream.line(), "the first line of $PhysicalNames")):
+        line = stream.line()
+        match = re.fullmatch(rb'(\d)\s+(-?\d{1,10})\s+"?(.*?)"?', line)
+        if match is None:
+            raise BadFile(f"{quoted(line)} in $PhysicalNames is not a dimension, a tag and a name")
+        model.names[int(match[1]), abs(int(match[2]))] = match[3].decode(errors="replace")
+
+
+def _read_view(stream: Stream, views: dict[str, list[tuple[Array, Array]]]) -> None:
+    what = f"the header of ${stream.section}"
+    strings, _, integers = (
+        [stream.line() for _ in range(count_in(stream.line(), what))] for _ in range(3)
+    )
+    if len(integers) < 3 or not 1 <= count_in(integers[1], what) <= _MOST_COMPONENTS:
+        raise BadFile(
+            f"{what} must give a time step, 1 to {_MOST_COMPONENTS} components and a count"
+        )
+    width, count = (count_in(line, what) for line in integers[1:3])
+    numbers = stream.numbers()
+    tags, values = numbers.table(count, ("int", 1), ("real", width))
+    numbers.finish()
+    name = strings[0].strip(b'"').decode(errors="replace") if strings else stream.section
+    views.setdefault(name, []).append((tags[:, 0], values))

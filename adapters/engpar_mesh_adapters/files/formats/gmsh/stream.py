@@ -1,0 +1,189 @@
+"""The sections of an MSH file, and their numbers in either encoding."""
+
+import codecs
+import mmap
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.support.numbers import parse, whole
+from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_head
+
+_HEADING = re.compile(rb"\s*\$(\w+)[ \t\r]*\n")
+_END = re.compile(rb"\s*\$End(\w+)", re.IGNORECASE)
+_BLANK = re.compile(rb"\s*")
+_LINE = re.compile(rb"\s*([^\n]*)\n")
+_FIRST_ELEMENT_HAS_FEW_TAGS = re.compile(
+    rb"(?s)\$Elements\s+\d+[ \r]*\n(?:\d+\s+\d+\s+[0-3]\s|.{8}(?:[\0-\3]\0\0\0|\0\0\0[\0-\3]))"
+)
+_RESAVE = "save it again with: gmsh FILE -save -format msh41"
+
+#: A column of a table: "int", "size" or "real", and how many numbers wide it is.
+Field = tuple[str, int]
+
+
+class Numbers(ABC):
+    """Takes a section's numbers from the front."""
+
+    @abstractmethod
+    def table(self, count: int, *fields: Field) -> list[Array]:
+        """The next `count` records, as a 2-D array for each field. They may be views."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Insist that nothing is left over."""
+
+    def take(self, kind: str, count: int) -> Array:
+        """The next `count` numbers."""
+        return self.table(count, (kind, 1))[0][:, 0]
+
+    def integers(self, kind: str, count: int) -> list[int]:
+        """A few integers."""
+        values: list[int] = self.take(kind, count).tolist()
+        return values
+
+    def size(self) -> int:
+        """One count."""
+        return self.integers("size", 1)[0]
+
+
+def _check_room(section: str, count: int, needed: int, left: int) -> None:
+    if count < 0 or needed > left:
+        raise BadFile(
+            f"${section} announces {count} entries, more than it holds; "
+            "the file is cut off or its header is wrong"
+        )
+
+
+class _Text(Numbers):
+    def __init__(self, values: Array, section: str) -> None:
+        self._values, self._section = values, section
+
+    def table(self, count: int, *fields: Field) -> list[Array]:
+        width = sum(columns for _, columns in fields)
+        _check_room(self._section, count, count * width, len(self._values))
+        rows = self._values[: count * width].reshape(count, width)
+        self._values = self._values[count * width :]
+        arrays, what = [], f"tags and counts in ${self._section}"
+        for kind, columns in fields:
+            array, rows = rows[:, :columns], rows[:, columns:]
+            arrays.append(array if kind == "real" else whole(array, what))
+        return arrays
+
+    def finish(self) -> None:
+        if len(self._values):
+            raise BadFile(
+                f"${self._section} has {len(self._values)} numbers more than it announces"
+            )
+
+
+class _Binary(Numbers):
+    def __init__(self, stream: "Stream") -> None:
+        self._stream = stream
+
+    def table(self, count: int, *fields: Field) -> list[Array]:
+        stream = self._stream
+        size = sum(stream.dtypes[kind].itemsize * columns for kind, columns in fields)
+        _check_room(stream.section, count, count * size, len(stream.data) - stream.at)
+        arrays, offset = [], stream.at
+        for kind, columns in fields:
+            dtype = stream.dtypes[kind]
+            strides = (size, dtype.itemsize)
+            start = offset if count else 0
+            arrays.append(np.ndarray((count, columns), dtype, stream.data, start, strides))
+            offset += dtype.itemsize * columns
+        stream.at += count * size
+        return arrays
+
+    def finish(self) -> None:
+        if not _END.match(self._stream.data, self._stream.at):
+            raise BadFile(
+                f"${self._stream.section} does not end where its counts say; "
+                "the file is cut off or damaged"
+            )
+
+
+class Stream:
+    """A position in an MSH file."""
+
+    def __init__(self, path: Path) -> None:
+        read_head(path)
+        # Mapped, because copying a binary file would take as long as all the rest of reading it.
+        with path.open("rb") as file:
+            self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self.at = 3 if self.data[:3] == codecs.BOM_UTF8 else 0
+        self.section = ""
+        self.version = 0.0
+        self.is_binary = False
+        self.dtypes: dict[str, np.dtype] = {}
+
+    def sections(self) -> Iterator[str]:
+        """Each section's name in lower case. What the caller leaves unread of it is skipped."""
+        while not _BLANK.fullmatch(self.data, self.at):
+            heading = _HEADING.match(self.data, self.at)
+            if heading is None:
+                found = quoted(self.data[self.at : self.at + 80])
+                raise BadFile(f"found {found} where a Gmsh section such as $Nodes should start")
+            self.section, self.at = heading[1].decode(), heading.end()
+            name = self.section.lower()
+            if name == "meshformat":
+                self._read_format()
+            elif self.version:
+                yield name
+            elif name in ("nod", "nodes"):
+                raise BadFile(f"there is no $MeshFormat, as in MSH version 1; {_RESAVE}")
+            self.at = self._end().end()
+
+    def may_be_partitioned(self) -> bool:
+        """A glance, which spares each rank reading a whole mesh that is named like a set's file."""
+        if re.search(rb"(?i)\$MeshFormat\s+4", self.data[: 1 << 16]):
+            first = re.search(rb"(?i)\$(PartitionedEntities|Nodes)", self.data)
+            return first is None or first[1].lower() != b"nodes"
+        return not _FIRST_ELEMENT_HAS_FEW_TAGS.search(self.data)
+
+    def _read_format(self) -> None:
+        line = self.line()
+        match = re.fullmatch(rb"(2|2\.[012]|4|4\.[01])\s+([01])\s+([48])", line)
+        if match is None:
+            raise BadFile(f"the MSH version line {quoted(line)} is not supported; {_RESAVE}")
+        self.version, self.is_binary = float(match[1]), match[2] == b"1"
+        one = self.data[self.at : self.at + 4]
+        if self.is_binary and one not in (b"\1\0\0\0", b"\0\0\0\1"):
+            raise BadFile("the header says binary but the data is not; the file is damaged")
+        order = ">" if one == b"\0\0\0\1" else "<"
+        codes = {"int": "i4", "size": f"i{int(match[3])}", "real": "f8"}
+        self.dtypes = {kind: np.dtype(order + code) for kind, code in codes.items()}
+
+    def _end(self) -> re.Match[bytes]:
+        at = self.data.find(b"$", self.at)
+        while at >= 0:
+            end = _END.match(self.data, at)
+            if end and end[1].decode().lower() == self.section.lower():
+                return end
+            at = self.data.find(b"$", at + 1)
+        raise BadFile(f"${self.section} has no $End{self.section}; the file is cut off")
+
+    def line(self) -> bytes:
+        """The next line that is not blank."""
+        match = _LINE.match(self.data, self.at)
+        if match is None:
+            raise BadFile(f"the file is cut off in ${self.section}")
+        self.at = match.end()
+        return match[1].strip()
+
+    def text(self) -> bytes:
+        """The rest of the section."""
+        begin, self.at = self.at, self._end().start()
+        return self.data[begin : self.at]
+
+    def numbers(self, kind: type[int] | type[float] = float) -> Numbers:
+        """The rest of the section, which holds only integers if `kind` is `int`."""
+        return _Binary(self) if self.is_binary else self.numbers_in(self.text(), kind)
+
+    def numbers_in(self, text: bytes, kind: type[int] | type[float]) -> Numbers:
+        """The numbers in some of the section's text."""
+        return _Text(parse(text, kind, f"the data of ${self.section}"), self.section)

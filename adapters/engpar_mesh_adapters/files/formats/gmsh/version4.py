@@ -1,0 +1,159 @@
+"""The sections of MSH 4.1, and of 4.0 where they differ."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engpar_mesh_adapters.files.formats.gmsh.model import (
+    ELEMENT_TAGS,
+    GEOMETRICAL,
+    PHYSICAL,
+    Model,
+    element_type,
+)
+from engpar_mesh_adapters.files.formats.gmsh.stream import Numbers, Stream
+from engpar_mesh_adapters.files.formats.gmsh.version2 import read_periodic
+from engpar_mesh_adapters.files.model.contents import Block
+from engpar_mesh_adapters.files.model.meshes import PART
+from engpar_mesh_adapters.files.support.source import BadFile
+
+
+@dataclass(frozen=True)
+class _Entity:
+    """A point, curve, surface or volume, or one partition's share of it."""
+
+    model_tag: int
+    physicals: list[int] = field(default_factory=list)
+    partition: int = 0
+    #: Made by Gmsh to mark where partitions meet, and so no part of the user's mesh.
+    is_interface: bool = False
+
+
+class Version4:
+    """Reads sections into the model."""
+
+    def __init__(self, stream: Stream, model: Model) -> None:
+        self._stream, self._model = stream, model
+        self._is_old = stream.version < 4.1
+        self._tag = "int" if self._is_old else "size"
+        self._entities: dict[tuple[int, int], _Entity] = {}
+        self._ghost_entities: set[int] = set()
+        self.readers = {
+            "entities": self._read_entities,
+            "partitionedentities": self._read_partitioned_entities,
+            "nodes": self._read_nodes,
+            "elements": self._read_elements,
+            "periodic": self._read_periodic,
+        }
+
+    def _read_entities(self) -> None:
+        numbers = self._stream.numbers()
+        for dimension, count in enumerate(numbers.integers("size", 4)):
+            for _ in range(count):
+                [tag] = numbers.integers("int", 1)
+                self._entities[dimension, tag] = _Entity(tag, self._physicals(numbers, dimension))
+        numbers.finish()
+
+    def _read_partitioned_entities(self) -> None:
+        numbers = self._stream.numbers()
+        self._model.n_parts = numbers.size()
+        self._ghost_entities = set(numbers.table(numbers.size(), ("int", 2))[0][:, 0].tolist())
+        for dimension, count in enumerate(numbers.integers("size", 4)):
+            for _ in range(count):
+                tag, parent_dimension, parent = numbers.integers("int", 3)
+                partition = min(numbers.integers("int", numbers.size()), default=0)
+                if not 0 <= partition <= self._model.n_parts:
+                    raise BadFile(f"there is a partition {partition} of {self._model.n_parts}")
+                self._entities[dimension, tag] = _Entity(
+                    parent,
+                    self._physicals(numbers, dimension),
+                    partition,
+                    parent_dimension > dimension,
+                )
+        numbers.finish()
+
+    def _physicals(self, numbers: Numbers, dimension: int) -> list[int]:
+        """Read the rest of an entity's record."""
+        numbers.take("real", 6 if dimension or self._is_old else 3)
+        physicals = numbers.integers("int", numbers.size())
+        if dimension:
+            numbers.take("int", numbers.size())
+        return list(dict.fromkeys(map(abs, physicals)))
+
+    def _totals(self, numbers: Numbers) -> list[int]:
+        return numbers.integers("size", 2 if self._is_old else 4)[:2]
+
+    def _block_header(self, numbers: Numbers) -> tuple[int, int, int, int]:
+        dimension, entity, kind = numbers.integers("int", 3)
+        if self._is_old:
+            dimension, entity = entity, dimension
+        if not 0 <= dimension <= 3:
+            raise BadFile(f"${self._stream.section} has a block of dimension {dimension}")
+        return dimension, entity, kind, numbers.size()
+
+    def _check_total(self, announced: int, found: int) -> None:
+        if announced != found:
+            raise BadFile(f"${self._stream.section} announces {announced} but holds {found}")
+
+    def _read_nodes(self) -> None:
+        numbers = self._stream.numbers()
+        n_blocks, total = self._totals(numbers)
+        found = 0
+        for _ in range(n_blocks):
+            dimension, _, is_parametric, count = self._block_header(numbers)
+            reals = ("real", 3 + dimension * bool(is_parametric))
+            if self._is_old:
+                tags, points = numbers.table(count, ("int", 1), reals)
+            else:
+                [tags], [points] = numbers.table(count, ("size", 1)), numbers.table(count, reals)
+            self._model.node_tags.append(tags[:, 0])
+            self._model.points.append(points[:, :3])
+            found += count
+        numbers.finish()
+        self._check_total(total, found)
+
+    def _read_elements(self) -> None:
+        numbers = self._stream.numbers(int)
+        n_blocks, total = self._totals(numbers)
+        found = 0
+        for _ in range(n_blocks):
+            dimension, tag, code, count = self._block_header(numbers)
+            name, width = element_type(code)
+            tags, nodes = numbers.table(count, (self._tag, 1), (self._tag, width))
+            entity = self._entities.get((dimension, tag))
+            if entity is None and tag in self._ghost_entities:
+                self._model.ghost_nodes.append(nodes.ravel())
+            elif count and not (entity and entity.is_interface):
+                first = self._model.n_cells
+                block = Block(name, nodes, np.arange(first, first + count))
+                self._model.add_cell_data({ELEMENT_TAGS: tags[:, 0]})
+                self._add(block, entity or _Entity(tag))
+            found += count
+        numbers.finish()
+        self._check_total(total, found)
+
+    def _add(self, block: Block, entity: _Entity) -> None:
+        model = self._model
+        labels = {PHYSICAL: next(iter(entity.physicals), 0), GEOMETRICAL: entity.model_tag}
+        if model.n_parts:
+            labels[PART] = entity.partition - 1
+        if max(map(abs, labels.values())) >= 2**31:
+            raise BadFile("an entity's tag does not fit in 32 bits")
+        model.add_cell_data(
+            {name: np.broadcast_to(np.int32(label), len(block)) for name, label in labels.items()}
+        )
+        for physical in entity.physicals:
+            model.members.setdefault((block.dimension, physical), []).append(block.positions)
+        model.blocks.append(block)
+        model.n_cells += len(block)
+
+    def _read_periodic(self) -> None:
+        if self._is_old:
+            read_periodic(self._stream, self._model)
+            return
+        numbers = self._stream.numbers()
+        for _ in range(numbers.size()):
+            numbers.take("int", 3)
+            numbers.take("real", numbers.size())
+            self._model.periodic += numbers.table(numbers.size(), ("size", 2))
+        numbers.finish()

@@ -1,0 +1,197 @@
+"""SU2 meshes, with their markers and zones."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.errors import listing
+from engpar_mesh_adapters.files.model.contents import Block, Contents, groups_of, joined
+from engpar_mesh_adapters.files.model.merging import side_by_side
+from engpar_mesh_adapters.files.model.meshes import check
+from engpar_mesh_adapters.files.model.periodic import with_periodic
+from engpar_mesh_adapters.files.support.numbers import Rows, count_in, windows
+from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_text
+
+_TYPES = {
+    1: ("vertex", 1),
+    3: ("line", 2),
+    5: ("triangle", 3),
+    9: ("quad", 4),
+    10: ("tetra", 4),
+    12: ("hexahedron", 8),
+    13: ("wedge", 6),
+    14: ("pyramid", 5),
+}
+_MARKER = "su2:tag"
+_ZONE = "su2:zone"
+
+
+@dataclass(frozen=True)
+class _Section:
+    """A line `KEYWORD= value`, and the lines up to the next such."""
+
+    keyword: str
+    value: bytes
+    body: bytes
+
+    @property
+    def count(self) -> int:
+        return count_in(self.value, self.keyword)
+
+    def rows(self, kind: type[int] | type[float], count: int, what: str) -> Rows:
+        rows = Rows.of(self.body, kind, f"the {what}")
+        rows.expect(count, what)
+        return rows
+
+
+def read_su2(path: Path, zone: int | None = None) -> Contents:
+    """All zones side by side, or the one with this number, from 1."""
+    text = re.sub(rb"%[^\n]*", b"", read_text(path))
+    sections = list(_sections(text))
+    zones = _zones(sections)
+    if zone is not None and not 1 <= zone <= len(zones):
+        raise BadFile(f"there is no zone {zone}; the zones are numbered from 1 to {len(zones)}")
+    if not text.endswith(b"\n") and all(section.keyword != "NMARK" for section in zones[-1]):
+        raise BadFile("the file ends in the middle of a line, before NMARK; it is cut off")
+    markers: dict[str, Array] = {}
+    pieces, pairs, n_points = [], [], 0
+    for number in range(1, len(zones) + 1) if zone is None else [zone]:
+        piece = check(_read_zone(zones[number - 1], markers))
+        if len(zones) > 1:
+            piece.cell_data[_ZONE] = np.full(piece.n_cells, number, np.int32)
+        pieces.append(piece)
+        pairs.append(_periodic_pairs(zones[number - 1], len(piece.points)) + n_points)
+        n_points += len(piece.points)
+    whole = replace(side_by_side(pieces), field_data=markers)
+    return with_periodic(whole, np.arange(n_points), joined(pairs))
+
+
+def _sections(text: bytes) -> Iterator[_Section]:
+    equals = text.find(b"=")
+    while equals >= 0:
+        begin = text.rfind(b"\n", 0, equals) + 1
+        end = text.find(b"\n", equals) + 1 or len(text)
+        following = text.find(b"=", end)
+        body = text[end : text.rfind(b"\n", 0, following) + 1 if following >= 0 else None]
+        keyword = text[begin:equals].strip().upper().decode(errors="replace")
+        yield _Section(keyword, text[equals + 1 : end].strip(), body)
+        equals = following
+
+
+def _zones(sections: list[_Section]) -> list[list[_Section]]:
+    zones: list[list[_Section]] = [[]]
+    for section in sections:
+        if section.keyword == "IZONE":
+            zones.append([])
+        zones[-1].append(section)
+    preamble = zones[0]
+    if len(zones) > 1 and all(section.keyword != "NELEM" for section in preamble):
+        dimension = [section for section in preamble if section.keyword == "NDIME"]
+        zones = [
+            zone if any(section.keyword == "NDIME" for section in zone) else dimension + zone
+            for zone in zones[1:]
+        ]
+    for section in preamble:
+        if section.keyword == "NZONE" and section.count != len(zones):
+            raise BadFile(
+                f"NZONE is {section.count} but {len(zones)} zones follow; "
+                "the file is cut off or its header is wrong"
+            )
+    return zones
+
+
+def _only(sections: list[_Section], keyword: str) -> _Section:
+    found = [section for section in sections if section.keyword == keyword]
+    if not found:
+        raise BadFile(f"there is no line '{keyword}='; the file is cut off or is not an SU2 mesh")
+    if len(found) > 1:
+        raise BadFile(f"{keyword} appears {len(found)} times; start each zone with 'IZONE='")
+    return found[0]
+
+
+def _read_zone(sections: list[_Section], markers: dict[str, Array]) -> Contents:
+    """One zone. Its markers' numbers and dimensions are added to `markers`."""
+    dimension = _only(sections, "NDIME").count
+    if dimension not in (2, 3):
+        raise BadFile(f"NDIME must be 2 or 3, not {dimension}")
+    elements, points = _only(sections, "NELEM"), _only(sections, "NPOIN")
+    blocks = _blocks(elements.rows(int, elements.count, "elements"), 0, "element")
+    if any(block.dimension > dimension for block in blocks):
+        raise BadFile("NDIME is 2 but there are 3-D elements")
+    coordinates = _coordinates(points.rows(float, points.count, "points"), dimension)
+    tags, sets = [np.zeros(elements.count, np.int32)], dict[str, Array]()
+    n_cells = elements.count
+    for name, rows, sent_to in _markers(sections):
+        if sent_to is None:
+            number = markers.setdefault(name, np.array([len(markers) + 1, dimension - 1]))[0]
+            blocks += _blocks(rows, n_cells, f"marker {name!r}, element")
+            tags.append(np.full(len(rows), number, np.int32))
+            sets[name] = np.r_[sets.get(name, joined([])), n_cells : n_cells + len(rows)]
+            n_cells += len(rows)
+    return Contents(coordinates, blocks, cell_data={_MARKER: joined(tags)}, cell_sets=sets)
+
+
+def _coordinates(rows: Rows, dimension: int) -> Array:
+    coordinates = rows.columns(dimension, "point")
+    # Up to two indices may follow. Anything else there is a coordinate that NDIME denies.
+    extras = rows.after(dimension)[1]
+    if (rows.lengths > dimension + 2).any() or (extras != np.rint(extras)).any():
+        raise BadFile(f"NDIME is {dimension} but the points have more coordinates")
+    return coordinates
+
+
+def _blocks(rows: Rows, first: int, what: str) -> list[Block]:
+    blocks = []
+    for code, at in groups_of(rows.values[rows.starts]):
+        if code not in _TYPES:
+            raise BadFile(f"{what} {at[0] + 1} has type {code}; SU2 has {listing(list(_TYPES))}")
+        name, width = _TYPES[code]
+        wrong = at[(rows.lengths[at] <= width) | (rows.lengths[at] > width + 3)]
+        if len(wrong):
+            raise BadFile(
+                f"{what} {wrong[0] + 1} is a {name} but lists {rows.lengths[wrong[0]] - 1} points"
+            )
+        blocks.append(Block(name, windows(rows.values, rows.starts[at] + 1, width), at + first))
+    return blocks
+
+
+def _markers(sections: list[_Section]) -> Iterator[tuple[str, Rows, bytes | None]]:
+    """Each marker's name, its rows and the value of its SEND_TO line."""
+    starts = [at for at, section in enumerate(sections) if section.keyword == "MARKER_TAG"]
+    if starts or any(section.keyword == "NMARK" for section in sections):
+        declared = _only(sections, "NMARK").count
+        if declared != len(starts):
+            raise BadFile(
+                f"NMARK is {declared} but {len(starts)} markers follow; "
+                "the file is cut off or its header is wrong"
+            )
+    for at in starts:
+        tag, *rest = sections[at : at + 3]
+        if not rest or rest[0].keyword != "MARKER_ELEMS":
+            raise BadFile(f"marker {quoted(tag.value)} has no MARKER_ELEMS; the file is cut off")
+        sends = rest[-1].keyword == "SEND_TO"
+        what = f"elements of marker {quoted(tag.value)}"
+        rows = rest[sends].rows(int, rest[0].count, what)
+        yield tag.value.decode(), rows, rest[1].value if sends else None
+
+
+def _periodic_pairs(sections: list[_Section], n_points: int) -> Array:
+    """The points that a zone receives from itself, each beside the point that is sent."""
+    lists = {}
+    if any(section.keyword == "SEND_TO" for section in sections):
+        lists = {
+            to: rows.columns(2, "sent point")[:, 1] for _, rows, to in _markers(sections) if to
+        }
+    if lists.keys() != {b"1", b"-1"}:
+        return np.empty((0, 2), np.int64)
+    if len(lists[b"1"]) != len(lists[b"-1"]):
+        raise BadFile("the SEND_RECEIVE markers send and receive different numbers of points")
+    pairs = np.column_stack([lists[b"-1"], lists[b"1"]])
+    wrong = (pairs < 0) | (pairs >= n_points)
+    if wrong.any():
+        raise BadFile(f"a SEND_RECEIVE marker lists the unknown point {listing(pairs[wrong])}")
+    return pairs

@@ -1,0 +1,192 @@
+"""`.vtu` files of any number of pieces, and `.pvtu` sets."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array, repeated
+from engpar_mesh_adapters.files.formats.vtk.arrays import DTYPES, Document, count_of
+from engpar_mesh_adapters.files.formats.vtk.cells import to_blocks
+from engpar_mesh_adapters.files.model.contents import Contents, joined
+from engpar_mesh_adapters.files.model.merging import (
+    check_ids_are_global,
+    equal_rows,
+    merge_cells,
+    merge_points,
+    side_by_side,
+    without_cells,
+)
+from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS, check
+from engpar_mesh_adapters.files.support.numbers import whole
+from engpar_mesh_adapters.files.support.source import BadFile, blame, share_of
+
+GHOST_TYPE = "vtkGhostType"
+DUPLICATE = 1  # the bit of a ghost point or cell in vtkGhostType
+
+_ID_NAMES = {
+    "Point": (POINT_IDS.lower(), "globalpointids", "globalnodeid", "globalnodeids", "globalids"),
+    "Cell": (CELL_IDS.lower(), "globalcellids", "globalelementid", "globalelementids", "globalids"),
+}
+
+
+@dataclass(frozen=True)
+class PieceSet:
+    """What a `.pvtu` file lists: its pieces' files, and the names of their global ids."""
+
+    paths: list[Path]
+    point_ids: str | None
+    cell_ids: str | None
+
+    @staticmethod
+    def read(path: Path) -> "PieceSet":
+        grid = Document(path, "PUnstructuredGrid").grid
+        sources = [piece.get("Source", "").replace("\\", "/") for piece in grid.iterfind("Piece")]
+        if not sources or not all(sources):
+            raise BadFile("the set lists no pieces, or a piece without a Source")
+        paths = [path.parent / source for source in sources]
+        return PieceSet(paths, _id_name(grid, "P", "Point"), _id_name(grid, "P", "Cell"))
+
+    def merged(self, parts: range) -> Contents:
+        """These pieces as one mesh."""
+        pieces = []
+        for part in parts:
+            with blame(self.paths[part]):
+                piece = _without_ghosts(read_vtu(self.paths[part]))
+                piece.cell_data.setdefault(PART, np.full(piece.n_cells, part, np.int32))
+                _ids(piece.point_data, self.point_ids, len(piece.points))
+                _ids(piece.cell_data, self.cell_ids, piece.n_cells)
+            pieces.append(piece)
+        if self.point_ids is None and len(pieces) > 1:
+            return _merge([_merged_by_place(pieces)], None, self.cell_ids)
+        return _merge(pieces, self.point_ids, self.cell_ids)
+
+
+def read_pvtu(path: Path) -> Contents:
+    """The whole set."""
+    pieces = PieceSet.read(path)
+    return pieces.merged(range(len(pieces.paths)))
+
+
+def read_pvtu_share(path: Path, rank: int, size: int) -> Contents | None:
+    """A rank's pieces, or None if the set has no global point ids."""
+    pieces = PieceSet.read(path)
+    if pieces.point_ids is None:
+        return None
+    share = pieces.merged(share_of(len(pieces.paths), rank, size))
+    share.point_data[POINT_IDS] = _ids(share.point_data, pieces.point_ids, len(share.points))
+    if pieces.cell_ids is not None:
+        share.cell_data[CELL_IDS] = _ids(share.cell_data, pieces.cell_ids, share.n_cells)
+    return share
+
+
+def read_vtu(path: Path) -> Contents:
+    """One file. Several pieces in it are merged by their global ids, if they have them."""
+    document = Document(path, "UnstructuredGrid")
+    elements = document.grid.findall("Piece")
+    pieces = [_read_piece(document, element) for element in elements]
+    if len(pieces) == 1:
+        contents = pieces[0]
+    else:
+        first = elements[0] if elements else document.grid
+        point_ids = _id_name(first, "", "Point")
+        cell_ids = point_ids and _id_name(first, "", "Cell")
+        contents = _merge([_without_ghosts(piece) for piece in pieces], point_ids, cell_ids)
+    return replace(contents, field_data=_data(document, document.grid, "FieldData", None))
+
+
+def _read_piece(document: Document, piece: Element) -> Contents:
+    n_points, n_cells = count_of(piece, "NumberOfPoints"), count_of(piece, "NumberOfCells")
+    if not n_points and not n_cells:
+        return Contents(np.empty((0, 3)), [])
+    points = piece.find("Points/DataArray")
+    if points is None:
+        raise BadFile("a piece has no <Points>")
+    contents = Contents(
+        document.read(points, n_points).reshape(n_points, -1 if n_points else 3),
+        to_blocks(_cell_arrays(document, piece, n_cells)) if n_cells else [],
+        _data(document, piece, "PointData", n_points),
+        _data(document, piece, "CellData", n_cells),
+    )
+    return check(contents)
+
+
+def _cell_arrays(document: Document, piece: Element, n_cells: int) -> dict[str, Array]:
+    arrays = {
+        name.lower(): whole(values.ravel(), f"the cells' {name!r}")
+        for name, values in _data(document, piece, "Cells", None).items()
+    }
+    counts = [len(arrays.get(name, ())) for name in ("types", "offsets")]
+    if counts != [n_cells, n_cells] or "connectivity" not in arrays:
+        raise BadFile(f"a piece lacks the types, offsets or connectivity of its {n_cells} cells")
+    return arrays
+
+
+def _data(document: Document, parent: Element, tag: str, rows: int | None) -> dict[str, Array]:
+    """The arrays of numbers. Those of strings or bits are left out."""
+    return {
+        array.get("Name", ""): document.read(array, rows)
+        for array in parent.iterfind(f"{tag}/DataArray")
+        if array.get("type") in DTYPES
+    }
+
+
+def _id_name(parent: Element, prefix: str, kind: str) -> str | None:
+    data = parent.find(f"{prefix}{kind}Data")
+    if data is None:
+        return None
+    names = [array.get("Name", "") for array in data]
+    usual = (name for name in names if name.lower() in _ID_NAMES[kind])
+    return data.get("GlobalIds") or next(usual, None)
+
+
+def _ids(data: dict[str, Array], name: str | None, count: int) -> Array:
+    if name is None or not count:
+        return joined([])
+    if name not in data or data[name].ndim != 1:
+        raise BadFile(f"a piece lacks the global ids {name!r}")
+    return whole(data[name], f"the global ids {name!r}")
+
+
+def _is_ghost(data: dict[str, Array], count: int) -> Array:
+    if GHOST_TYPE in data and data[GHOST_TYPE].ndim == 1:
+        return whole(data[GHOST_TYPE], GHOST_TYPE) & DUPLICATE > 0
+    levels = data.get("vtkGhostLevels", np.zeros(count))  # before VTK 6.3
+    return np.asarray(levels.reshape(count, -1 if count else 1).any(axis=1))
+
+
+def _without_ghosts(piece: Contents) -> Contents:
+    cells = _is_ghost(piece.cell_data, piece.n_cells)
+    if GHOST_TYPE not in piece.point_data:
+        return without_cells(piece, cells)
+    return without_cells(piece, cells, _is_ghost(piece.point_data, len(piece.points)))
+
+
+def _merge(pieces: list[Contents], point_ids: str | None, cell_ids: str | None) -> Contents:
+    contents = side_by_side(pieces)
+    count = len(contents.points)
+    if point_ids is not None and count:
+        ids = _ids(contents.point_data, point_ids, count)
+        if len(pieces) > 1:
+            check_ids_are_global(contents, ids)
+        contents = merge_points(contents, ids, _is_ghost(contents.point_data, count))
+    if cell_ids is not None and contents.n_cells:
+        contents = merge_cells(contents, _ids(contents.cell_data, cell_ids, contents.n_cells))
+    for data in (contents.point_data, contents.cell_data):
+        data.pop(GHOST_TYPE, None)
+        data.pop("vtkGhostLevels", None)
+    return contents
+
+
+def _merged_by_place(pieces: list[Contents]) -> Contents:
+    """Join points with the same coordinates, unless a piece itself keeps such points apart."""
+    contents = side_by_side(pieces)
+    firsts = equal_rows(contents.points)
+    piece_of = np.repeat(np.arange(len(pieces)), [len(piece.points) for piece in pieces])
+    if len(repeated(firsts * len(pieces) + piece_of)):
+        raise BadFile(
+            "the set has no global point ids, and a piece has several points in one place, so the "
+            "pieces cannot be joined; in ParaView, apply Generate Global Ids and save it again"
+        )
+    return merge_points(contents, firsts, _is_ghost(contents.point_data, len(firsts)))

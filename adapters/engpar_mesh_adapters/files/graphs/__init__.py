@@ -1,0 +1,1 @@
+"""Files that hold a graph and no mesh: METIS, hMETIS and `.bgd`."""

@@ -1,0 +1,142 @@
+"""The names of a set's files, and the bytes of one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from engpar_mesh.graph.table import EdgeTable
+from engpar_mesh.parallel.arrays import Array, offsets_of
+from engpar_mesh_adapters.files.support.numbers import Rows, record_bounds, windows
+from engpar_mesh_adapters.files.support.source import (
+    BadFile,
+    numbered_files,
+    read_head,
+    split_number,
+)
+
+SUFFIX = ".bgd"
+LARGEST_ID = 2**32 - 1
+
+# Everything is a run of big-endian 32-bit words; a real takes two.
+_WORD = np.dtype(">u4")
+_EDGE_HEADER = 4
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file. Pins are global ids."""
+
+    is_hypergraph: bool
+    ids: Array
+    weights: Array
+    coords: Array | None
+    edges: list[EdgeTable]
+    ghost_ids: Array
+    ghost_parts: Array
+
+
+def prefix_of(path: Path) -> Path:
+    """The prefix itself, from `PREFIX`, `PREFIX.bgd` or the name of one of the set's files."""
+    if path.suffix.lower() != SUFFIX:
+        return path
+    stem, number = split_number(path)
+    is_member = number is not None and (number == 0 or path.exists())
+    return path.parent / (stem if is_member else path.stem)
+
+
+def file_of(prefix: Path, part: int) -> Path:
+    """The name under which a part is written."""
+    return prefix.parent / f"{prefix.name}_{part}{SUFFIX}"
+
+
+def files_of(prefix: Path) -> dict[int, Path]:
+    """The set's files that exist, by part."""
+    return numbered_files(prefix.parent, prefix.name, SUFFIX) if prefix.parent.is_dir() else {}
+
+
+def write_part(path: Path, part: Part) -> None:
+    """Write a file. Its ids must fit."""
+    words = [[part.is_hypergraph, len(part.ids)], _records(part.ids, part.weights)]
+    words += [[0]] if part.coords is None else [[1], _as_words(part.coords)]
+    words.append([len(part.edges)])
+    for number, table in enumerate(part.edges):
+        headers = np.column_stack(
+            [_records(table.ids, table.columns["weights"]), np.diff(table.offsets)]
+        )
+        places = np.repeat(table.offsets[:-1], _EDGE_HEADER)
+        words += [[number, len(table.ids)], np.insert(table.pins, places, headers.ravel())]
+    words += [[len(part.ghost_ids)], np.column_stack([part.ghost_ids, part.ghost_parts])]
+    path.write_bytes(b"".join(np.asarray(run).astype(_WORD).tobytes() for run in words))
+
+
+def _as_words(reals: Array) -> Array:
+    return np.ascontiguousarray(reals, ">f8").view(_WORD)
+
+
+def _as_reals(words: Array) -> Array:
+    return np.ascontiguousarray(words, _WORD).view(">f8").astype(np.float64)
+
+
+def _records(ids: Array, weights: Array) -> Array:
+    return np.column_stack([ids, _as_words(weights).reshape(-1, 2)])
+
+
+class _Words:
+    def __init__(self, data: bytes) -> None:
+        self.left = np.frombuffer(data, _WORD, len(data) // 4).astype(np.int64)
+
+    def check_room(self, words: int, what: str) -> None:
+        if words > len(self.left):
+            raise BadFile(
+                f"it ends before its {what}; the file is cut off or is not in .bgd format"
+            )
+
+    def take(self, count: int, width: int, what: str) -> Array:
+        self.check_room(count * width, what)
+        taken, self.left = self.left[: count * width], self.left[count * width :]
+        return taken.reshape(count, width)
+
+    def number(self, what: str) -> int:
+        return int(self.take(1, 1, what)[0, 0])
+
+    def flag(self, what: str) -> bool:
+        value = self.number(what)
+        if value > 1:
+            raise BadFile(f"its {what} is {value}, not 0 or 1; the file is not in .bgd format")
+        return bool(value)
+
+
+def read_part(path: Path) -> Part:
+    """Read a file."""
+    read_head(path)
+    data = path.read_bytes()
+    words = _Words(data)
+    is_hypergraph = words.flag("hypergraph flag")
+    count = words.number("vertex count")
+    vertices = words.take(count, 3, f"{count} vertices")
+    coords = None
+    if words.flag("coordinate flag"):
+        coords = _as_reals(words.take(count, 6, "coordinates"))
+    n_types = words.number("number of edge types")
+    words.check_room(2 * n_types, f"{n_types} edge types")
+    edges = [_read_edges(words, number) for number in range(n_types)]
+    ghosts = words.take(words.number("ghost count"), 2, "ghosts")
+    if len(words.left) or len(data) % 4:
+        raise BadFile("it goes on after its ghosts; the file is damaged or is not in .bgd format")
+    weights = _as_reals(vertices[:, 1:])[:, 0]
+    return Part(is_hypergraph, vertices[:, 0], weights, coords, edges, ghosts[:, 0], ghosts[:, 1])
+
+
+def _read_edges(words: _Words, number: int) -> EdgeTable:
+    if (found := words.number("edge types")) != number:
+        raise BadFile(f"edge type {number} is numbered {found}; the file is damaged")
+    count = words.number("edge count")
+    what = f"{count} edges of type {number}"
+    words.check_room(_EDGE_HEADER * count, what)
+    bounds = record_bounds(words.left, count, _EDGE_HEADER)
+    records = words.take(int(bounds[-1]), 1, what)[:, 0]
+    headers = windows(records, bounds[:-1], _EDGE_HEADER)
+    degrees, pins = Rows(records, bounds[:-1], np.diff(bounds)).after(_EDGE_HEADER)
+    columns = {"weights": _as_reals(headers[:, 1:3])[:, 0]}
+    return EdgeTable(None, headers[:, 0], offsets_of(degrees), pins, columns)

@@ -1,0 +1,1 @@
+"""What a mesh file holds, whatever its format, and the ways to check, merge and convert it."""

@@ -1,0 +1,1 @@
+"""Partitions in files: label files, the part of every point and cell, and `.pvtu` sets."""

@@ -1,0 +1,116 @@
+"""Partition files with one label per line, as METIS writes them."""
+
+import re
+
+import meshio
+import numpy as np
+from numpy.typing import ArrayLike
+
+from engpar_mesh.parallel.arguments import as_integers
+from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, stable_order
+from engpar_mesh.parallel.errors import InputError, listing
+from engpar_mesh_adapters.files.model.meshes import file_positions
+from engpar_mesh_adapters.files.support.atomic import atomic_write
+from engpar_mesh_adapters.files.support.numbers import Rows, whole
+from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame, read_text
+
+_NAME = re.compile(r"\.(txt|labels|[en]?parts?|partition)(\.?\d+)?$|\.part\d+\..*kahypar$", re.I)
+
+
+def is_label_file(path: PathLike) -> bool:
+    """Whether the name is one that label files have, such as `.txt`, `.parts` or `.part.8`."""
+    return _NAME.search(as_path(path).name) is not None
+
+
+def read_parts(
+    path: PathLike, mesh: meshio.Mesh | None = None, *, primary: str = "points"
+) -> Array:
+    """The labels in a file that has one on each line, from 0.
+
+    With a mesh, there must be one for each primary entity. Cells are listed in the order of the
+    mesh's source file, and come back block by block, as `from_mesh` counts them.
+    """
+    path = as_path(path)
+    order = _line_order(mesh, primary)
+    with blame(path):
+        labels = _parse(read_text(path))
+        if order is None:
+            return labels
+        if len(labels) != len(order):
+            other = "cells" if primary == "points" else "points"
+            fits = mesh is not None and len(labels) == count_primary(mesh, other)
+            hint = (
+                f"it suits the {other}, so make them primary" if fits else "it is for another mesh"
+            )
+            raise BadFile(f"it has {len(labels)} labels for {len(order)} {primary}; {hint}")
+    parts = np.empty_like(labels)
+    parts[order] = labels
+    return parts
+
+
+def write_parts(
+    path: PathLike, parts: ArrayLike, mesh: meshio.Mesh | None = None, *, primary: str = "points"
+) -> None:
+    """Write one label on each line, atomically, in the order that `read_parts` expects."""
+    order = _line_order(mesh, primary)
+    labels = as_labels(parts, None if order is None else len(order), primary[:-1])
+    lines = (labels if order is None else labels[order]).tolist()
+    with atomic_write(path) as staged:
+        staged.write_bytes(b"%d\n" * len(lines) % tuple(lines))
+
+
+def _parse(text: bytes) -> Array:
+    rows = Rows.of(re.sub(rb"[%#].*", b"", text), float, "the file", blanks=True)
+    crowded = np.flatnonzero(rows.lengths > 1)
+    if len(crowded):
+        count = rows.lengths[crowded[0]]
+        raise BadFile(f"line {crowded[0] + 1} has {count} numbers; put one label on each line")
+    labels = whole(rows.values, "labels")
+    wrong = (labels < 0) | (labels >= MAX_LOCAL)
+    if wrong.any():
+        lines = np.flatnonzero(rows.lengths)[wrong] + 1
+        raise BadFile(
+            f"line {lines[0]} has {labels[wrong][0]}; labels are from 0 to {MAX_LOCAL - 1}"
+        )
+    return labels.astype(np.int32)
+
+
+def as_labels(parts: object, count: int | None, per: str, most_parts: int = MAX_LOCAL) -> Array:
+    """The caller's labels, checked, as int32."""
+    labels = as_integers(parts, "parts", count, per)
+    wrong = (labels < 0) | (labels >= most_parts)
+    if wrong.any():
+        raise InputError(f"parts must be from 0 to {most_parts - 1}, not {listing(labels[wrong])}")
+    return labels.astype(np.int32)
+
+
+def count_primary(mesh: meshio.Mesh, primary: str) -> int:
+    """How many points, or cells of the highest dimension, the mesh has."""
+    _check_primary(primary)
+    if not isinstance(mesh, meshio.Mesh):
+        raise InputError(
+            f"mesh must be a meshio.Mesh, as from read_mesh, not a {type(mesh).__name__}"
+        )
+    return len(mesh.points) if primary == "points" else int(_selected(mesh).sum())
+
+
+def _check_primary(primary: str) -> None:
+    if primary not in ("points", "cells"):
+        raise InputError(f'primary must be "points" or "cells", not {primary!r}')
+
+
+def _selected(mesh: meshio.Mesh) -> Array:
+    dimensions = np.repeat([block.dim for block in mesh.cells], [*map(len, mesh.cells)] or 0)
+    mask: Array = dimensions == dimensions.max(initial=0)
+    return mask
+
+
+def _line_order(mesh: meshio.Mesh | None, primary: str) -> Array | None:
+    """The entity that each line is about."""
+    _check_primary(primary)
+    if mesh is None:
+        return None
+    count = count_primary(mesh, primary)
+    if primary == "points":
+        return np.arange(count)
+    return stable_order(file_positions(mesh)[_selected(mesh)])

@@ -1,0 +1,102 @@
+"""A mesh with a part for every point and every cell, given those of one kind."""
+
+from dataclasses import dataclass, replace
+
+import meshio
+import numpy as np
+from numpy.typing import ArrayLike
+
+from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, run_starts
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.model.contents import Contents
+from engpar_mesh_adapters.files.model.meshes import (
+    FILE_ORDER,
+    PART,
+    check,
+    file_positions,
+    to_contents,
+)
+from engpar_mesh_adapters.files.parts.labels import as_labels, count_primary
+from engpar_mesh_adapters.files.support.source import BadFile
+
+SOURCE_POSITION = "source_position"
+
+
+def contents_of(mesh: meshio.Mesh) -> Contents:
+    """A caller's mesh, checked. Its cells' positions count block by block."""
+    count_primary(mesh, "points")
+    try:
+        contents = check(to_contents(mesh))
+    except BadFile as error:
+        raise InputError(f"the mesh is not valid: {error}") from error
+    contents.cell_data.pop(FILE_ORDER, None)
+    return contents
+
+
+@dataclass(frozen=True)
+class Parted:
+    """Whichever kind is not primary takes the lowest part among what it touches."""
+
+    contents: Contents
+    point_parts: Array
+    cell_parts: Array
+    #: For each cell, the cell of the highest dimension that it is or lies on; -1 for none.
+    hosts: Array
+
+    @staticmethod
+    def of(mesh: meshio.Mesh, parts: ArrayLike, primary: str, most: int = MAX_LOCAL) -> "Parted":
+        """Check the arguments, and derive the other parts."""
+        labels = as_labels(parts, count_primary(mesh, primary), primary[:-1], most)
+        contents = contents_of(mesh)
+        highest = contents.highest_cells()
+        hosts = _hosts(contents, highest)
+        cell_parts = np.zeros(contents.n_cells, np.int32)
+        if primary == "points":
+            for block in contents.blocks:
+                cell_parts[block.positions] = labels[block.nodes].min(axis=1)
+        else:
+            cell_parts[highest] = labels
+        cell_parts = np.where(hosts >= 0, cell_parts[hosts], cell_parts)
+        point_parts = labels if primary == "points" else _lowest_at_points(contents, cell_parts)
+        return Parted(contents, point_parts, cell_parts, hosts)
+
+
+def _hosts(contents: Contents, highest: Array) -> Array:
+    hosts = np.where(highest, np.arange(len(highest)), -1)
+    if not highest.all():
+        incidence, lower = contents.incidence(), np.flatnonzero(~highest)
+        shared = (incidence[lower] @ incidence[highest].T).tocoo()
+        order = np.lexsort((shared.col, -shared.data, shared.row))
+        best = order[run_starts(shared.row[order])]
+        hosts[lower[shared.row[best]]] = np.flatnonzero(highest)[shared.col[best]]
+    return hosts
+
+
+def _lowest_at_points(contents: Contents, cell_parts: Array) -> Array:
+    lowest = np.full(len(contents.points), MAX_LOCAL, np.int32)
+    for block in contents.blocks:
+        parts = np.repeat(cell_parts[block.positions], block.nodes.shape[1])
+        np.minimum.at(lowest, block.nodes.ravel(), parts)
+    lowest[lowest == MAX_LOCAL] = 0
+    return lowest
+
+
+def with_parts(contents: Contents, points: Array | None, cells: Array | None) -> Contents:
+    """The contents with these as their only data "part"."""
+
+    def replaced(data: dict[str, Array], parts: Array | None) -> dict[str, Array]:
+        others = {name: values for name, values in data.items() if name != PART}
+        return others if parts is None else {PART: parts} | others
+
+    return replace(
+        contents,
+        point_data=replaced(contents.point_data, points),
+        cell_data=replaced(contents.cell_data, cells),
+    )
+
+
+def with_source_positions(contents: Contents, mesh: meshio.Mesh) -> Contents:
+    """For output in block order: where each cell was in the mesh's source file, if elsewhere."""
+    if FILE_ORDER not in mesh.cell_data:
+        return contents
+    return replace(contents, cell_data=contents.cell_data | {SOURCE_POSITION: file_positions(mesh)})

@@ -1,0 +1,117 @@
+"""Writing a `.pvtu` set: one piece per part, with global ids, owners and ghost layers."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import meshio
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from engpar_mesh.parallel.arguments import as_integer
+from engpar_mesh.parallel.arrays import Array, stable_order
+from engpar_mesh_adapters.files.formats.vtk.reader import DUPLICATE, GHOST_TYPE
+from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_pvtu, write_vtu
+from engpar_mesh_adapters.files.model.contents import inverse
+from engpar_mesh_adapters.files.model.meshes import CELL_IDS, POINT_IDS
+from engpar_mesh_adapters.files.model.periodic import PAIRS
+from engpar_mesh_adapters.files.parts.parted import Parted, with_parts, with_source_positions
+from engpar_mesh_adapters.files.support.atomic import MOST_FILES, atomic_write
+from engpar_mesh_adapters.files.support.source import (
+    BadFile,
+    PathLike,
+    as_path,
+    blame,
+    numbered_files,
+)
+
+
+def split_mesh(
+    path: PathLike,
+    mesh: meshio.Mesh,
+    parts: ArrayLike,
+    *,
+    primary: str = "points",
+    layers: int = 1,
+) -> None:
+    """Write `NAME.pvtu` and its pieces `NAME/NAME_<part>.vtu`, atomically as a set.
+
+    Points and cells get their global ids ("point_ids", "cell_ids"), their owner ("part") and
+    "vtkGhostType". `layers` is the depth of the ghosts, and may be 0. Local.
+    """
+    path, layers = as_path(path), as_integer(layers, "layers")
+    parted = Parted.of(mesh, parts, primary, MOST_FILES)
+    with blame(path):
+        folder = piece_folder(path)
+        stale = numbered_files(folder, folder.name, ".vtu").values() if folder.is_dir() else ()
+        grid = _whole_grid(parted, mesh)
+    points, cells = _holdings(parted, primary, layers)
+    sources = [f"{folder.name}/{folder.name}_{part}.vtu" for part in range(points.shape[0])]
+    with atomic_write(path, stale) as staged:
+        (staged.parent / folder.name).mkdir()
+        for part, source in enumerate(sources):
+            held_points, held_cells = _row(points, part), _row(cells, part)
+            piece = grid.piece(held_points, held_cells)
+            piece.point_data[GHOST_TYPE] = _ghost_flags(parted.point_parts[held_points], part)
+            piece.cell_data[GHOST_TYPE] = _ghost_flags(parted.cell_parts[held_cells], part)
+            write_vtu(staged.parent / source, piece)
+        write_pvtu(staged, piece, sources, layers)
+
+
+def piece_folder(path: Path) -> Path:
+    """Where the pieces of this set go."""
+    if path.suffix.lower() != ".pvtu" or not path.stem.strip(".") or not path.stem.isprintable():
+        raise BadFile("the name of a set of pieces is printable text that ends in .pvtu")
+    if "\\" in path.stem:
+        raise BadFile("a .pvtu file cannot list pieces with a backslash in their name")
+    folder = (path.resolve() if path.is_symlink() else path).parent / path.stem
+    if folder.exists() and not folder.is_dir():
+        raise BadFile(f"the pieces go in a folder {folder.name!r}, but a file has that name")
+    return folder
+
+
+def _whole_grid(parted: Parted, mesh: meshio.Mesh) -> Grid:
+    contents = with_parts(parted.contents, parted.point_parts, parted.cell_parts)
+    grid = Grid.of(with_source_positions(contents, mesh))
+    # As from_mesh numbers them, with the boundary cells after all the others.
+    cell_ids = inverse(stable_order(~contents.highest_cells() * 1), contents.n_cells)
+    return replace(
+        grid,
+        point_data=grid.point_data | {POINT_IDS: np.arange(len(grid.points))},
+        cell_data=grid.cell_data | {CELL_IDS: cell_ids},
+        field_data={name: values for name, values in grid.field_data.items() if name != PAIRS},
+    )
+
+
+def _marks(rows: Array, columns: Array, shape: tuple[int, int]) -> "csr_array[np.bool_]":
+    return csr_array((np.ones(len(rows), bool), (rows, columns)), shape)
+
+
+def _holdings(
+    parted: Parted, primary: str, layers: int
+) -> tuple["csr_array[np.bool_]", "csr_array[np.bool_]"]:
+    """Parts by the points that they hold, and parts by their cells."""
+    n_parts = int(max(parted.point_parts.max(initial=0), parted.cell_parts.max(initial=0))) + 1
+    incidence = parted.contents.incidence().astype(bool)
+    n_cells, n_points = incidence.shape
+    own_points = _marks(parted.point_parts, np.arange(n_points), (n_parts, n_points))
+    own_cells = cells = _marks(parted.cell_parts, np.arange(n_cells), (n_parts, n_cells))
+    hosted = np.flatnonzero(parted.hosts >= 0)
+    guests = _marks(parted.hosts[hosted], hosted, (n_cells, n_cells))
+    reached = own_points if primary == "points" else cells @ incidence
+    for _ in range(layers):
+        cells = reached @ incidence.T @ guests + own_cells
+        grown = cells @ incidence + own_points
+        if grown.nnz == reached.nnz:
+            break
+        reached = grown
+    points = cells @ incidence + own_points
+    return points.tocsr().sorted_indices(), cells.tocsr().sorted_indices()
+
+
+def _row(marks: "csr_array[np.bool_]", row: int) -> Array:
+    return marks.indices[marks.indptr[row] : marks.indptr[row + 1]]
+
+
+def _ghost_flags(owners: Array, part: int) -> Array:
+    return np.where(owners == part, 0, DUPLICATE).astype(np.uint8)

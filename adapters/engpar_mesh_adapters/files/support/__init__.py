@@ -1,0 +1,1 @@
+"""What any reader or writer needs: opening, blaming, parsing numbers and atomic output."""
