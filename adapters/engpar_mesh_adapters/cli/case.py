@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import engpar_mesh as em
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.files.graphs.read import graph_format
 from engpar_mesh_adapters.files.parts.labels import as_labels, is_label_file
-from engpar_mesh_adapters.mesh.piece import NOBODY, Cells
+from engpar_mesh_adapters.mesh.piece import Cells
 from engpar_mesh_adapters.mesh.source import Source, choose_types
 
 if TYPE_CHECKING:
@@ -124,6 +122,5 @@ def _mesh_labels(mesh: Any, source: Source, name: str | None, primary: str) -> A
         return labels
     cells = Cells(source)
     if primary == "cells":
-        return cells.in_given_order(cells.reduce(np.minimum, labels))
-    lowest = cells.lowest_at_points(cells.in_block_order(labels))
-    return np.where(lowest == NOBODY, 0, lowest)
+        return cells.in_given_order(cells.lowest_at_cells(labels))
+    return cells.lowest_at_points(cells.in_block_order(labels), unused=0)

@@ -20,7 +20,7 @@ from engpar_mesh_adapters.cells.types import node_count
 
 
 @dataclass(frozen=True)
-class Block:
+class CheckedBlock:
     """Cells of one type and node count. Nodes count from 0, and may share the caller's memory."""
 
     cell_type: str
@@ -35,7 +35,7 @@ class Block:
         return int(self.nodes.shape[1])
 
 
-def read_blocks(cell_type: str, data: Any, point_count: int, index_base: int) -> list[Block]:
+def read_blocks(cell_type: str, data: Any, point_count: int, index_base: int) -> list[CheckedBlock]:
     """Check one of the caller's blocks. Polygons and polyhedra may differ in size within it."""
     name = f"the {cell_type} connectivity"
 
@@ -50,7 +50,7 @@ def read_blocks(cell_type: str, data: Any, point_count: int, index_base: int) ->
             return _polyhedra(cell_type, cell_of_face, _offsets(faces), checked(_flat(faces)))
         if shape == "polygon" and getattr(data, "ndim", 1) != 2:
             groups = _by_length(_offsets(data), checked(_flat(data)), "polygon")
-            return [Block(cell_type, nodes, rows) for rows, nodes in groups]
+            return [CheckedBlock(cell_type, nodes, rows) for rows, nodes in groups]
     except TypeError as error:
         raise InputError(
             f"{name} is not nested properly: a polygon is a list of nodes, and a polyhedron a "
@@ -63,7 +63,7 @@ def read_blocks(cell_type: str, data: Any, point_count: int, index_base: int) ->
             f"{name} has shape {nodes.shape}, but needs a row of {fixed or f'at least {least}'} "
             "nodes per cell"
         )
-    return [Block(cell_type, checked(nodes.ravel()).reshape(nodes.shape))]
+    return [CheckedBlock(cell_type, checked(nodes.ravel()).reshape(nodes.shape))]
 
 
 def _offsets(lists: Any) -> Array:
@@ -97,7 +97,9 @@ def _by_length(offsets: Array, values: Array, noun: str) -> Iterator[tuple[Array
         yield rows, take_rows(offsets, values, rows)[1].reshape(-1, length)
 
 
-def _polyhedra(cell_type: str, cell_of_face: Array, offsets: Array, corners: Array) -> list[Block]:
+def _polyhedra(
+    cell_type: str, cell_of_face: Array, offsets: Array, corners: Array
+) -> list[CheckedBlock]:
     """A polyhedron's nodes are its faces' corners, in order of first appearance."""
     cells = cell_of_face[row_of_entries(offsets)]
     firsts = np.sort(np.unique((cells.astype(np.int64) << 32) | corners, return_index=True)[1])
@@ -107,5 +109,5 @@ def _polyhedra(cell_type: str, cell_of_face: Array, offsets: Array, corners: Arr
     for rows, nodes in _by_length(node_offsets, corners[firsts], "polyhedron"):
         ours = [(np.isin(cell_of_face[at], rows), cell_of_face[at], rings) for at, rings in faces]
         sides = [(np.searchsorted(rows, cell[keep]), rings[keep]) for keep, cell, rings in ours]
-        blocks.append(Block(cell_type, nodes, rows, tuple(sides)))
+        blocks.append(CheckedBlock(cell_type, nodes, rows, tuple(sides)))
     return blocks

@@ -8,7 +8,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, take
 from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.mesh.blocks import Block
+from engpar_mesh_adapters.mesh.blocks import CheckedBlock
 from engpar_mesh_adapters.mesh.matching import Points, match_rows, sort_across
 from engpar_mesh_adapters.mesh.piece import Cells
 
@@ -69,7 +69,7 @@ def match_sides(points: Points, rings: Iterable[tuple[Array, list[Array], int]])
     return derived
 
 
-def _rings(block: Block, points: Points, kind: str) -> Iterator[tuple[Array, list[Array]]]:
+def _rings(block: CheckedBlock, points: Points, kind: str) -> Iterator[tuple[Array, list[Array]]]:
     """Batches of sides: each side's cell, and a column of ordinals per corner."""
     for rows, faces in block.faces:
         columns = [points.ordinals(column) for column in faces.T]

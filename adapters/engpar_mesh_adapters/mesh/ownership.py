@@ -10,7 +10,8 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import as_bytes
-from engpar_mesh_adapters.mesh.piece import NOBODY, Piece
+from engpar_mesh_adapters.cells.incident import NOBODY
+from engpar_mesh_adapters.mesh.piece import Piece
 
 # Copies of a point may differ by this share of the largest coordinate: single-precision files do.
 _COORDINATE_TOLERANCE = 1e-5

@@ -10,11 +10,9 @@ from engpar_mesh.graph.invariants import check_listed_once
 from engpar_mesh.parallel import arguments
 from engpar_mesh.parallel.arrays import Array, offsets_of, stable_order, take
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.mesh.blocks import Block, read_blocks
+from engpar_mesh_adapters.cells import incident, topology
+from engpar_mesh_adapters.mesh.blocks import CheckedBlock, read_blocks
 from engpar_mesh_adapters.mesh.source import Source
-
-NOBODY = np.iinfo(np.int32).max
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Cells:
 
     def __init__(self, source: Source) -> None:
         self.point_count = len(source.points)
-        self.blocks: list[Block] = []
+        self.blocks: list[CheckedBlock] = []
         positions, self.count = [], 0
         for name, data in (source.cells[block] for block in source.chosen):
             blocks = read_blocks(name, data, self.point_count, source.index_base)
@@ -71,7 +69,7 @@ class Cells:
         """The way back."""
         return values if self._positions is None else take(values, stable_order(self._positions))
 
-    def spans(self) -> Iterator[tuple[Block, slice]]:
+    def spans(self) -> Iterator[tuple[CheckedBlock, slice]]:
         """Each block and its rows."""
         start = 0
         for block in self.blocks:
@@ -95,11 +93,15 @@ class Cells:
         """Combine each cell's nodes' values."""
         return np.asarray(ufunc.reduceat(take(per_point, self.pins), self.offsets[:-1]))
 
-    def lowest_at_points(self, labels: Array) -> Array:
-        """The lowest label among each point's cells; `NOBODY` for an unused point."""
-        lowest = np.full(self.point_count, NOBODY, np.int32)
-        np.minimum.at(lowest, self.pins, np.repeat(labels.astype(np.int32), np.diff(self.offsets)))
-        return lowest
+    def lowest_at_cells(self, labels: Array) -> Array:
+        """The lowest label among each cell's points."""
+        lowest = [incident.lowest_at_cells(block.nodes, labels) for block in self.blocks]
+        return np.concatenate([labels[:0], *lowest])
+
+    def lowest_at_points(self, labels: Array, unused: int) -> Array:
+        """The lowest label among each point's cells."""
+        labelled = ((block.nodes, labels[span]) for block, span in self.spans())
+        return incident.lowest_at_points(labelled, self.point_count, unused)
 
 
 class Piece:
@@ -165,8 +167,8 @@ class Piece:
         if not self.owners_are_derived:
             return owners
         if entities is self.points:
-            return self.topology.reduce(np.minimum, owners)
-        return self.topology.lowest_at_points(owners)
+            return self.topology.lowest_at_cells(owners)
+        return self.topology.lowest_at_points(owners, unused=incident.NOBODY)
 
 
 def type_weights(given: Mapping[str, object]) -> dict[str, float]:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, run_starts
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.cells.incident import lowest_at_cells, lowest_at_points
 from engpar_mesh_adapters.files.model.contents import Contents
 from engpar_mesh_adapters.files.model.meshes import (
     FILE_ORDER,
@@ -53,11 +54,14 @@ class Parted:
         cell_parts = np.zeros(contents.n_cells, np.int32)
         if primary == "points":
             for block in contents.blocks:
-                cell_parts[block.positions] = labels[block.nodes].min(axis=1)
+                cell_parts[block.positions] = lowest_at_cells(block.nodes, labels)
         else:
             cell_parts[highest] = labels
         cell_parts = np.where(hosts >= 0, cell_parts[hosts], cell_parts)
-        point_parts = labels if primary == "points" else _lowest_at_points(contents, cell_parts)
+        if primary == "points":
+            return Parted(contents, labels, cell_parts, hosts)
+        labelled = ((block.nodes, cell_parts[block.positions]) for block in contents.blocks)
+        point_parts = lowest_at_points(labelled, len(contents.points), unused=0)
         return Parted(contents, point_parts, cell_parts, hosts)
 
 
@@ -70,15 +74,6 @@ def _hosts(contents: Contents, highest: Array) -> Array:
         best = order[run_starts(shared.row[order])]
         hosts[lower[shared.row[best]]] = np.flatnonzero(highest)[shared.col[best]]
     return hosts
-
-
-def _lowest_at_points(contents: Contents, cell_parts: Array) -> Array:
-    lowest = np.full(len(contents.points), MAX_LOCAL, np.int32)
-    for block in contents.blocks:
-        parts = np.repeat(cell_parts[block.positions], block.nodes.shape[1])
-        np.minimum.at(lowest, block.nodes.ravel(), parts)
-    lowest[lowest == MAX_LOCAL] = 0
-    return lowest
 
 
 def with_parts(contents: Contents, points: Array | None, cells: Array | None) -> Contents:

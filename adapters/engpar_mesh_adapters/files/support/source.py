@@ -96,8 +96,8 @@ def split_number(path: Path) -> tuple[str, int | None]:
     return path.stem, None
 
 
-def share_of(count: int, rank: int, size: int) -> range:
-    """A rank's even block of `count` items; with fewer items than ranks, rank r has item r."""
+def files_of_rank(count: int, rank: int, size: int) -> range:
+    """A rank's even block of `count` files; with fewer files than ranks, rank r has file r."""
     if count <= size:
         return range(min(rank, count), min(rank + 1, count))
     return range(count * rank // size, count * (rank + 1) // size)

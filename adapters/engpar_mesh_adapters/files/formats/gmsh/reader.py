@@ -26,9 +26,9 @@ from engpar_mesh_adapters.files.support.numbers import count_in
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
     blame,
+    files_of_rank,
     numbered_files,
     quoted,
-    share_of,
     split_number,
 )
 
@@ -74,7 +74,7 @@ def read_gmsh_share(path: Path, rank: int, size: int) -> Contents | None:
     paths = _set_of(named)
     if paths is None:
         return None
-    share = _merged(named, paths, share_of(len(paths), rank, size))
+    share = _merged(named, paths, files_of_rank(len(paths), rank, size))
     share.point_data[POINT_IDS] = share.point_data.get(NODE_TAGS, joined([])) - 1
     share.cell_data[CELL_IDS] = share.cell_data.get(ELEMENT_TAGS, joined([])) - 1
     return share

@@ -23,7 +23,7 @@ _CHAINS = {(2, 1): "vertex", (4, 2): "line", (6, 3): "triangle"}
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellLists:
     """Cells in file order. `faces` has each polyhedron's, as indices into its own points."""
 
     types: Array
@@ -32,7 +32,7 @@ class Cells:
     faces: Array = field(default_factory=lambda: np.empty(0, object))
 
     @staticmethod
-    def of(contents: Contents) -> "Cells":
+    def of(contents: Contents) -> "CellLists":
         """The cells of a mesh."""
         types, lengths = np.zeros(contents.n_cells, np.uint8), np.zeros(contents.n_cells, np.int64)
         for block in contents.blocks:
@@ -48,12 +48,12 @@ class Cells:
             connectivity[offsets[block.positions, None] + columns] = block.nodes
             if block.faces is not None:
                 faces[block.positions] = block.faces
-        return Cells(types, offsets, connectivity, faces)
+        return CellLists(types, offsets, connectivity, faces)
 
-    def take(self, rows: Array) -> "Cells":
+    def take(self, rows: Array) -> "CellLists":
         """Only these cells."""
         faces = self.faces[rows] if len(self.faces) else self.faces
-        return Cells(self.types[rows], *take_rows(self.offsets, self.connectivity, rows), faces)
+        return CellLists(self.types[rows], *take_rows(self.offsets, self.connectivity, rows), faces)
 
     def face_stream(self) -> tuple[Array, Array]:
         """VTK's arrays "faces" and "faceoffsets"."""

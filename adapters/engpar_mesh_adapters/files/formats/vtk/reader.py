@@ -20,7 +20,7 @@ from engpar_mesh_adapters.files.model.merging import (
 )
 from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS, check
 from engpar_mesh_adapters.files.support.numbers import whole
-from engpar_mesh_adapters.files.support.source import BadFile, blame, share_of
+from engpar_mesh_adapters.files.support.source import BadFile, blame, files_of_rank
 
 GHOST_TYPE = "vtkGhostType"
 DUPLICATE = 1  # the bit of a ghost point or cell in vtkGhostType
@@ -74,7 +74,7 @@ def read_pvtu_share(path: Path, rank: int, size: int) -> Contents | None:
     pieces = PieceSet.read(path)
     if pieces.point_ids is None:
         return None
-    share = pieces.merged(share_of(len(pieces.paths), rank, size))
+    share = pieces.merged(files_of_rank(len(pieces.paths), rank, size))
     share.point_data[POINT_IDS] = _ids(share.point_data, pieces.point_ids, len(share.points))
     if pieces.cell_ids is not None:
         share.cell_data[CELL_IDS] = _ids(share.cell_data, pieces.cell_ids, share.n_cells)

@@ -10,7 +10,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.vtk.arrays import DTYPES
-from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, Cells
+from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, CellLists
 from engpar_mesh_adapters.files.model.contents import Contents
 from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS
 from engpar_mesh_adapters.files.model.storable import as_table, in_space, with_sets_as_data
@@ -25,7 +25,7 @@ class Grid:
     """A mesh as VTK has it."""
 
     points: Array
-    cells: Cells
+    cells: CellLists
     point_data: dict[str, Array]
     cell_data: dict[str, Array]
     field_data: dict[str, Array]
@@ -38,7 +38,7 @@ class Grid:
         numbers = {name: values for name, values in fields.items() if values.dtype.kind in "biuf"}
         return Grid(
             in_space(contents.points),
-            Cells.of(contents),
+            CellLists.of(contents),
             *(
                 {name: as_table(name, values) for name, values in data.items()}
                 for data in (contents.point_data, contents.cell_data, numbers)

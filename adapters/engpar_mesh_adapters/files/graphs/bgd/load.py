@@ -33,7 +33,7 @@ from engpar_mesh_adapters.files.support.source import (
     as_path,
     blame,
     blame_graph,
-    share_of,
+    files_of_rank,
 )
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def load_graph(prefix: PathLike, comm: MPI.Comm | None = None) -> tuple[Graph, A
         with blame(path):
             paths = _paths(prefix_of(path))
         agreed["the files"] = [file.name for file in paths]
-        numbers = share_of(len(paths), ranks.rank, ranks.size)
+        numbers = files_of_rank(len(paths), ranks.rank, ranks.size)
         parts = [_read(paths, number) for number in numbers]
     forms = ranks.allgather({_form(part) for part in parts})
     with blame(path):
