@@ -10,7 +10,11 @@ import sys
 
 import pytest
 
+from support.mpi import allgather
 from support.paths import SHARED
+
+# Idle BLAS threads spin at start-up, in every rank and program that a test starts.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def pytest_addoption(parser):
@@ -58,7 +62,7 @@ def comm(request):
 @pytest.fixture
 def shared_tmp(comm, tmp_path):
     """A temporary folder that is the same on every rank."""
-    return tmp_path if comm is None else comm.bcast(tmp_path)
+    return allgather(comm, tmp_path)[0]
 
 
 @pytest.fixture

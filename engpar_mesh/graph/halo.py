@@ -20,6 +20,7 @@ from engpar_mesh.parallel.comm import UFUNCS, Comm
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import Exchange, as_bytes
 from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.parallel.waiting import wait
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -91,9 +92,9 @@ class Halo:
         inboxes = [_Inbox(*neighbour, _NARROW) for neighbour in self.neighbours]
         receives = [self.comm.mpi.Irecv(inbox.message, inbox.rank) for inbox in inboxes]
         for request, inbox in zip(receives, inboxes, strict=True):
-            request.Wait(inbox.status)
+            wait(request, inbox.status)
         for request in sends:
-            request.Wait()
+            wait(request)
         return [
             inbox.rank
             for inbox in inboxes
@@ -175,8 +176,8 @@ class _Channel:
 
     def finish(self, values: Array) -> None:
         for receive, send, inbox, size in self._requests:
-            receive.Wait(inbox.status)
-            send.Wait()
+            wait(receive, inbox.status)
+            wait(send)
             if inbox.status.tag != self._tag or inbox.status.Get_count() != size:
                 self._faulty.append(inbox.rank)
         _in_flight.discard(self)

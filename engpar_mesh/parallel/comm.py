@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import EngparError, InputError
+from engpar_mesh.parallel.waiting import wait
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -52,6 +53,7 @@ class Comm:
         if not comm or comm.Is_inter():
             raise InputError("comm must be an intracommunicator that this rank belongs to")
         if comm.Get_attr(_cache_key()) is None:
+            wait(comm.Ibarrier())
             private = mpi.Intracomm(comm.Dup())
             private.Set_errhandler(mpi.ERRORS_RETURN)
             comm.Set_attr(_cache_key(), Comm(private))
@@ -70,7 +72,7 @@ class Comm:
         if self.size > 1:
             from mpi4py import MPI
 
-            self.mpi.Allreduce(MPI.IN_PLACE, combined, getattr(MPI, op.upper()))
+            wait(self.mpi.Iallreduce(MPI.IN_PLACE, combined, getattr(MPI, op.upper())))
         return combined
 
     def total(self, count: int | np.integer[Any]) -> int:
@@ -87,11 +89,25 @@ class Comm:
 
     def allgather(self, value: T) -> list[T]:
         """Every rank's value. It is pickled, so keep it small."""
-        return [value] if self.size == 1 else self.mpi.allgather(value)
+        if self.size == 1:
+            return [value]
+        pickled = pickle.dumps(value)
+        sizes = np.empty(self.size, np.int64)
+        wait(self.mpi.Iallgather(np.array(len(pickled), np.int64), sizes))
+        gathered = np.empty(sizes.sum(), np.uint8)
+        wait(self.mpi.Iallgatherv(np.frombuffer(pickled, np.uint8), (gathered, sizes)))
+        return [pickle.loads(piece.data) for piece in np.split(gathered, np.cumsum(sizes)[:-1])]
 
     def bcast(self, value: T, root: int = 0) -> T:
         """The root's value. It is pickled, so keep it small."""
-        return value if self.size == 1 else cast(T, self.mpi.bcast(value, root))
+        if self.size == 1:
+            return value
+        pickled = bytearray(pickle.dumps(value) if self.rank == root else b"")
+        size = np.array(len(pickled), np.int64)
+        wait(self.mpi.Ibcast(size, root))
+        pickled = pickled or bytearray(int(size))
+        wait(self.mpi.Ibcast(pickled, root))
+        return cast(T, pickle.loads(pickled))
 
     @contextmanager
     def together(self, call: str = "") -> Iterator[dict[str, object]]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, offsets_of, stable_order, take, take_rows
 from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.waiting import wait
 
 # Below the 2 GiB that MPI libraries before version 4 can count.
 MAX_MESSAGE_BYTES = 1 << 30
@@ -36,7 +37,7 @@ class Exchange:
         self.send_counts = np.diff(np.searchsorted(destinations, ranks))
         self.receive_counts = self.send_counts.copy()
         if comm.size > 1:
-            comm.mpi.Alltoall(self.send_counts, self.receive_counts)
+            wait(comm.mpi.Ialltoall(self.send_counts, self.receive_counts))
 
     @property
     def sources(self) -> Array:
@@ -83,7 +84,7 @@ def allgather_rows(comm: Comm, values: Array) -> Array:
     starts = comm.starts(len(values))
     gathered = np.empty((starts[-1], *values.shape[1:]), values.dtype)
     sizes = np.diff(starts) * _row_bytes(values)
-    comm.mpi.Allgatherv(as_bytes(values), (as_bytes(gathered), sizes))
+    wait(comm.mpi.Iallgatherv(as_bytes(values), (as_bytes(gathered), sizes)))
     return gathered
 
 
@@ -114,13 +115,12 @@ def _messages(values: Array, counts: Array) -> list[tuple[int, Array]]:
 def _swap(comm: Comm, outgoing: Array, send_counts: Array, receive_counts: Array) -> Array:
     if comm.size == 1:
         return outgoing.copy()
-    from mpi4py import MPI
-
     incoming = np.empty((receive_counts.sum(), *outgoing.shape[1:]), outgoing.dtype)
     mpi = comm.mpi
     requests = [mpi.Irecv(data, rank, 0) for rank, data in _messages(incoming, receive_counts)]
     requests += [mpi.Isend(data, rank, 0) for rank, data in _messages(outgoing, send_counts)]
-    MPI.Request.Waitall(requests)
+    for request in requests:
+        wait(request)
     return incoming
 
 

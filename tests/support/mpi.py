@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from engpar_mesh.parallel.waiting import wait
+
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 
 
@@ -32,4 +34,7 @@ def size_of(comm):
 
 
 def allgather(comm, value):
-    return [value] if comm is None else comm.allgather(value)
+    if comm is None:
+        return [value]
+    wait(comm.Ibarrier())  # the library's own wait would take the core from a rank still at work
+    return comm.allgather(value)
