@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from engpar_mesh.algorithms.coloring import color_edges, color_vertices
     from engpar_mesh.graph.edges import EdgeSet
     from engpar_mesh.graph.halo import PendingExchange
     from engpar_mesh.graph.migration import Migration, migrate
@@ -20,8 +21,7 @@ if TYPE_CHECKING:
         MeshFileError,
     )
     from engpar_mesh.partitioning.api import PartitionResult, balance, partition
-    from engpar_mesh.partitioning.coloring import color_edges, color_vertices
-    from engpar_mesh.partitioning.measures import Report, evaluate
+    from engpar_mesh.partitioning.reporting.measures import Report, evaluate
     from engpar_mesh_adapters.files.graphs.bgd import load_graph, save_graph
     from engpar_mesh_adapters.files.graphs.read import read_graph
     from engpar_mesh_adapters.files.parts.labels import read_parts, write_parts
@@ -89,8 +89,8 @@ _MODULES = {
     "engpar_mesh.graph.halo": "PendingExchange",
     "engpar_mesh.graph.validity": "check_validity",
     "engpar_mesh.graph.migration": "Migration migrate",
-    "engpar_mesh.partitioning.coloring": "color_edges color_vertices",
-    "engpar_mesh.partitioning.measures": "Report evaluate",
+    "engpar_mesh.algorithms.coloring": "color_edges color_vertices",
+    "engpar_mesh.partitioning.reporting.measures": "Report evaluate",
     "engpar_mesh.partitioning.api": "PartitionResult balance partition",
     "engpar_mesh_adapters.mesh.adapter": "from_mesh",
     "engpar_mesh_adapters.mesh.columns": "boundary_layer_columns",

@@ -13,20 +13,20 @@ from numpy.typing import ArrayLike
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.share import Share
+from engpar_mesh.kernels.compiling import announcing_compilation
 from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.partitioning import options
-from engpar_mesh.partitioning.band import narrow
-from engpar_mesh.partitioning.compiled import announcing_compilation
-from engpar_mesh.partitioning.effort import effort_for
+from engpar_mesh.partitioning.coarsening.band import narrow
 from engpar_mesh.partitioning.goal import Score
-from engpar_mesh.partitioning.measures import Report, measure
+from engpar_mesh.partitioning.hypergraph.state import Standing
+from engpar_mesh.partitioning.initial.rcb import bisect_coordinates
 from engpar_mesh.partitioning.multilevel import Multilevel, Progress, kept_in_place
+from engpar_mesh.partitioning.presets import effort_for
 from engpar_mesh.partitioning.problem import Problem, masses_of
-from engpar_mesh.partitioning.rcb import bisect_coordinates
-from engpar_mesh.partitioning.reasons import explain_miss
-from engpar_mesh.partitioning.standing import Standing
+from engpar_mesh.partitioning.reporting.measures import Report, measure
+from engpar_mesh.partitioning.reporting.reasons import explain_miss
 
 Priorities = Mapping[str, float] | Mapping[int, float] | Mapping[EdgeKey, float]
 Method = Literal["multilevel", "rcb"] | Callable[[Graph, int], ArrayLike]

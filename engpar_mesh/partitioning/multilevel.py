@@ -10,17 +10,17 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, row_of_entries, take
 from engpar_mesh.parallel.exchange import allgather_rows
-from engpar_mesh.partitioning.clustering import cluster
-from engpar_mesh.partitioning.coarsest import Starts
-from engpar_mesh.partitioning.contraction import contract
-from engpar_mesh.partitioning.effort import Effort
-from engpar_mesh.partitioning.finishing import Finisher
+from engpar_mesh.partitioning.balancing.relabel import best_names
+from engpar_mesh.partitioning.balancing.strays import absorb_strays
+from engpar_mesh.partitioning.balancing.tolerances import Finisher
+from engpar_mesh.partitioning.coarsening.clustering import cluster
+from engpar_mesh.partitioning.coarsening.contraction import contract
 from engpar_mesh.partitioning.goal import Goal, Score
-from engpar_mesh.partitioning.level import Level, own_rng
-from engpar_mesh.partitioning.redistribution import replicate
-from engpar_mesh.partitioning.refinement import Refiner
-from engpar_mesh.partitioning.relabel import best_names
-from engpar_mesh.partitioning.strays import absorb_strays
+from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
+from engpar_mesh.partitioning.initial.starts import Starts
+from engpar_mesh.partitioning.placement.redistribution import replicate
+from engpar_mesh.partitioning.presets import Effort
+from engpar_mesh.partitioning.refinement.refiner import Refiner
 
 Progress = Callable[[str, float], None]
 

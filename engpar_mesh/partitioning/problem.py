@@ -14,14 +14,14 @@ from engpar_mesh.graph.share import Share
 from engpar_mesh.parallel.arrays import Array, take
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.exchange import Exchange
-from engpar_mesh.partitioning.contraction import contract, number_clusters
-from engpar_mesh.partitioning.edges import LONGEST_FOLLOWED, Edges, joined, of_one_kind
+from engpar_mesh.partitioning.coarsening.contraction import contract, number_clusters
 from engpar_mesh.partitioning.goal import Goal
-from engpar_mesh.partitioning.level import Level, Vertices, own_rng
-from engpar_mesh.partitioning.locality import better_ranks
+from engpar_mesh.partitioning.hypergraph.edges import LONGEST_FOLLOWED, Edges, joined, of_one_kind
+from engpar_mesh.partitioning.hypergraph.level import Level, Vertices, own_rng
 from engpar_mesh.partitioning.options import VERTICES, WITH_GHOSTS, weight_columns
-from engpar_mesh.partitioning.ordering import reorder
-from engpar_mesh.partitioning.redistribution import redistribute
+from engpar_mesh.partitioning.placement.locality import better_ranks
+from engpar_mesh.partitioning.placement.redistribution import redistribute
+from engpar_mesh.partitioning.placement.renumbering import reorder
 
 
 class Problem:

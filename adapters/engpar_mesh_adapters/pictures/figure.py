@@ -22,7 +22,7 @@ from engpar_mesh_adapters.pictures.surface import Cutaway
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from engpar_mesh.partitioning.measures import Report
+    from engpar_mesh.partitioning.reporting.measures import Report
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 _DOTS_PER_INCH = 150

@@ -1,0 +1,1 @@
+"""Graph algorithms other than partitioning."""

@@ -1,0 +1,1 @@
+"""Making the finest level's labels meet the goal exactly."""

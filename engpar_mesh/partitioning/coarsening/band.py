@@ -1,0 +1,50 @@
+"""When little must move, keep only a band round the part boundaries and lump the rest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.partitioning.coarsening.contraction import contract, number_clusters
+from engpar_mesh.partitioning.hypergraph.bfs import flood
+from engpar_mesh.partitioning.hypergraph.level import Level
+from engpar_mesh.partitioning.hypergraph.state import Standing
+
+_FEWEST_HOPS = 3
+_BAND_PER_OVERLOAD = 5  # both sides of a border are kept, and not every border is of use
+_WIDEST = 0.4
+
+
+def narrow(start: Standing) -> tuple[Level, Array] | None:
+    """A level where each part's core is a fixed vertex per rank, and each vertex's number in it.
+
+    None if the band would be too wide to save time. Collective.
+    """
+    level = start.level
+    in_band = _band(start)
+    if in_band is None:
+        return None
+    cores = np.flatnonzero(~in_band)
+    leaders, lumps = np.arange(level.n_owned), np.empty(start.goal.nparts, np.intp)
+    lumps[start.parts[cores]] = cores
+    leaders[cores] = lumps[start.parts[cores]]
+    clusters = number_clusters(leaders)
+    fixed = np.where(in_band, level.vertices.fixed, start.parts)
+    pinned = replace(level, vertices=level.vertices._replace(fixed=fixed))
+    return contract(pinned, clusters), clusters
+
+
+def _band(start: Standing) -> Array | None:
+    level, wanted = start.level, _BAND_PER_OVERLOAD * start.overload()
+    if wanted > _WIDEST or 0 in start.sizes:
+        return None
+    labels = np.full(level.n_local, -1, np.int32)
+    labels[level.edges.select(start.cut_edges).pins] = 0
+    for hops, _ in enumerate(flood(level, labels)):
+        in_band: Array = labels[: level.n_owned] >= 0
+        if level.comm.total(np.count_nonzero(in_band)) > _WIDEST * level.n_global:
+            break
+        mass = level.comm.allreduce((level.vertices.masses * in_band).sum())
+        if hops >= _FEWEST_HOPS and mass >= wanted:
+            return in_band
+    return None

@@ -1,0 +1,124 @@
+"""Merge each cluster of a rank's vertices into one vertex."""
+
+import numpy as np
+
+from engpar_mesh.kernels.compiling import i64, kernel, u32, unsigned
+from engpar_mesh.parallel.arrays import Array, distinct
+from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence, joined, room_for, transpose
+from engpar_mesh.partitioning.hypergraph.level import Level, Vertices, sum_by_label
+
+
+def number_clusters(leaders: Array) -> Array:
+    """Cluster numbers from 0, given the vertex that leads each vertex's cluster."""
+    is_leader = leaders == np.arange(len(leaders), dtype=leaders.dtype)
+    numbers: Array = np.cumsum(is_leader, dtype=np.int32) - 1
+    return numbers.take(leaders)
+
+
+def contract(level: Level, clusters: Array, longest_split: int = 2) -> Level:
+    """The level with a vertex per cluster. An edge inside a cluster becomes part of its weight.
+
+    Edges of up to `longest_split` pins are split into pairs, and equal pairs merge. At 2, loads and
+    volume are kept exactly. Above, they are kept roughly, in several times fewer pins.
+    """
+    comm, count = level.comm, int(clusters.max(initial=-1)) + 1
+    starts = comm.starts(count)
+    of_ghosts = level.halo.extend(clusters + starts[comm.rank])[level.n_owned :]
+    ghost_ids = distinct(of_ghosts)
+    images = np.concatenate([clusters, count + np.searchsorted(ghost_ids, of_ghosts)], dtype="i4")
+    n_local = count + len(ghost_ids)
+    vertices = _merge_vertices(level.vertices, clusters, count)
+    edges = _mapped(level.edges, images, n_local, vertices.weights)
+    edges = _split(edges, longest_split, n_local, level.n_kinds, vertices.weights)
+    return Level.numbered(comm, starts, ghost_ids, vertices, edges, level.in_volume)
+
+
+def _merge_vertices(fine: Vertices, clusters: Array, count: int) -> Vertices:
+    clusters = clusters.astype(np.intp)
+    homes, fixed = np.empty(count, np.int32), np.full(count, -1, np.int32)
+    homes[clusters] = fine.homes
+    pinned = np.flatnonzero(fine.fixed >= 0)
+    fixed[clusters[pinned]] = fine.fixed[pinned]
+    masses = np.bincount(clusters, fine.masses, count).astype(np.float64, copy=False)
+    return Vertices(sum_by_label(clusters, fine.weights, count), masses, homes, fixed)
+
+
+def _mapped(fine: Edges, images: Array, n_local: int, inner: Array) -> Edges:
+    room, seen = room_for(len(fine.weights), len(fine.pins)), np.full(n_local, -1, np.int32)
+    return room.first(_map_pins(fine.for_kernels(), unsigned(images), room, inner, seen))
+
+
+def _split(edges: Edges, longest: int, n_local: int, n_kinds: int, inner: Array) -> Edges:
+    degrees = np.diff(edges.offsets)
+    most_pairs = len(edges.pins) * (min(longest, int(degrees.max(initial=2))) - 1) // 2
+    room = room_for(most_pairs, 2 * most_pairs)
+    incidence = transpose(edges, n_local)
+    sums, met = np.zeros((n_kinds, n_local)), np.empty((n_kinds, n_local + 1), np.uint32)
+    counts = np.zeros(n_kinds, np.uint32)
+    count = _pair_up(edges.for_kernels(), incidence, longest, room, inner, sums, met, counts)
+    kept = np.flatnonzero(degrees > longest)
+    return joined([room.first(count), *([edges.select(kept)] if len(kept) else [])])
+
+
+@kernel
+def _map_pins(fine: Edges, images: Array, coarse: Edges, inner: Array, seen: Array) -> int:
+    """Fill `coarse` with the edges that still have several pins, and return their number."""
+    offsets, pins, count = coarse.offsets, coarse.pins, 0
+    for edge in range(len(fine.weights)):
+        begin = end = i64(offsets[count])
+        for entry in range(fine.offsets[edge], fine.offsets[edge + 1]):
+            pin = images[fine.pins[entry]]
+            pins[u32(end)] = pin
+            end += seen[pin] != edge
+            seen[pin] = edge
+        if end - begin > 1:
+            coarse.weights[count], coarse.kinds[count] = fine.weights[edge], fine.kinds[edge]
+            count += 1
+            offsets[count] = end
+        elif pins[begin] < len(inner):
+            inner[pins[begin], fine.kinds[edge]] += fine.weights[edge]
+    return count
+
+
+@kernel
+def _pair_up(
+    edges: Edges,
+    incidence: Incidence,
+    longest: int,
+    pairs: Edges,
+    inner: Array,
+    sums: Array,
+    met: Array,
+    counts: Array,
+) -> int:
+    """Fill `pairs` with an edge from each owned vertex to each later neighbour, kind by kind."""
+    count = 0
+    for vertex in range(len(inner)):
+        for place in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
+            edge = incidence.edges[place]
+            degree = float(edges.offsets[edge + 1] - edges.offsets[edge])
+            if degree > longest:
+                continue
+            # A random split of d pins cuts d (d + 1) / 6 of their pairs. An uncut edge must still
+            # add just its own weight to the load.
+            weight, kind = edges.weights[edge], edges.kinds[edge]
+            per_pair = weight * 6.0 / (degree * (degree + 1.0))
+            inner[vertex, kind] -= per_pair * (degree - 2.0) / 3.0
+            n_met = i64(counts[kind])
+            for entry in range(edges.offsets[edge], edges.offsets[edge + 1]):
+                pin = edges.pins[entry]
+                met[kind, u32(n_met)] = pin
+                n_met += sums[kind, pin] == 0.0
+                sums[kind, pin] += per_pair + 1e-300
+            counts[kind] = n_met
+        for kind in range(len(counts)):
+            for place in range(counts[kind]):
+                pin = met[kind, place]
+                if pin > vertex:
+                    pairs.pins[2 * count], pairs.pins[2 * count + 1] = vertex, pin
+                    pairs.weights[count], pairs.kinds[count] = sums[kind, pin], kind
+                    count += 1
+                    pairs.offsets[count] = 2 * count
+                sums[kind, pin] = 0.0
+            counts[kind] = 0
+    return count

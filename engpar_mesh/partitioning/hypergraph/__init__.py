@@ -1,0 +1,1 @@
+"""One level of the hierarchy, a partition of it, and the traversals that every phase needs."""

@@ -1,0 +1,51 @@
+"""Spread labels outwards over a level, one edge at a time, across the ranks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from engpar_mesh.kernels.compiling import kernel, prefetch, unsigned
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.partitioning.hypergraph.edges import LONGEST_FOLLOWED
+from engpar_mesh.partitioning.hypergraph.level import Level
+
+_AHEAD = 8
+
+
+def flood(level: Level, labels: Array) -> Iterator[None]:
+    """Give vertices labelled -1 a neighbour's label, in place, pausing before each hop.
+
+    `labels` is int32, with an entry per local vertex. Collective.
+    """
+    edge_labels = np.full(len(level.edges.weights), -1, np.int32)
+    edges_reached, reached = np.empty_like(edge_labels), np.empty_like(labels)
+    offsets, pins = unsigned(level.edges.offsets), unsigned(level.edges.pins)
+    has_spread = np.zeros(len(labels), bool)
+    while True:
+        level.halo.update(labels)
+        front = np.flatnonzero((labels >= 0) & ~has_spread).astype(np.int32)
+        if not level.comm.any(len(front)):
+            return
+        yield
+        has_spread[front] = True
+        count = _hand_on(*level.incidence, front, labels, edge_labels, edges_reached)
+        _hand_on(offsets, pins, edges_reached[:count], edge_labels, labels, reached)
+
+
+@kernel
+def _hand_on(
+    offsets: Array, entries: Array, rows: Array, labels: Array, targets: Array, reached: Array
+) -> int:
+    """Give each row's label to those of its entries that have none. A hub passes nothing on."""
+    count = 0
+    for place in range(len(rows)):
+        if place + 2 * _AHEAD < len(rows):
+            prefetch(offsets, rows[place + 2 * _AHEAD])
+            prefetch(entries, offsets[rows[place + _AHEAD]])
+        row = rows[place]
+        if offsets[row + 1] - offsets[row] <= LONGEST_FOLLOWED:
+            for entry in range(offsets[row], offsets[row + 1]):
+                if targets[entries[entry]] < 0:
+                    targets[entries[entry]], reached[count] = labels[row], entries[entry]
+                    count += 1
+    return count

@@ -1,0 +1,148 @@
+"""One level of the hierarchy: a distributed hypergraph that carries every load as a column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from engpar_mesh.graph.halo import Halo
+from engpar_mesh.parallel.arrays import Array, row_of_entries, rows_with, run_starts, take
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.partitioning.hypergraph.components import Pieces
+from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence, Tally, tally, transpose
+
+
+class Vertices(NamedTuple):
+    """A row per owned vertex."""
+
+    #: By load columns. One per edge kind comes first, for the edges that lie inside the vertex.
+    weights: Array
+    masses: Array  #: the share of all data that moves with the vertex
+    homes: Array  #: the part that it started in, or -1
+    fixed: Array  #: the part that it must be in, or -1
+
+
+@dataclass(frozen=True)
+class Level:
+    """Owned vertices come before ghosts, and a rank holds every edge of its vertices."""
+
+    halo: Halo
+    ghost_owners: Array
+    vertices: Vertices
+    edges: Edges
+    in_volume: Array  #: per edge kind, 1 if it counts in the volume, else 0
+
+    @staticmethod
+    def numbered(
+        comm: Comm,
+        starts: Array,
+        ghost_ids: Array,
+        vertices: Vertices,
+        edges: Edges,
+        in_volume: Array,
+    ) -> Level:
+        """A level whose ids run on from rank to rank, as in `starts`. Ghosts come by owner."""
+        owned = np.arange(starts[comm.rank], starts[comm.rank + 1])
+        owners = (np.searchsorted(starts, ghost_ids, side="right") - 1).astype(np.int32)
+        halo = Halo(comm, IdIndex(owned), len(owned), ghost_ids.astype(np.int64), owners)
+        return Level(halo, owners, vertices, edges, in_volume)
+
+    @property
+    def comm(self) -> Comm:
+        return self.halo.comm
+
+    @property
+    def n_owned(self) -> int:
+        return self.halo.n_owned
+
+    @property
+    def n_local(self) -> int:
+        return self.halo.n_local
+
+    @property
+    def n_kinds(self) -> int:
+        return len(self.in_volume)
+
+    @cached_property
+    def n_global(self) -> int:
+        """Collective on first use."""
+        return self.comm.total(self.n_owned)
+
+    @cached_property
+    def incidence(self) -> Incidence:
+        return transpose(self.edges, self.n_local)
+
+    @cached_property
+    def owners(self) -> Array:
+        """The rank of each local vertex."""
+        return np.concatenate([np.full(self.n_owned, self.comm.rank, np.int32), self.ghost_owners])
+
+    @cached_property
+    def interface_rows(self) -> Array:
+        """The edges that have a ghost pin."""
+        if self.n_local == self.n_owned:
+            return np.empty(0, np.int32)
+        return rows_with(self.edges.offsets, self.edges.pins >= self.n_owned)
+
+    @cached_property
+    def interface(self) -> Edges:
+        return self.edges.select(self.interface_rows)
+
+    @cached_property
+    def counted(self) -> Array:
+        """Marks each edge on one rank only."""
+        counted = np.ones(len(self.edges.weights), bool)
+        counted[self.interface_rows] = self.leads(np.arange(self.comm.size))
+        return counted
+
+    @cached_property
+    def spread_weights(self) -> Array:
+        """The load columns, with each edge's weight dealt out to its pins."""
+        offsets, pins, weights, kinds = self.edges
+        rows, size = row_of_entries(offsets), self.n_local * self.n_kinds
+        places = pins.astype(np.intp) * self.n_kinds + take(kinds, rows)
+        dealt = np.bincount(places, take(weights / np.diff(offsets), rows), size)
+        spread = self.vertices.weights.copy()
+        spread[:, : self.n_kinds] += dealt.reshape(self.n_local, self.n_kinds)[: self.n_owned]
+        return spread
+
+    def leads(self, turns: Array) -> Array:
+        """For each interface edge, whether this rank has the earliest turn of those that pin it."""
+        offsets, pins = self.interface.offsets, self.interface.pins
+        earliest = np.minimum.reduceat(take(turns[self.owners], pins), offsets[:-1])
+        return np.asarray(earliest == turns[self.comm.rank])
+
+    def tally(self, local_parts: Array, nparts: int) -> Tally:
+        """This rank's share of the edge measures."""
+        return tally(self.edges, self.counted, local_parts, nparts, self.n_kinds)
+
+    def pieces(self, local_parts: Array) -> Pieces:
+        """The pieces of the parts. Collective."""
+        edges = self.edges
+        if not self.in_volume.all():
+            edges = edges.select(np.flatnonzero(self.in_volume[edges.kinds]))
+        return Pieces(self.comm, [edges], local_parts, self.n_owned, self.halo.update)
+
+
+def own_rng(comm: Comm, shared: np.random.Generator) -> np.random.Generator:
+    """A generator for this rank alone, from one that stays in the same state on all ranks."""
+    return np.random.default_rng([int(shared.integers(2**31)), comm.rank])
+
+
+def places_in_runs(ordered: Array) -> Array:
+    """For each entry, how many equal ones come straight before it."""
+    places = np.arange(len(ordered))
+    places -= np.maximum.accumulate(places * run_starts(ordered))
+    return places
+
+
+def sum_by_label(labels: Array, rows: Array, n_labels: int) -> Array:
+    """The sum of the rows of a 2-D array that have each label."""
+    sums = np.zeros((n_labels, rows.shape[1]))
+    for column in range(rows.shape[1]):
+        sums[:, column] = np.bincount(labels, rows[:, column], n_labels)
+    return sums

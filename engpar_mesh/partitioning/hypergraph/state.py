@@ -1,0 +1,49 @@
+"""How a level's labels stand against the goal."""
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.partitioning.goal import Goal, Score
+from engpar_mesh.partitioning.hypergraph.level import Level, sum_by_label
+
+
+class Standing:
+    """A level's labels with their loads, volume and cost. Collective."""
+
+    def __init__(self, level: Level, goal: Goal, parts: Array) -> None:
+        self.level, self.goal = level, goal
+        #: Per owned vertex and ghost.
+        self.local_parts: Array = np.array(level.halo.extend(parts), np.int32)
+        self.measure()
+
+    @property
+    def parts(self) -> Array:
+        return self.local_parts[: self.level.n_owned]
+
+    def measure(self) -> None:
+        """Count everything afresh."""
+        level, nparts = self.level, self.goal.nparts
+        tally, labels = level.tally(self.local_parts, nparts), self.parts.astype(np.intp)
+        loads = sum_by_label(labels, level.vertices.weights, nparts)
+        loads[:, : level.n_kinds] += tally.loads
+        self.loads = level.comm.allreduce(loads)
+        self.volume = float(level.comm.allreduce(tally.volumes @ level.in_volume))
+        self.sizes = level.comm.allreduce(np.bincount(labels, minlength=nparts))
+        self.cut_edges = tally.cut_edges
+
+    def cost(self) -> float:
+        """The volume plus the toll on what has moved."""
+        if not self.goal.toll:
+            return self.volume
+        vertices = self.level.vertices
+        moved = self.level.comm.allreduce(vertices.masses[self.parts != vertices.homes].sum())
+        return self.volume + self.goal.toll * float(moved)
+
+    def score(self) -> Score:
+        return self.goal.score(self.loads, self.sizes, self.cost())
+
+    def overload(self) -> float:
+        """The share of the load that lies above the tolerances, summed over the columns."""
+        even = self.goal.even_loads(self.loads)
+        above = np.maximum(self.loads / even - self.goal.tolerances, 0.0)
+        return float((self.goal.shares @ above).sum())

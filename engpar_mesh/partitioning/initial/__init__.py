@@ -1,0 +1,1 @@
+"""First partitions of a level that has none yet, or is far from balance."""

@@ -1,0 +1,73 @@
+"""METIS on a small graph, guarded against the inputs that it mishandles."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pymetis
+import scipy.sparse
+
+from engpar_mesh.parallel.arrays import Array, row_of_entries
+from engpar_mesh.partitioning.hypergraph.level import Level
+
+_LARGEST_CLIQUE = 24
+_WEIGHT_UNITS = 1e8  # the sums fit a METIS built with 32-bit integers too
+_FEWEST_PER_PART = 4
+
+
+def clique_graph(level: Level) -> scipy.sparse.csr_array[Any]:
+    """A plain graph whose cut resembles the volume. A long edge becomes a chain of its pins."""
+    offsets, pins, weights, kinds = level.edges
+    degrees, rows, n = np.diff(offsets), row_of_entries(offsets), level.n_local
+    weights = weights * level.in_volume[kinds]
+    is_long = degrees > _LARGEST_CLIQUE
+    # A random split of d pins cuts d (d + 1) / 6 of their pairs.
+    pair_weights = 6 * weights * ~is_long / (degrees * (degrees + 1.0))
+    short = np.flatnonzero(~is_long[rows])
+    members = scipy.sparse.csr_array(
+        (np.sqrt(pair_weights)[rows[short]], (rows[short], pins[short])), (len(degrees), n)
+    )
+    chained = np.flatnonzero(is_long[rows[1:]] & (rows[1:] == rows[:-1]))
+    chains = scipy.sparse.csr_array(
+        ((weights / degrees)[rows[chained]], (pins[chained], pins[chained + 1])), (n, n)
+    )
+    upper = scipy.sparse.triu(members.T.tocsr() @ members + chains + chains.T, 1, format="csr")
+    return scipy.sparse.csr_array(upper + upper.T)
+
+
+def metis_parts(
+    graph: scipy.sparse.csr_array[Any], weights: Array, shares: Array, tolerance: float, seed: int
+) -> Array:
+    """A part per vertex of a symmetric graph without a diagonal. Parts may come out empty."""
+    if len(weights) < _FEWEST_PER_PART * len(shares):
+        return _deal(weights, shares)
+    # METIS prints from C when a bisection leaves a side with no vertex, as a heavy one can.
+    weights = np.minimum(_in_units(weights), _WEIGHT_UNITS * shares.min() / _FEWEST_PER_PART + 1)
+    options = pymetis.Options(seed=seed, ufactor=int(np.clip(1000 * (tolerance - 1), 1, 500)))
+    result = pymetis.part_graph(
+        len(shares),
+        pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64)),
+        vweights=weights.astype(np.int64),
+        eweights=_in_units(graph.data),
+        tpwgts=shares.tolist(),
+        recursive=False,
+        options=options,
+    )
+    return np.array(result.vertex_part, np.int32)
+
+
+def _in_units(weights: Array) -> Array:
+    scaled: Array = weights / (weights.sum() or 1.0) * _WEIGHT_UNITS
+    return scaled.astype(np.int64) + 1
+
+
+def _deal(weights: Array, shares: Array) -> Array:
+    """Round by round, the heaviest vertices go to the parts with the most room."""
+    order, parts = np.argsort(-weights, kind="stable"), np.empty(len(weights), np.int32)
+    room = shares * weights.sum()
+    for start in range(0, len(order), len(shares)):
+        dealt = order[start : start + len(shares)]
+        parts[dealt] = np.argsort(-room, kind="stable")[: len(dealt)]
+        room[parts[dealt]] -= weights[dealt]
+    return parts

@@ -1,0 +1,122 @@
+"""The coarsest level, whole on every rank: ways to a first partition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.partitioning.balancing.relabel import best_names
+from engpar_mesh.partitioning.goal import Goal
+from engpar_mesh.partitioning.hypergraph.level import Level, places_in_runs, sum_by_label
+from engpar_mesh.partitioning.hypergraph.state import Standing
+from engpar_mesh.partitioning.initial.load_flows import shift_load
+from engpar_mesh.partitioning.initial.metis import clique_graph, metis_parts
+
+#: What it costs load to leap to a distant part, in borders crossed.
+_STRAIGHT, _MIXED, _DIFFUSING = 1.3, 2.6, 50.0
+#: Refinement alone copes with this much overload, over the tolerance.
+_SLIGHT = 0.1
+
+
+class Starts:
+    """Each way honours `fixed`."""
+
+    def __init__(self, level: Level, goal: Goal, rng: np.random.Generator) -> None:
+        self._level, self._goal, self._rng = level, goal, rng
+
+    def afresh(self, count: int) -> list[Callable[[], Array]]:
+        """Partitions that ignore where the vertices are."""
+        return [self._by_metis] * count
+
+    def from_homes(self) -> list[Callable[[], Array]]:
+        """Partitions near the one that there is."""
+        parts = self._pinned(self._level.vertices.homes)
+        standing = Standing(self._level, self._goal, parts)
+        if standing.sizes.all() and not self._is_far_out(standing, 0.0):
+            return [parts.copy]
+        return [
+            partial(self._shifted, parts, leap, 0.0) for leap in (_DIFFUSING, _STRAIGHT, _MIXED)
+        ]
+
+    def traded(self) -> list[Callable[[], Array]]:
+        """The partition that there is, after the trades that refinement could not find."""
+        return [partial(self._traded, leap) for leap in (_STRAIGHT, _MIXED)]
+
+    def _traded(self, leap_cost: float) -> Array:
+        parts = self._level.vertices.homes.copy()
+        self._shift(parts, self._goal.columns, leap_cost)
+        return parts
+
+    @cached_property
+    def _graph(self) -> scipy.sparse.csr_array[Any]:
+        return clique_graph(self._level)
+
+    def _by_metis(self) -> Array:
+        level, goal = self._level, self._goal
+        weights = level.spread_weights[:, goal.columns]
+        blend = (weights / np.maximum(weights.sum(axis=0), 1e-300)).sum(axis=1)
+        seed, tolerance = int(self._rng.integers(2**31)), float(goal.tolerances.min())
+        parts = metis_parts(self._graph, blend, goal.shares, 1 + 0.8 * (tolerance - 1), seed)
+        _, masses, homes, fixed = level.vertices
+        wishes, stakes = np.where(fixed >= 0, fixed, homes), masses + (fixed >= 0)
+        parts = best_names(level.comm, parts, wishes, stakes, goal.shares)[parts]
+        leap_cost = _STRAIGHT if self._rng.random() < 0.5 else _MIXED
+        return self._shifted(self._pinned(parts), leap_cost, _SLIGHT)
+
+    def _pinned(self, parts: Array) -> Array:
+        fixed = self._level.vertices.fixed
+        return np.where(fixed >= 0, fixed, parts)
+
+    def _is_far_out(self, standing: Standing, slack: float) -> bool:
+        """Whether refinement could not cope alone. Cut edges make edge loads rougher."""
+        goal = self._goal
+        fullness = (standing.loads / goal.even_loads(standing.loads)).max(axis=0)
+        slacks = np.where(np.arange(goal.n_columns) < self._level.n_kinds, 2 * _SLIGHT, slack)
+        return bool((fullness > goal.tolerances + slacks).any())
+
+    def _shifted(self, parts: Array, leap_cost: float, slack: float) -> Array:
+        level, goal, parts = self._level, self._goal, parts.copy()
+        if level.n_owned > goal.nparts:
+            if not np.bincount(parts, minlength=goal.nparts).all():
+                # A new part first takes a piece of one other, then both draw on their neighbours.
+                for floor in (0.45, 0.8):
+                    self._shift(parts, goal.columns[:1], leap_cost, floor)
+            if self._is_far_out(Standing(level, goal, parts), slack):
+                self._shift(parts, goal.columns, leap_cost)
+        return self._filled(parts)
+
+    def _shift(self, parts: Array, columns: list[int], leap_cost: float, floor: float = 0) -> None:
+        """Bring each part within its tolerances, and above `floor` of an even load."""
+        level, goal = self._level, self._goal
+        standing = Standing(level, goal, parts)
+        columns = [column for column in columns if standing.loads[:, column].any()]
+        if not columns:
+            return
+        weights = level.spread_weights[:, columns]
+        held = sum_by_label(parts, weights, goal.nparts)
+        weights = weights * (standing.loads[:, columns] / np.maximum(held, 1e-300))[parts]
+        even = goal.even_loads(standing.loads)[:, columns]
+        allowed = np.minimum(goal.tolerances[columns], 2 / goal.shares.min())
+        bounds = (even * floor, even * (1 + 0.9 * (allowed - 1)))
+        # A vertex that carries only other loads would upset them for nothing.
+        is_idle = ~level.vertices.weights[:, level.n_kinds :].any(axis=1)
+        movable = (level.vertices.fixed < 0) & (weights.any(axis=1) | is_idle)
+        shift_load(self._graph, parts, weights, movable, bounds, leap_cost)
+
+    def _filled(self, parts: Array) -> Array:
+        """Give each empty part a vertex, from the parts that have the most."""
+        sizes = np.bincount(parts, minlength=self._goal.nparts)
+        empty = np.flatnonzero(sizes == 0)
+        if len(empty):
+            is_free = self._level.vertices.fixed < 0
+            order = np.lexsort((is_free, parts))
+            places = places_in_runs(parts[order])
+            spare = np.flatnonzero((places > 0) & is_free[order])
+            donated = order[spare[np.argsort(-places[spare], kind="stable")]][: len(empty)]
+            parts[donated] = empty[: len(donated)]
+        return parts

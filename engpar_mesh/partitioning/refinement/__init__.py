@@ -1,0 +1,1 @@
+"""Local search that lowers the volume, under a penalty on overload."""

@@ -1,0 +1,64 @@
+"""Say which tolerances were missed, and what stands in the way where that can be shown."""
+
+import numpy as np
+
+from engpar_mesh.graph.edges import EdgeKey
+from engpar_mesh.graph.share import Share
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.partitioning.hypergraph.level import sum_by_label
+from engpar_mesh.partitioning.options import VERTICES, weight_columns
+from engpar_mesh.partitioning.reporting.measures import Report
+
+
+def explain_miss(
+    share: Share, report: Report, priorities: dict[EdgeKey, float], shares: Array, fixed: Array
+) -> str | None:
+    """A sentence per missed criterion, or None. Collective."""
+    sentences = []
+    for place, (key, tolerance) in enumerate(priorities.items()):
+        if report.imbalance[key] <= tolerance:
+            continue
+        cause = _obstacle(share, report, key, tolerance * shares, fixed)
+        if cause is None:
+            cause = "no better partition was found"
+            cause += " that keeps the earlier criteria" if place else ""
+        sentences.append(
+            f"the imbalance of {key!r} is {report.imbalance[key]:.6g}, over its tolerance of "
+            f"{tolerance:g}: {cause}"
+        )
+    return "; ".join(sentences) or None
+
+
+def _obstacle(
+    share: Share, report: Report, key: EdgeKey, allowed: Array, fixed: Array
+) -> str | None:
+    comm, n_global = share.layout.comm, int(share.layout.starts[-1])
+    if n_global < report.nparts:
+        return f"there are more parts ({report.nparts}) than vertices ({n_global})"
+    if key != VERTICES:
+        return None
+    weights = weight_columns(share)
+    limits = np.outer(allowed, report.loads[key].reshape(report.nparts, -1).sum(axis=0))
+    if comm.any((weights > limits.max(axis=0)).any()):
+        return "one vertex is heavier than a part may be"
+    if share.groups is not None:
+        members = np.flatnonzero(share.groups >= 0)
+        of_groups = Directory(comm, share.groups[members]).combine(weights[members], "sum")
+        if comm.any((of_groups > limits.max(axis=0)).any()):
+            return "one group is heavier than a part may be"
+    pinned = comm.allreduce(sum_by_label(fixed[fixed >= 0], weights[fixed >= 0], report.nparts))
+    if (pinned > limits).any():
+        return f"the vertices fixed to part {np.nonzero(pinned > limits)[0][0]} overload it"
+    return _whole_numbers_obstacle(share, weights, limits, report)
+
+
+def _whole_numbers_obstacle(
+    share: Share, weights: Array, limits: Array, report: Report
+) -> str | None:
+    if share.layout.comm.any((weights != np.round(weights)).any()):
+        return None
+    totals = report.loads[VERTICES].reshape(report.nparts, -1).sum(axis=0)
+    if (np.floor(limits * (1 + 1e-12)).sum(axis=0) < totals).any():
+        return "the parts are too small for whole weights to divide so evenly"
+    return None
