@@ -1,15 +1,13 @@
-"""Numba kernels: compiled on first use, by one process at a time, and cached on disk.
+"""Numba kernels, compiled on first use.
 
 Kernels allocate nothing, so they run without reference counting, which would dominate their inner
 loops. Each must always be called with the same types, or it is compiled again.
 """
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -18,6 +16,7 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
+from engpar_mesh.kernels.cache import KernelCache
 from engpar_mesh.parallel.arrays import Array, frozen
 
 P = ParamSpec("P")
@@ -39,19 +38,30 @@ def inlined(function: Callable[P, T]) -> Callable[P, T]:
 
 def kernel(function: Callable[P, T]) -> Callable[P, T]:
     """Compile a function that Python calls."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    # Numba tries the package's folder, then the user's cache folder; neither need be writable.
-    with suppress(RuntimeError):
-        dispatcher.enable_caching()
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         if not dispatcher.overloads:
-            with _turn_to_compile(dispatcher.stats.cache_path, function.__name__):
-                dispatcher.compile(tuple(map(numba.typeof, args)))
+            _compile(dispatcher, tuple(map(numba.typeof, args)))
         return cast(T, dispatcher(*args, **kwargs))
 
     return call
+
+
+def _compile(dispatcher: Any, signature: tuple[object, ...]) -> None:
+    """Load a kernel, or compile it while other processes wait for the result."""
+    with ExitStack() as stack:
+        stack.enter_context(event.install_listener("numba:compile", _Announcer()))
+        cache = None
+        with suppress(RuntimeError):  # no folder is writable
+            cache = KernelCache(dispatcher.py_func)
+        if cache is not None:
+            dispatcher._cache = cache
+            if cache.is_empty:
+                _announce.get()()
+            stack.enter_context(cache.locked())
+        dispatcher.compile(signature)
 
 
 def _prefetch(_typing: object, array: Any, index: Any) -> tuple[object, object]:
@@ -92,19 +102,3 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
     def on_end(self, _: object) -> None:
         pass
-
-
-@contextmanager
-def _turn_to_compile(folder: str | None, name: str) -> Iterator[None]:
-    """Wait while another process compiles this kernel, so as to load its result."""
-    with ExitStack() as stack:
-        stack.enter_context(event.install_listener("numba:compile", _Announcer()))
-        if folder is not None and sys.platform != "win32":
-            import fcntl
-
-            if not any(Path(folder).glob(f"*.{name}-*.nbi")):
-                _announce.get()()
-            with suppress(OSError):  # some cluster file systems have no locks
-                lock = stack.enter_context(Path(folder, f"{name}.lock").open("a"))
-                fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
