@@ -19,12 +19,13 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.partitioning import options
 from engpar_mesh.partitioning.coarsening.band import narrow
+from engpar_mesh.partitioning.coarsening.tuning import LOWEST_COST_FOR_A_BAND
 from engpar_mesh.partitioning.goal import Score
-from engpar_mesh.partitioning.hypergraph.state import Standing
+from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.initial.rcb import bisect_coordinates
 from engpar_mesh.partitioning.multilevel import Multilevel, Progress, kept_in_place
-from engpar_mesh.partitioning.presets import effort_for
-from engpar_mesh.partitioning.problem import Problem, masses_of
+from engpar_mesh.partitioning.presets import preset_for
+from engpar_mesh.partitioning.problem import Problem, weight_fractions
 from engpar_mesh.partitioning.reporting.measures import Report, measure
 from engpar_mesh.partitioning.reporting.reasons import explain_miss
 
@@ -32,7 +33,6 @@ Priorities = Mapping[str, float] | Mapping[int, float] | Mapping[EdgeKey, float]
 Method = Literal["multilevel", "rcb"] | Callable[[Graph, int], ArrayLike]
 
 _DEFAULT_MIGRATION_COST = 1.0
-_LOWEST_COST_FOR_A_BAND = 0.25  # below it, the best answer may lie far from the boundaries
 _HIGHEST_MIGRATION_COST = 1e6  # beyond it, the volume would be lost in rounding
 
 
@@ -111,13 +111,15 @@ def balance(
     volume / starting volume + `migration_cost` * share moved. The rest is as for `partition`.
     """
     share = share_of(g, "balance")
-    homes, count = options.read_parts(share, parts, nparts)
+    old_parts, count = options.checked_parts(share, parts, nparts)
     with share.layout.comm.together() as agreed:
         cost = options.as_migration_cost(migration_cost, _DEFAULT_MIGRATION_COST)
         agreed["migration_cost"] = cost
     job = _Job(share, count, priorities, targets, fixed, seed, progress)
     with job.reporting():
-        return job.result(job.improve(homes, min(cost, _HIGHEST_MIGRATION_COST), True), homes)
+        return job.result(
+            job.improve(old_parts, min(cost, _HIGHEST_MIGRATION_COST), True), old_parts
+        )
 
 
 def _method_name(share: Share, method: object) -> str:
@@ -134,7 +136,7 @@ def _method_name(share: Share, method: object) -> str:
 
 def _call(g: Graph, share: Share, method: Callable[[Graph, int], ArrayLike], nparts: int) -> Array:
     with share.layout.comm.together():
-        return options.as_labels(share, method(g, nparts), "the method's result", 0, nparts)
+        return options.as_vertex_labels(share, method(g, nparts), "the method's result", 0, nparts)
 
 
 class _Job:
@@ -161,7 +163,7 @@ class _Job:
                 raise InputError(f"progress must be a function or None, not {progress!r}")
         options.check_fixed_groups(share, self._fixed)
         self._rng, self._listener = np.random.default_rng(number), progress
-        self._effort = effort_for(self._comm, sum(len(held.pins) for held in share.edges.values()))
+        self._preset = preset_for(self._comm, sum(len(held.pins) for held in share.edges.values()))
         self._stage, self._fraction = "starting", 0.0
         self._failure: Exception | None = None
 
@@ -196,72 +198,79 @@ class _Job:
         if self._is_trivial:
             return np.zeros(len(self._fixed), np.int32)
         problem = self._problem(np.full(len(self._fixed), -1, np.int32))
-        return self._solve(problem, keeps_homes=False)[0]
+        return self._solve(problem, repartitions=False)[0]
 
     def bisect(self) -> Array:
         """Boxes of even vertex weight."""
         layout, coords = self._share.layout, self._share.coords
         assert coords is not None
-        weights = masses_of(self._share) + 1e-6 / max(layout.starts[-1], 1)
+        weights = weight_fractions(self._share) + 1e-6 / max(layout.starts[-1], 1)
         return bisect_coordinates(self._comm, coords[: layout.n_owned], weights, self._shares)
 
-    def improve(self, homes: Array, migration_cost: float, even_if_met: bool) -> Array:
+    def improve(self, old_parts: Array, migration_cost: float, even_if_met: bool) -> Array:
         """Better labels than these, or these again, with groups whole and fixed vertices placed."""
         if self._is_trivial:
-            return homes.copy()
-        problem = self._problem(homes)
-        _, _, homes, fixed = problem.level.vertices
-        start = Standing(problem.level, problem.goal, np.where(fixed >= 0, fixed, homes))
-        start.goal = replace(problem.goal, toll=migration_cost * (start.volume or 1e-9))
+            return old_parts.copy()
+        problem = self._problem(old_parts)
+        _, _, old_parts, fixed = problem.level.vertices
+        start = State(problem.level, problem.goal, np.where(fixed >= 0, fixed, old_parts))
+        start.goal = replace(problem.goal, migration_weight=migration_cost * (start.volume or 1e-9))
         before, unchanged = start.score(), problem.graph_parts(start.parts)
         if before.met and not before.empty_parts and not even_if_met:
             return unchanged
         problem.goal, found = start.goal, None
-        if self._effort.narrows and migration_cost >= _LOWEST_COST_FOR_A_BAND:
+        if self._preset.uses_band and migration_cost >= LOWEST_COST_FOR_A_BAND:
             found = self._solve_in_band(problem.copy(), start)
-        parts, score = found or self._solve(problem.copy(), keeps_homes=True)
+        parts, score = found or self._solve(problem.copy(), repartitions=True)
         # The margin keeps rounding from passing off a higher volume as a lower one.
         if not score < before._replace(cost=before.cost * (1 - 1e-10)):
             return unchanged
-        score = self._without_toll(score, problem.goal.toll, parts != unchanged)
+        score = self._without_migration(score, problem.goal.migration_weight, parts != unchanged)
         if migration_cost and score.cost < start.volume / 2:
             # So poor a start overprices moving, which would leave the parts in many pieces.
-            problem.goal = replace(problem.goal, toll=migration_cost * max(score.cost, 1e-9))
-            others, rival = self._solve(problem, keeps_homes=True)
-            if self._without_toll(rival, problem.goal.toll, others != unchanged) < score:
+            problem.goal = replace(
+                problem.goal, migration_weight=migration_cost * max(score.cost, 1e-9)
+            )
+            others, rival = self._solve(problem, repartitions=True)
+            if (
+                self._without_migration(rival, problem.goal.migration_weight, others != unchanged)
+                < score
+            ):
                 return others
         return parts
 
-    def _without_toll(self, score: Score, toll: float, has_moved: Array) -> Score:
-        moved = float(self._comm.allreduce(masses_of(self._share)[has_moved].sum()))
-        return score._replace(cost=score.cost - toll * moved)
+    def _without_migration(self, score: Score, migration_weight: float, has_moved: Array) -> Score:
+        moved = float(self._comm.allreduce(weight_fractions(self._share)[has_moved].sum()))
+        return score._replace(cost=score.cost - migration_weight * moved)
 
-    def _problem(self, homes: Array) -> Problem:
-        return Problem(self._share, self._priorities, self._shares, self._fixed, homes)
+    def _problem(self, old_parts: Array) -> Problem:
+        return Problem(self._share, self._priorities, self._shares, self._fixed, old_parts)
 
-    def _solve_in_band(self, problem: Problem, start: Standing) -> tuple[Array, Score] | None:
+    def _solve_in_band(self, problem: Problem, start: State) -> tuple[Array, Score] | None:
         band = narrow(start)
         if band is None:
             return None
         problem.adopt(*band)
-        parts, score = self._solve(problem, keeps_homes=True)
+        parts, score = self._solve(problem, repartitions=True)
         return (parts, score) if score.met else None
 
-    def _solve(self, problem: Problem, keeps_homes: bool) -> tuple[Array, Score]:
+    def _solve(self, problem: Problem, repartitions: bool) -> tuple[Array, Score]:
         problem.arrange(self._rng)
         level, goal = problem.level, problem.goal
-        found = Multilevel(goal, keeps_homes, self._effort, self._rng, self._progress).run(level)
-        parts = kept_in_place(level, found.parts, goal) if keeps_homes else found.parts
+        found = Multilevel(goal, repartitions, self._preset, self._rng, self._progress).run(level)
+        parts = kept_in_place(level, found.parts, goal) if repartitions else found.parts
         return problem.graph_parts(parts), found.score
 
-    def result(self, parts: Array, homes: Array | None) -> PartitionResult:
+    def result(self, parts: Array, old_parts: Array | None) -> PartitionResult:
         """Measure the labels on the graph itself, so that `met` rests on no estimate."""
         self._progress("measuring", 0.95)
         report = measure(self._share, parts, self._shares)
         reason = explain_miss(self._share, report, self._priorities, self._shares, self._fixed)
         moved = None
-        if homes is not None:
-            moved = float(self._comm.allreduce(masses_of(self._share)[parts != homes].sum()))
+        if old_parts is not None:
+            moved = float(
+                self._comm.allreduce(weight_fractions(self._share)[parts != old_parts].sum())
+            )
         return PartitionResult(
             parts, report.nparts, reason is None, reason, moved, self._priorities, report
         )

@@ -35,13 +35,13 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class Goal:
-    """Minimise volume + toll * share moved, within a tolerance on each criterion's load columns."""
+    """Minimise volume + `migration_weight` * share moved, within each criterion's tolerance."""
 
     shares: Array
     criteria: tuple[tuple[tuple[int, ...], float], ...]
     n_columns: int
     whole_columns: tuple[int, ...]  #: those in which every load is a whole number
-    toll: float = 0.0
+    migration_weight: float = 0.0
     n_firm: int = 0  #: so many of the first criteria may not be pushed over, even for a while
 
     @property

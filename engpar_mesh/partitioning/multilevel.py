@@ -12,107 +12,103 @@ from engpar_mesh.parallel.arrays import Array, row_of_entries, take
 from engpar_mesh.parallel.exchange import allgather_rows
 from engpar_mesh.partitioning.balancing.relabel import best_names
 from engpar_mesh.partitioning.balancing.strays import absorb_strays
-from engpar_mesh.partitioning.balancing.tolerances import Finisher
+from engpar_mesh.partitioning.balancing.tolerances import Balancer
+from engpar_mesh.partitioning.balancing.tuning import TRADING_ROOMS, WORTH_OF_CONNECTION
+from engpar_mesh.partitioning.coarsening import tuning
 from engpar_mesh.partitioning.coarsening.clustering import cluster
 from engpar_mesh.partitioning.coarsening.contraction import contract
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
 from engpar_mesh.partitioning.initial.starts import Starts
+from engpar_mesh.partitioning.initial.tuning import MOST_STARTS_A_RANK
 from engpar_mesh.partitioning.placement.redistribution import replicate
-from engpar_mesh.partitioning.presets import Effort
+from engpar_mesh.partitioning.presets import Preset
 from engpar_mesh.partitioning.refinement.refiner import Refiner
+from engpar_mesh.partitioning.refinement.tuning import FIRST_PENALTY_FACTORS
 
 Progress = Callable[[str, float], None]
-
-_WHOLE_UP_TO = 500
-_COARSEST, _COARSEST_PER_PART = 3000, 30
-_LEAST_SHRINKAGE = 0.95
-_LONGEST_SPLIT = 8
-_MOST_STARTS_A_RANK = 8
-#: A cut round clusters of n vertices is about n to this power longer than it will be once refined.
-_RAGGEDNESS_POWER = 0.13
-#: The fraction of the tolerances that each further attempt at several criteria plans to use.
-_ROOMS = (0.5, 0.2, 0.1)
-_FIRST_PRESSURES = (8.0, 4.0, 2.0)
 
 
 class _Candidate(NamedTuple):
     merit: Score
     parts: Array
-    prices: Array
+    multipliers: Array
 
 
 @dataclass
 class Multilevel:
-    """One run. With `keeps_homes` it improves the parts that the level's vertices are in."""
+    """One run. With `repartitions` it improves the parts that the level's vertices are in."""
 
     goal: Goal
-    keeps_homes: bool
-    effort: Effort
+    repartitions: bool
+    preset: Preset
     rng: np.random.Generator
     progress: Progress
 
-    def run(self, finest: Level) -> Finisher:
+    def run(self, finest: Level) -> Balancer:
         """Collective. The result holds the labels and their score."""
-        finisher = Finisher(finest, self.goal, self.effort, self.rng)
-        finisher.press(*self._cycle(finest))
-        for room in _ROOMS if len(self.goal.columns) > 1 else ():
-            if finisher.score.met:
+        balancer = Balancer(finest, self.goal, self.preset, self.rng)
+        balancer.balance(*self._cycle(finest))
+        for room in TRADING_ROOMS if len(self.goal.columns) > 1 else ():
+            if balancer.score.met:
                 break
-            stuck = replace(finest, vertices=finest.vertices._replace(homes=finisher.parts))
+            stuck = replace(finest, vertices=finest.vertices._replace(old_parts=balancer.parts))
             again = Multilevel(
-                self.goal.tightened(room), True, self.effort, self.rng, lambda *_: None
+                self.goal.tightened(room), True, self.preset, self.rng, lambda *_: None
             )
-            finisher.press(*again._cycle(stuck, trades=True))
-        finisher.mend()
-        if not self.keeps_homes:
-            finisher.connect()
-        return finisher
+            balancer.balance(*again._cycle(stuck, trades=True))
+        balancer.enforce()
+        if not self.repartitions:
+            balancer.connect()
+        return balancer
 
     def _cycle(self, finest: Level, trades: bool = False) -> tuple[Array, Array]:
-        """Labels and prices for the finest level. With `trades`, starts from `Starts.traded`."""
+        """The finest level's labels and multipliers. With `trades`, from `Starts.traded`."""
         levels, clusterings = self._coarsen(finest)
         self.progress("first parts", 0.3)
-        parts, prices = self._solve_coarsest(levels[-1], finest.n_global, trades)
+        parts, multipliers = self._solve_coarsest(levels[-1], finest.n_global, trades)
         coarsest = levels[-1]
         while len(levels) > 1:
             level = levels.pop()
             self.progress("refining", 0.9 - 0.5 * len(levels) / (len(levels) + 1))
             if level is not coarsest:
-                refiner = Refiner(level, self.goal, parts, self.rng, prices)
-                refiner.improve(self.effort)
-                parts, prices = refiner.parts, refiner.prices
+                refiner = Refiner(level, self.goal, parts, self.rng, multipliers)
+                refiner.improve(self.preset)
+                parts, multipliers = refiner.parts, refiner.multipliers
             parts = take(parts, clusterings.pop())
-        return parts, prices
+        return parts, multipliers
 
     def _coarsen(self, finest: Level) -> tuple[list[Level], list[Array]]:
         nparts, rng = self.goal.nparts, own_rng(finest.comm, self.rng)
-        wanted = min(max(_COARSEST, _COARSEST_PER_PART * nparts), finest.n_global // 4)
-        wanted = max(wanted, 8 * nparts, _WHOLE_UP_TO)
+        wanted = min(
+            max(tuning.COARSEST, tuning.COARSEST_PER_PART * nparts),
+            finest.n_global // tuning.LEAST_REDUCTION,
+        )
+        wanted = max(wanted, tuning.FEWEST_PER_PART * nparts, tuning.WHOLE_UP_TO)
         totals = finest.comm.allreduce(finest.vertices.weights.sum(axis=0))
         scales = np.where(totals > 0, 1 / np.maximum(totals, 1e-300), 0.0)
         scales[: finest.n_kinds] = 0
-        heaviest = 3 / wanted * max(int(np.count_nonzero(scales)), 1)
+        heaviest = tuning.HEAVIEST_CLUSTER / wanted * max(int(np.count_nonzero(scales)), 1)
         levels, clusterings = [finest], []
-        while (level := levels[-1]).n_global > 1.3 * wanted:
+        while (level := levels[-1]).n_global > tuning.NEAR_ENOUGH * wanted:
             self.progress("coarsening", 0.3 * (1 - level.n_global / finest.n_global))
-            weights, _, homes, fixed = level.vertices
-            keys = (homes.astype(np.int64) << 32) + fixed
+            weights, _, old_parts, fixed = level.vertices
+            keys = (old_parts.astype(np.int64) << 32) + fixed
             size = int(
                 np.clip(
                     level.n_global / wanted,
                     2,
-                    self.effort.first_cluster if len(levels) == 1 else self.effort.cluster,
+                    self.preset.first_cluster if len(levels) == 1 else self.preset.cluster,
                 )
             )
             clusters = cluster(
                 level, np.einsum("vc,c->v", weights, scales), keys, heaviest, size, rng
             )
-            coarser = contract(level, clusters, _LONGEST_SPLIT)
-            if coarser.n_global > _LEAST_SHRINKAGE * level.n_global:
+            coarser = contract(level, clusters, tuning.LONGEST_SPLIT)
+            if coarser.n_global > tuning.LEAST_SHRINKAGE * level.n_global:
                 break
-            if not self.keeps_homes:
-                _roughen(coarser, (level.n_global / coarser.n_global) ** _RAGGEDNESS_POWER)
+            if not self.repartitions:
+                _roughen(coarser, (level.n_global / coarser.n_global) ** tuning.RAGGEDNESS_POWER)
             levels.append(coarser)
             clusterings.append(clusters)
         return levels, clusterings
@@ -122,12 +118,12 @@ class Multilevel:
         whole, mine = replicate(level)
         starts = Starts(whole, self.goal, rng)
         if not trades:
-            ways = starts.from_homes() if self.keeps_homes else []
-            each = int(np.clip(self.effort.start_budget // whole.n_global, 1, _MOST_STARTS_A_RANK))
+            ways = starts.from_old_parts() if self.repartitions else []
+            each = int(np.clip(self.preset.start_budget // whole.n_global, 1, MOST_STARTS_A_RANK))
             ways += starts.afresh(max(each * comm.size - len(ways), 1))
         else:
             ways = starts.traded() * comm.size
-        raggedness = (n_finest / whole.n_global) ** _RAGGEDNESS_POWER
+        raggedness = (n_finest / whole.n_global) ** tuning.RAGGEDNESS_POWER
         found = [
             self._finished(whole, way(), rng)
             if whole.n_global == n_finest
@@ -137,36 +133,40 @@ class Multilevel:
         best = min(found, key=lambda candidate: candidate.merit)
         merits = comm.allgather(best.merit)
         sent = slice(None if merits.index(min(merits)) == comm.rank else 0)
-        parts, prices = (allgather_rows(comm, rows[sent]) for rows in (best.parts, best.prices))
-        return parts[mine], prices
+        parts, multipliers = (
+            allgather_rows(comm, rows[sent]) for rows in (best.parts, best.multipliers)
+        )
+        return parts[mine], multipliers
 
     def _refined(
         self, level: Level, parts: Array, rng: np.random.Generator, raggedness: float
     ) -> _Candidate:
         refiner = Refiner(level, self.goal, parts, rng)
-        # With no prices yet, only stiffness keeps the first sweeps from undoing the balance.
-        for refiner.pressure in _FIRST_PRESSURES:
-            refiner.sweep(self.effort)
-        refiner.pressure = 1.0
-        refiner.improve(self.effort)
-        if not self.keeps_homes:
-            joined = absorb_strays(level, refiner.local_parts, self.goal.nparts)
-            if joined is not None:
-                other = Refiner(level, self.goal, joined, rng, refiner.prices)
-                other.improve(self.effort)
-                if _outlook(other, raggedness) < 1.03 * _outlook(refiner, raggedness):
+        # With no multipliers yet, only a steep penalty keeps the first sweeps in balance.
+        for refiner.penalty_factor in FIRST_PENALTY_FACTORS:
+            refiner.sweep(self.preset)
+        refiner.penalty_factor = 1.0
+        refiner.improve(self.preset)
+        if not self.repartitions:
+            absorbed = absorb_strays(level, refiner.local_parts, self.goal.nparts)
+            if absorbed is not None:
+                other = Refiner(level, self.goal, absorbed, rng, refiner.multipliers)
+                other.improve(self.preset)
+                if _outlook(other, raggedness) < WORTH_OF_CONNECTION * _outlook(
+                    refiner, raggedness
+                ):
                     refiner = other
         score = Score((), refiner.score().empty_parts, _outlook(refiner, raggedness))
-        return _Candidate(score, refiner.parts, refiner.prices)
+        return _Candidate(score, refiner.parts, refiner.multipliers)
 
     def _finished(self, level: Level, parts: Array, rng: np.random.Generator) -> _Candidate:
-        finisher = Finisher(level, self.goal, self.effort, rng)
-        finisher.press(parts, None)
-        finisher.mend()
-        if not self.keeps_homes:
-            finisher.connect()
-        prices = np.zeros((self.goal.nparts, self.goal.n_columns))
-        return _Candidate(finisher.score, finisher.parts, prices)
+        balancer = Balancer(level, self.goal, self.preset, rng)
+        balancer.balance(parts, None)
+        balancer.enforce()
+        if not self.repartitions:
+            balancer.connect()
+        multipliers = np.zeros((self.goal.nparts, self.goal.n_columns))
+        return _Candidate(balancer.score, balancer.parts, multipliers)
 
 
 def _roughen(level: Level, factor: float) -> None:
@@ -189,18 +189,20 @@ def _outlook(refiner: Refiner, raggedness: float) -> float:
     New borders will be smoothed, and those that the parts started with are smooth already.
     """
     level, cost = refiner.level, refiner.cost()
-    cost += (2 * refiner.volume + refiner.goal.toll + 1e-9) * refiner.overload()
+    cost += (2 * refiner.volume + refiner.goal.migration_weight + 1e-9) * refiner.overload()
     offsets, pins, weights, kinds = level.edges.select(
-        level.tally(refiner.local_parts, refiner.goal.nparts).cut_edges
+        level.measure_edges(refiner.local_parts, refiner.goal.nparts).cut_edges
     )
-    homes = level.vertices.homes[pins]
-    is_new = np.minimum.reduceat(homes, offsets[:-1]) == np.maximum.reduceat(homes, offsets[:-1])
+    old_parts = level.vertices.old_parts[pins]
+    is_new = np.minimum.reduceat(old_parts, offsets[:-1]) == np.maximum.reduceat(
+        old_parts, offsets[:-1]
+    )
     return cost - (1 - 1 / raggedness) * float((weights * level.in_volume[kinds])[is_new].sum())
 
 
 def kept_in_place(level: Level, parts: Array, goal: Goal) -> Array:
     """The same parts, under the names that move the least. A fixed vertex keeps its own."""
-    _, masses, homes, fixed = level.vertices
+    _, masses, old_parts, fixed = level.vertices
     is_pinned = level.comm.allreduce(np.bincount(fixed[fixed >= 0], minlength=goal.nparts)) > 0
     classes = np.where(is_pinned, -1.0 - np.arange(goal.nparts), goal.shares)
-    return take(best_names(level.comm, parts, homes, masses, classes), parts)
+    return take(best_names(level.comm, parts, old_parts, masses, classes), parts)

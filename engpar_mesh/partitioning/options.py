@@ -25,7 +25,9 @@ def check_edges(share: Share) -> None:
             raise InvalidGraphError(f"edge {listing(edges.ids[empty])} of type {key!r} has no pins")
 
 
-def as_labels(share: Share, values: object, name: str, low: int, nparts: int | None) -> Array:
+def as_vertex_labels(
+    share: Share, values: object, name: str, low: int, nparts: int | None
+) -> Array:
     """An int32 label of our own per owned vertex, from `low` to below `nparts`. Local."""
     layout = share.layout
     labels = as_integers(values, name, layout.n_owned, "owned vertex")
@@ -44,7 +46,7 @@ def as_count(nparts: object) -> int | None:
     return None if nparts is None else as_integer(nparts, "nparts", 1, MOST_PARTS)
 
 
-def read_parts(share: Share, parts: object, nparts: object) -> tuple[Array, int]:
+def checked_parts(share: Share, parts: object, nparts: object) -> tuple[Array, int]:
     """The labels and their number, with the defaults filled in. Collective."""
     comm = share.layout.comm
     with comm.together() as agreed:
@@ -52,10 +54,12 @@ def read_parts(share: Share, parts: object, nparts: object) -> tuple[Array, int]
         agreed["nparts"] = count = as_count(nparts)
         agreed["whether parts is given"] = parts is not None
         if parts is not None:
-            labels = as_labels(share, parts, "parts", 0, count)
+            labels = as_vertex_labels(share, parts, "parts", 0, count)
         else:
             owners = np.full(share.layout.n_owned, comm.rank, np.int32)
-            labels = as_labels(share, owners, "parts, which defaults to the owners,", 0, count)
+            labels = as_vertex_labels(
+                share, owners, "parts, which defaults to the owners,", 0, count
+            )
     if count is None:
         count = (
             comm.size if parts is None else int(comm.allreduce(labels.max(initial=0), "max")) + 1
@@ -127,7 +131,7 @@ def as_fixed(share: Share, fixed: object, nparts: int) -> Array:
     """The part that each owned vertex must be in, or -1. A rank that fixes none may pass None."""
     if fixed is None:
         return np.full(share.layout.n_owned, -1, np.int32)
-    return as_labels(share, fixed, "fixed", -1, nparts)
+    return as_vertex_labels(share, fixed, "fixed", -1, nparts)
 
 
 def check_fixed_groups(share: Share, fixed: Array) -> None:

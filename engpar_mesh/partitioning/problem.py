@@ -16,7 +16,12 @@ from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.partitioning.coarsening.contraction import contract, number_clusters
 from engpar_mesh.partitioning.goal import Goal
-from engpar_mesh.partitioning.hypergraph.edges import LONGEST_FOLLOWED, Edges, joined, of_one_kind
+from engpar_mesh.partitioning.hypergraph.edges import (
+    LONGEST_FOLLOWED,
+    Edges,
+    concatenate_edges,
+    of_one_kind,
+)
 from engpar_mesh.partitioning.hypergraph.level import Level, Vertices, own_rng
 from engpar_mesh.partitioning.options import VERTICES, WITH_GHOSTS, weight_columns
 from engpar_mesh.partitioning.placement.locality import better_ranks
@@ -37,7 +42,7 @@ class Problem:
         priorities: dict[EdgeKey, float],
         shares: Array,
         fixed: Array,
-        homes: Array,
+        old_parts: Array,
     ) -> None:
         self._steps_back: list[Callable[[Array], Array]] = []
         weights = weight_columns(share)
@@ -51,7 +56,7 @@ class Problem:
         is_fractional = share.layout.comm.allreduce((weights != weights.round()).sum(axis=0))
         whole = tuple(n_kinds + column for column in range(n_weights) if not is_fractional[column])
         self.goal = Goal(shares, criteria, n_kinds + n_weights, whole)
-        self.level = _finest_level(share, n_kinds, fixed, homes)
+        self.level = _finest_level(share, n_kinds, fixed, old_parts)
         if n_kinds > n_types:
             self.level = _with_neighbourhoods(self.level, weights, n_types)
         if share.groups is not None:
@@ -108,25 +113,25 @@ def _meeting_ranks(directory: Directory) -> Array:
     return np.where(directory.answer(np.arange(len(directory.keys)) % 2 == 0), lowest, highest)
 
 
-def masses_of(share: Share) -> Array:
+def weight_fractions(share: Share) -> Array:
     """Each owned vertex's share of the total weight; of the vertex count if nothing has weight."""
     layout, masses = share.layout, weight_columns(share).sum(axis=1)
     total = float(layout.comm.allreduce(masses.sum()))
     return masses / total if total else np.full(len(masses), 1 / max(layout.starts[-1], 1))
 
 
-def _finest_level(share: Share, n_kinds: int, fixed: Array, homes: Array) -> Level:
+def _finest_level(share: Share, n_kinds: int, fixed: Array, old_parts: Array) -> Level:
     layout, weights = share.layout, weight_columns(share)
     columns = np.zeros((layout.n_owned, n_kinds + weights.shape[1]))
     columns[:, n_kinds:] = weights
-    edges = joined(
+    edges = concatenate_edges(
         [
             of_one_kind(held.offsets, held.pins, held.weights, kind)
             for kind, held in enumerate(share.edges.values())
         ]
     )
     in_volume = (np.arange(n_kinds) < len(share.edges)).astype(np.float64)
-    vertices = Vertices(columns, masses_of(share), homes, fixed)
+    vertices = Vertices(columns, weight_fractions(share), old_parts, fixed)
     return Level(layout.halo, layout.ghost_owners, vertices, edges, in_volume)
 
 
@@ -140,7 +145,7 @@ def _with_neighbourhoods(level: Level, weights: Array, first_kind: int) -> Level
         of_one_kind(offsets, pins, column, first_kind + index)
         for index, column in enumerate(weights.T)
     ]
-    edges = joined([level.edges, *added])
+    edges = concatenate_edges([level.edges, *added])
     to_send = np.concatenate([level.counted, np.ones(weights.size, bool)])
     staying = np.full(level.n_owned, level.comm.rank, np.int32)
     return redistribute(replace(level, edges=edges), staying, to_send)[0]

@@ -5,52 +5,51 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, run_starts, stable_order
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import allgather_rows
+from engpar_mesh.partitioning.balancing import tuning
 from engpar_mesh.partitioning.hypergraph.level import own_rng, places_in_runs, sum_by_label
-from engpar_mesh.partitioning.hypergraph.state import Standing
-
-_SAMPLE_PER_PART = 48
-_PARTNERS = 32
-_MOST_STEPS = 20_000
+from engpar_mesh.partitioning.hypergraph.state import State
 
 
-def pack(standing: Standing, rng: np.random.Generator) -> Array:
+def pack(state: State, rng: np.random.Generator) -> Array:
     """New labels with less overload. Every rank packs the same small sample. Collective.
 
     An edge load is taken to move with the pins, which ignores what the moves cut.
     """
-    level, goal, comm = standing.level, standing.goal, standing.level.comm
-    loads, even = standing.loads[:, goal.columns], goal.even_loads(standing.loads)[:, goal.columns]
+    level, goal, comm = state.level, state.goal, state.level.comm
+    loads, even = state.loads[:, goal.columns], goal.even_loads(state.loads)[:, goal.columns]
     limits = even * goal.tolerances[goal.columns] * (1 + 1e-13)
-    members, bundles = _bundles(standing, (loads / limits).max(axis=1))
+    members, bundles = _bundles(state, (loads / limits).max(axis=1))
     count = int(bundles.max(initial=-1)) + 1
     weights = sum_by_label(bundles, level.spread_weights[members][:, goal.columns], count)
-    parts = standing.parts[members[run_starts(bundles)]]
+    parts = state.parts[members[run_starts(bundles)]]
     chosen = _sample(comm, parts, (weights / even.sum(axis=0)).sum(axis=1), goal.nparts, rng)
     bins = _Bins(
         allgather_rows(comm, parts[chosen]), allgather_rows(comm, weights[chosen]), loads, limits
     )
     bins.pack()
     parts[chosen] = bins.parts[comm.starts(len(chosen))[comm.rank] :][: len(chosen)]
-    packed = standing.parts.copy()
+    packed = state.parts.copy()
     packed[members] = parts[bundles]
     return packed
 
 
-def _bundles(standing: Standing, fullness: Array) -> tuple[Array, Array]:
+def _bundles(state: State, fullness: Array) -> tuple[Array, Array]:
     """The free vertices, part by part, in bundles so large that a few hold a part's overload."""
-    free = np.flatnonzero(standing.level.vertices.fixed < 0)
-    free = free[stable_order(standing.parts[free])]
-    parts = standing.parts[free]
-    surplus = standing.sizes * (1 - 1 / np.maximum(fullness, 1.0))
-    lengths = 1 + (surplus * 3 / _SAMPLE_PER_PART).astype(np.intp)
+    free = np.flatnonzero(state.level.vertices.fixed < 0)
+    free = free[stable_order(state.parts[free])]
+    parts = state.parts[free]
+    surplus = state.sizes * (1 - 1 / np.maximum(fullness, 1.0))
+    lengths = 1 + (surplus * tuning.SAMPLE_PER_OVERLOAD / tuning.SAMPLE_PER_PART).astype(np.intp)
     return free, np.cumsum(places_in_runs(parts) % lengths[parts] == 0) - 1
 
 
-def _sample(comm: Comm, parts: Array, bulks: Array, nparts: int, rng: np.random.Generator) -> Array:
+def _sample(
+    comm: Comm, parts: Array, heaviness: Array, nparts: int, rng: np.random.Generator
+) -> Array:
     """Some bundles of each part, heavy ones likelier."""
     held = np.bincount(parts, minlength=nparts)
-    quotas = _SAMPLE_PER_PART * held / np.maximum(comm.allreduce(held), 1)
-    order = np.lexsort((-bulks / own_rng(comm, rng).exponential(size=len(bulks)), parts))
+    quotas = tuning.SAMPLE_PER_PART * held / np.maximum(comm.allreduce(held), 1)
+    order = np.lexsort((-heaviness / own_rng(comm, rng).exponential(size=len(heaviness)), parts))
     return order[places_in_runs(parts[order]) < quotas[parts[order]]]
 
 
@@ -62,7 +61,7 @@ class _Bins:
         """Relieve the most overloaded part, until none can be relieved."""
         everyone = np.arange(len(self._loads))
         stuck, has_changed = np.zeros(len(everyone), bool), False
-        for _ in range(_MOST_STEPS):
+        for _ in range(tuning.MOST_EXCHANGES):
             costs = self._cost(everyone) * ~stuck
             part = int(costs.argmax())
             if costs[part] > 0:
@@ -79,7 +78,9 @@ class _Bins:
     def _relieve(self, part: int) -> bool:
         """Make the best exchange of one of the part's vertices for one, or none, of another's."""
         fullness = self._loads / self._limits
-        partners = np.argsort(fullness[:, fullness[part].argmax()], kind="stable")[:_PARTNERS]
+        partners = np.argsort(fullness[:, fullness[part].argmax()], kind="stable")[
+            : tuning.PARTNERS
+        ]
         partners = partners[partners != part]
         given, taken = (
             np.flatnonzero(self.parts == part),

@@ -9,17 +9,17 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import allgather_rows
 
 
-def best_names(comm: Comm, parts: Array, wishes: Array, stakes: Array, classes: Array) -> Array:
-    """A new name for each part, so that the vertices that get their wish hold the most stake.
+def best_names(comm: Comm, parts: Array, wanted: Array, weights: Array, classes: Array) -> Array:
+    """A new name for each part, so that the vertices that get the part `wanted` weigh the most.
 
     Parts swap names only within a class. Collective.
     """
     nparts = len(classes)
-    granted = parts == wishes
-    kept = comm.allreduce(np.bincount(parts[granted], stakes[granted], nparts).astype(np.float64))
-    rows = np.flatnonzero(~granted & (wishes >= 0))
-    rows = rows[classes[parts[rows]] == classes[wishes[rows]]]
-    local = scipy.sparse.csr_array((stakes[rows], (parts[rows], wishes[rows])), (nparts, nparts))
+    stays = parts == wanted
+    kept = comm.allreduce(np.bincount(parts[stays], weights[stays], nparts).astype(np.float64))
+    rows = np.flatnonzero(~stays & (wanted >= 0))
+    rows = rows[classes[parts[rows]] == classes[wanted[rows]]]
+    local = scipy.sparse.csr_array((weights[rows], (parts[rows], wanted[rows])), (nparts, nparts))
     triplets = local.tocoo()
     old, new = (allgather_rows(comm, side.astype(np.int32)) for side in triplets.coords)
     overlaps = allgather_rows(comm, triplets.data)

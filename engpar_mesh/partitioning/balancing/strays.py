@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from engpar_mesh.parallel.arrays import Array, row_of_entries
-from engpar_mesh.partitioning.hypergraph.components import Pieces
+from engpar_mesh.partitioning.hypergraph.components import Components
 from engpar_mesh.partitioning.hypergraph.level import Level
 
 _LABEL_BITS = 24
@@ -15,7 +15,7 @@ def absorb_strays(level: Level, local_parts: Array, nparts: int) -> Array | None
 
     A whole piece that joins a part which it touches never adds volume, but it does add load.
     """
-    pieces = level.pieces(local_parts)
+    pieces = level.components(local_parts)
     is_stray = _strays(level, pieces, nparts)
     if not level.comm.any(is_stray.any()):
         return None
@@ -26,7 +26,7 @@ def absorb_strays(level: Level, local_parts: Array, nparts: int) -> Array | None
     return labels.astype(np.int32)[pieces.fragment_of]
 
 
-def _strays(level: Level, pieces: Pieces, nparts: int) -> Array:
+def _strays(level: Level, pieces: Components, nparts: int) -> Array:
     """Marks the fragments of the pieces that are free to move and not their part's largest."""
     comm, count, vertices = level.comm, len(pieces.parts), level.vertices
     masses = np.bincount(pieces.fragment_of, vertices.masses + 1e-9 / level.n_global, count)
@@ -41,10 +41,12 @@ def _strays(level: Level, pieces: Pieces, nparts: int) -> Array:
     return np.asarray(~is_main & ~pieces.combine(is_pinned, np.logical_or))
 
 
-def _bids(level: Level, local_parts: Array, pieces: Pieces, is_stray: Array, nparts: int) -> Array:
+def _bids(
+    level: Level, local_parts: Array, pieces: Components, is_stray: Array, nparts: int
+) -> Array:
     """Per fragment, the part that it touches most, in the low bits under how much; or -1."""
     strayed = level.halo.extend(is_stray[pieces.fragment_of])
-    cut = level.edges.select(level.tally(local_parts, nparts).cut_edges)
+    cut = level.edges.select(level.measure_edges(local_parts, nparts).cut_edges)
     rows, shape = row_of_entries(cut.offsets), (len(is_stray), len(cut.weights))
     inside = np.flatnonzero(strayed[cut.pins] & (cut.pins < level.n_owned))
     outside = np.flatnonzero(~strayed[cut.pins] & (level.in_volume[cut.kinds] > 0)[rows])

@@ -5,17 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.partitioning.coarsening import tuning
 from engpar_mesh.partitioning.coarsening.contraction import contract, number_clusters
-from engpar_mesh.partitioning.hypergraph.bfs import flood
+from engpar_mesh.partitioning.hypergraph.bfs import spread_labels
 from engpar_mesh.partitioning.hypergraph.level import Level
-from engpar_mesh.partitioning.hypergraph.state import Standing
-
-_FEWEST_HOPS = 3
-_BAND_PER_OVERLOAD = 5  # both sides of a border are kept, and not every border is of use
-_WIDEST = 0.4
+from engpar_mesh.partitioning.hypergraph.state import State
 
 
-def narrow(start: Standing) -> tuple[Level, Array] | None:
+def narrow(start: State) -> tuple[Level, Array] | None:
     """A level where each part's core is a fixed vertex per rank, and each vertex's number in it.
 
     None if the band would be too wide to save time. Collective.
@@ -34,17 +31,17 @@ def narrow(start: Standing) -> tuple[Level, Array] | None:
     return contract(pinned, clusters), clusters
 
 
-def _band(start: Standing) -> Array | None:
-    level, wanted = start.level, _BAND_PER_OVERLOAD * start.overload()
-    if wanted > _WIDEST or 0 in start.sizes:
+def _band(start: State) -> Array | None:
+    level, wanted = start.level, tuning.BAND_PER_OVERLOAD * start.overload()
+    if wanted > tuning.WIDEST_BAND or 0 in start.sizes:
         return None
     labels = np.full(level.n_local, -1, np.int32)
     labels[level.edges.select(start.cut_edges).pins] = 0
-    for hops, _ in enumerate(flood(level, labels)):
+    for hops, _ in enumerate(spread_labels(level, labels)):
         in_band: Array = labels[: level.n_owned] >= 0
-        if level.comm.total(np.count_nonzero(in_band)) > _WIDEST * level.n_global:
+        if level.comm.total(np.count_nonzero(in_band)) > tuning.WIDEST_BAND * level.n_global:
             break
         mass = level.comm.allreduce((level.vertices.masses * in_band).sum())
-        if hops >= _FEWEST_HOPS and mass >= wanted:
+        if hops >= tuning.FEWEST_HOPS and mass >= wanted:
             return in_band
     return None

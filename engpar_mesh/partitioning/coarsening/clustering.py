@@ -6,19 +6,16 @@ import numpy as np
 
 from engpar_mesh.kernels.compiling import inlined, kernel, u32, unsigned
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.partitioning.coarsening import tuning
 from engpar_mesh.partitioning.coarsening.contraction import number_clusters
 from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence
 from engpar_mesh.partitioning.hypergraph.level import Level, places_in_runs
-
-_MOST_PINS_RATED = 32
-_BLOCK = 256
-_STALLED = 0.8
 
 
 class _Clusters(NamedTuple):
     leaders: Array  #: per vertex
     sizes: Array  #: per leader, its number of vertices
-    bulks: Array  #: per leader, its share of the load
+    weights: Array  #: per leader, its share of the load
     keys: Array  #: per vertex; only equal keys merge
     favourites: Array  #: per vertex, its strongest neighbour, or -1
     ratings: Array  #: per local vertex; zero between visits
@@ -26,14 +23,14 @@ class _Clusters(NamedTuple):
 
 
 def cluster(
-    level: Level, bulks: Array, keys: Array, heaviest: float, size: int, rng: np.random.Generator
+    level: Level, weights: Array, keys: Array, heaviest: float, size: int, rng: np.random.Generator
 ) -> Array:
     """A cluster number per owned vertex. Clusters have about `size` vertices, all with one key."""
     n_owned, n_local = level.n_owned, level.n_local
     state = _Clusters(
         leaders=np.arange(n_local, dtype=np.uint32),
         sizes=np.ones(n_owned, np.int32),
-        bulks=bulks.copy(),
+        weights=weights.copy(),
         keys=keys,
         favourites=np.full(n_owned, -1, np.int32),
         ratings=np.zeros(n_local),
@@ -44,14 +41,14 @@ def cluster(
         level.edges.for_kernels(), level.incidence, level.in_volume, state, order, heaviest, size
     )
     leaders = state.leaders[:n_owned].view(np.int32)
-    if np.count_nonzero(state.sizes) > _STALLED * n_owned:
+    if np.count_nonzero(state.sizes) > tuning.STALLED * n_owned:
         _pair_leftovers(state, leaders, heaviest)
     return number_clusters(leaders)
 
 
 def _visiting_order(count: int, rng: np.random.Generator) -> Array:
     """Runs of consecutive vertices, which are often neighbours and so cached, in random order."""
-    block = max(1, min(_BLOCK, count // _BLOCK))
+    block = max(1, min(tuning.RUN, count // tuning.RUN))
     firsts = rng.permutation(np.arange(0, count, block, dtype=np.int32))
     order: Array = (firsts[:, None] + np.arange(block, dtype=np.int32)).ravel()
     return order.compress(order < count)
@@ -59,7 +56,7 @@ def _visiting_order(count: int, rng: np.random.Generator) -> Array:
 
 def _pair_leftovers(state: _Clusters, leaders: Array, heaviest: float) -> None:
     """Pair vertices that no neighbour would take, such as isolated ones or the tips of a star."""
-    alone = np.flatnonzero((state.sizes == 1) & (state.bulks <= heaviest / 2))
+    alone = np.flatnonzero((state.sizes == 1) & (state.weights <= heaviest / 2))
     alone = alone[np.lexsort((state.favourites[alone], state.keys[alone]))]
     seconds = np.flatnonzero(places_in_runs(state.keys[alone]) % 2)
     leaders[alone[seconds]] = alone[seconds - 1]
@@ -79,9 +76,9 @@ def _rate(
         rating = (edges.weights[edge] + 1e-300) / (degree * (degree + 1.0))
         if not in_volume[edges.kinds[edge]]:
             continue
-        if degree > _MOST_PINS_RATED:
-            begin = u32(begin + vertex % (end - begin - _MOST_PINS_RATED + 1))
-            end = u32(begin + _MOST_PINS_RATED)
+        if degree > tuning.MOST_PINS_RATED:
+            begin = u32(begin + vertex % (end - begin - tuning.MOST_PINS_RATED + 1))
+            end = u32(begin + tuning.MOST_PINS_RATED)
         for entry in range(begin, end):
             leader = state.leaders[edges.pins[entry]]
             state.rated[u32(n_rated)] = leader
@@ -101,7 +98,7 @@ def _gather(
     size: int,
 ) -> None:
     """Each lone vertex joins its best neighbouring cluster, or takes its best lone neighbours."""
-    leaders, sizes, bulks, keys, favourites, ratings, rated = state
+    leaders, sizes, weights, keys, favourites, ratings, rated = state
     for vertex in order:
         if sizes[vertex] != 1:
             continue
@@ -117,16 +114,16 @@ def _gather(
                     continue
                 if sizes[other] == 1 or (sizes[other] > 1 and sizes[vertex] == 1):
                     score = ratings[other] / sizes[other]
-                    if score > best_score and bulks[other] + bulks[vertex] <= heaviest:
+                    if score > best_score and weights[other] + weights[vertex] <= heaviest:
                         best, best_score = other, score
             if best == vertex:
                 break
             host, guest = (vertex, best) if sizes[best] == 1 else (best, vertex)
             leaders[guest], sizes[guest] = host, 0
             sizes[host] += 1
-            bulks[host] += bulks[guest]
+            weights[host] += weights[guest]
             if guest == vertex:
                 break
-            floor = max(floor, 0.3 * best_score)
+            floor = max(floor, tuning.WEAKEST_MEMBER * best_score)
         for place in range(n_rated):
             ratings[rated[place]] = 0.0

@@ -4,7 +4,13 @@ import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, kernel, u32, unsigned
 from engpar_mesh.parallel.arrays import Array, distinct
-from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence, joined, room_for, transpose
+from engpar_mesh.partitioning.hypergraph.edges import (
+    Edges,
+    Incidence,
+    concatenate_edges,
+    room_for,
+    transpose,
+)
 from engpar_mesh.partitioning.hypergraph.level import Level, Vertices, sum_by_label
 
 
@@ -35,12 +41,12 @@ def contract(level: Level, clusters: Array, longest_split: int = 2) -> Level:
 
 def _merge_vertices(fine: Vertices, clusters: Array, count: int) -> Vertices:
     clusters = clusters.astype(np.intp)
-    homes, fixed = np.empty(count, np.int32), np.full(count, -1, np.int32)
-    homes[clusters] = fine.homes
+    old_parts, fixed = np.empty(count, np.int32), np.full(count, -1, np.int32)
+    old_parts[clusters] = fine.old_parts
     pinned = np.flatnonzero(fine.fixed >= 0)
     fixed[clusters[pinned]] = fine.fixed[pinned]
     masses = np.bincount(clusters, fine.masses, count).astype(np.float64, copy=False)
-    return Vertices(sum_by_label(clusters, fine.weights, count), masses, homes, fixed)
+    return Vertices(sum_by_label(clusters, fine.weights, count), masses, old_parts, fixed)
 
 
 def _mapped(fine: Edges, images: Array, n_local: int, inner: Array) -> Edges:
@@ -57,7 +63,7 @@ def _split(edges: Edges, longest: int, n_local: int, n_kinds: int, inner: Array)
     counts = np.zeros(n_kinds, np.uint32)
     count = _pair_up(edges.for_kernels(), incidence, longest, room, inner, sums, met, counts)
     kept = np.flatnonzero(degrees > longest)
-    return joined([room.first(count), *([edges.select(kept)] if len(kept) else [])])
+    return concatenate_edges([room.first(count), *([edges.select(kept)] if len(kept) else [])])
 
 
 @kernel

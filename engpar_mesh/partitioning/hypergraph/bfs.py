@@ -12,7 +12,7 @@ from engpar_mesh.partitioning.hypergraph.level import Level
 _AHEAD = 8
 
 
-def flood(level: Level, labels: Array) -> Iterator[None]:
+def spread_labels(level: Level, labels: Array) -> Iterator[None]:
     """Give vertices labelled -1 a neighbour's label, in place, pausing before each hop.
 
     `labels` is int32, with an entry per local vertex. Collective.

@@ -11,7 +11,7 @@ from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.partitioning.hypergraph.edges import Edges
 
 
-class Pieces:
+class Components:
     """A *fragment* is connected within one rank; fragments join across ranks into pieces.
 
     `parts` has a label per owned vertex and ghost. Everything is collective.

@@ -44,7 +44,7 @@ class Incidence(NamedTuple):
     edges: Array
 
 
-class Tally(NamedTuple):
+class EdgeMeasures(NamedTuple):
     """One rank's share of the edge measures."""
 
     loads: Array  #: parts by kinds
@@ -63,7 +63,7 @@ def room_for(n_edges: int, n_pins: int) -> Edges:
     return Edges(offsets, pins, np.empty(n_edges), np.empty(n_edges, np.uint16))
 
 
-def joined(sets: list[Edges]) -> Edges:
+def concatenate_edges(sets: list[Edges]) -> Edges:
     """Several sets of edges, end to end."""
     if len(sets) == 1:
         return sets[0]
@@ -84,14 +84,16 @@ def transpose(edges: Edges, n_local: int) -> Incidence:
     return Incidence(frozen(ends[:-1]), frozen(incident))
 
 
-def tally(edges: Edges, counted: Array, parts: Array, nparts: int, n_kinds: int) -> Tally:
+def measure_edges(
+    edges: Edges, counted: Array, parts: Array, nparts: int, n_kinds: int
+) -> EdgeMeasures:
     """Measure the edges that are marked as `counted` on this rank."""
     loads, volumes = np.zeros((nparts, n_kinds)), np.zeros(n_kinds)
     cut_edges, seen = np.empty(len(counted), np.int32), np.full(nparts, -1, np.int32)
     n_cut = _tally(
         edges.for_kernels(), frozen(counted), unsigned(parts), loads, volumes, cut_edges, seen
     )
-    return Tally(loads, volumes, cut_edges[:n_cut])
+    return EdgeMeasures(loads, volumes, cut_edges[:n_cut])
 
 
 @kernel

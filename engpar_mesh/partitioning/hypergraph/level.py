@@ -12,8 +12,14 @@ from engpar_mesh.graph.halo import Halo
 from engpar_mesh.parallel.arrays import Array, row_of_entries, rows_with, run_starts, take
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.idindex import IdIndex
-from engpar_mesh.partitioning.hypergraph.components import Pieces
-from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence, Tally, tally, transpose
+from engpar_mesh.partitioning.hypergraph.components import Components
+from engpar_mesh.partitioning.hypergraph.edges import (
+    EdgeMeasures,
+    Edges,
+    Incidence,
+    measure_edges,
+    transpose,
+)
 
 
 class Vertices(NamedTuple):
@@ -22,7 +28,7 @@ class Vertices(NamedTuple):
     #: By load columns. One per edge kind comes first, for the edges that lie inside the vertex.
     weights: Array
     masses: Array  #: the share of all data that moves with the vertex
-    homes: Array  #: the part that it started in, or -1
+    old_parts: Array  #: the part that it started in, or -1
     fixed: Array  #: the part that it must be in, or -1
 
 
@@ -116,16 +122,16 @@ class Level:
         earliest = np.minimum.reduceat(take(turns[self.owners], pins), offsets[:-1])
         return np.asarray(earliest == turns[self.comm.rank])
 
-    def tally(self, local_parts: Array, nparts: int) -> Tally:
+    def measure_edges(self, local_parts: Array, nparts: int) -> EdgeMeasures:
         """This rank's share of the edge measures."""
-        return tally(self.edges, self.counted, local_parts, nparts, self.n_kinds)
+        return measure_edges(self.edges, self.counted, local_parts, nparts, self.n_kinds)
 
-    def pieces(self, local_parts: Array) -> Pieces:
+    def components(self, local_parts: Array) -> Components:
         """The pieces of the parts. Collective."""
         edges = self.edges
         if not self.in_volume.all():
             edges = edges.select(np.flatnonzero(self.in_volume[edges.kinds]))
-        return Pieces(self.comm, [edges], local_parts, self.n_owned, self.halo.update)
+        return Components(self.comm, [edges], local_parts, self.n_owned, self.halo.update)
 
 
 def own_rng(comm: Comm, shared: np.random.Generator) -> np.random.Generator:

@@ -7,7 +7,7 @@ from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level, sum_by_label
 
 
-class Standing:
+class State:
     """A level's labels with their loads, volume and cost. Collective."""
 
     def __init__(self, level: Level, goal: Goal, parts: Array) -> None:
@@ -23,21 +23,24 @@ class Standing:
     def measure(self) -> None:
         """Count everything afresh."""
         level, nparts = self.level, self.goal.nparts
-        tally, labels = level.tally(self.local_parts, nparts), self.parts.astype(np.intp)
+        edges, labels = (
+            level.measure_edges(self.local_parts, nparts),
+            self.parts.astype(np.intp),
+        )
         loads = sum_by_label(labels, level.vertices.weights, nparts)
-        loads[:, : level.n_kinds] += tally.loads
+        loads[:, : level.n_kinds] += edges.loads
         self.loads = level.comm.allreduce(loads)
-        self.volume = float(level.comm.allreduce(tally.volumes @ level.in_volume))
+        self.volume = float(level.comm.allreduce(edges.volumes @ level.in_volume))
         self.sizes = level.comm.allreduce(np.bincount(labels, minlength=nparts))
-        self.cut_edges = tally.cut_edges
+        self.cut_edges = edges.cut_edges
 
     def cost(self) -> float:
-        """The volume plus the toll on what has moved."""
-        if not self.goal.toll:
+        """The volume plus the cost of migration."""
+        if not self.goal.migration_weight:
             return self.volume
         vertices = self.level.vertices
-        moved = self.level.comm.allreduce(vertices.masses[self.parts != vertices.homes].sum())
-        return self.volume + self.goal.toll * float(moved)
+        moved = self.level.comm.allreduce(vertices.masses[self.parts != vertices.old_parts].sum())
+        return self.volume + self.goal.migration_weight * float(moved)
 
     def score(self) -> Score:
         return self.goal.score(self.loads, self.sizes, self.cost())

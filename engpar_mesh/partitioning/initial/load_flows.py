@@ -12,6 +12,7 @@ from engpar_mesh.kernels.compiling import i64, kernel, u32
 from engpar_mesh.kernels.heap import Heap, new_heap, pop, push
 from engpar_mesh.parallel.arrays import Array, row_of_entries
 from engpar_mesh.partitioning.hypergraph.level import sum_by_label
+from engpar_mesh.partitioning.initial import tuning
 
 Flow = tuple[int, int, float]
 _NEGLIGIBLE = 1e-6
@@ -20,7 +21,7 @@ _NEGLIGIBLE = 1e-6
 class _Graph(NamedTuple):
     offsets: Array
     neighbours: Array
-    strengths: Array
+    edge_weights: Array
 
 
 class _Network(NamedTuple):
@@ -68,27 +69,27 @@ def shift_load(
     nparts, n_columns = bounds[0].shape
     units = np.maximum(weights.sum(axis=0), 1e-300) / nparts
     weights = weights / units
-    loads, bulks = sum_by_label(parts, weights, nparts), weights.sum(axis=1)
+    loads, row_sums = sum_by_label(parts, weights, nparts), weights.sum(axis=1)
     least, most = (bound / units - loads for bound in bounds)
     heaviest = np.where(movable, weights.argmax(axis=1), -1)
-    sorts = [chosen for column in range(n_columns) if bulks[chosen := heaviest == column].any()]
+    sorts = [chosen for column in range(n_columns) if row_sums[chosen := heaviest == column].any()]
     if not sorts:
         return
-    networks = [_network(graph, parts, chosen, bulks, nparts, leap_cost) for chosen in sorts]
-    makeups = np.array([weights[chosen].sum(axis=0) / bulks[chosen].sum() for chosen in sorts])
+    networks = [_network(graph, parts, chosen, row_sums, nparts, leap_cost) for chosen in sorts]
+    makeups = np.array([weights[chosen].sum(axis=0) / row_sums[chosen].sum() for chosen in sorts])
     lists = _Graph(graph.indptr.astype(np.int32), graph.indices.astype(np.int32), graph.data)
     heap, keys = new_heap(len(parts) + graph.nnz), np.empty(len(parts))
     for chosen, flows in zip(sorts, _plan(networks, makeups, least, most), strict=False):
         for source, target, amount in _upstream_first(flows):
             members = np.flatnonzero((parts == source) & chosen)
-            _grow(lists, parts, bulks, chosen, members, target, float(amount), heap, keys)
+            _grow(lists, parts, row_sums, chosen, members, target, float(amount), heap, keys)
 
 
 def _network(
     graph: scipy.sparse.csr_array[Any],
     parts: Array,
     chosen: Array,
-    bulks: Array,
+    row_sums: Array,
     nparts: int,
     leap_cost: float,
 ) -> _Network:
@@ -102,8 +103,10 @@ def _network(
     return _Network(
         tails=np.concatenate([borders.row, everyone, hubs]),
         heads=np.concatenate([borders.col, hubs, everyone]),
-        costs=np.concatenate([1 + 0.2 * narrowness, np.full(2 * nparts, leap_cost / 2)]),
-        stocks=np.bincount(parts, bulks * chosen, nparts),
+        costs=np.concatenate(
+            [1 + tuning.NARROW_BORDER_COST * narrowness, np.full(2 * nparts, leap_cost / 2)]
+        ),
+        stocks=np.bincount(parts, row_sums * chosen, nparts),
     )
 
 
@@ -179,10 +182,10 @@ def _grow(
                 continue
             towards = behind = total = 0.0
             for entry in range(graph.offsets[vertex], graph.offsets[vertex + 1]):
-                part, strength = parts[graph.neighbours[entry]], graph.strengths[entry]
-                towards += strength * (part == target)
-                behind += strength * (part == source)
-                total += strength
+                part, edge_weight = parts[graph.neighbours[entry]], graph.edge_weights[entry]
+                towards += edge_weight * (part == target)
+                behind += edge_weight * (part == source)
+                total += edge_weight
             keys[vertex] = (towards - behind) / (total + 1e-300) + 2 * (towards > 0)
             size = push(heap, size, keys[vertex], u32(vertex))
         if size == 0 or n_left == 1 or amount <= 0:
@@ -195,5 +198,5 @@ def _grow(
             amount -= weights[vertex]
             n_left -= 1
             begin, end = graph.offsets[vertex], graph.offsets[vertex + 1]
-        elif is_current and amount < 0.1 * wanted:
+        elif is_current and amount < tuning.FLOW_SHORTFALL * wanted:
             return

@@ -10,10 +10,9 @@ import scipy.sparse
 
 from engpar_mesh.parallel.arrays import Array, row_of_entries
 from engpar_mesh.partitioning.hypergraph.level import Level
+from engpar_mesh.partitioning.initial import tuning
 
-_LARGEST_CLIQUE = 24
 _WEIGHT_UNITS = 1e8  # the sums fit a METIS built with 32-bit integers too
-_FEWEST_PER_PART = 4
 
 
 def clique_graph(level: Level) -> scipy.sparse.csr_array[Any]:
@@ -21,7 +20,7 @@ def clique_graph(level: Level) -> scipy.sparse.csr_array[Any]:
     offsets, pins, weights, kinds = level.edges
     degrees, rows, n = np.diff(offsets), row_of_entries(offsets), level.n_local
     weights = weights * level.in_volume[kinds]
-    is_long = degrees > _LARGEST_CLIQUE
+    is_long = degrees > tuning.LARGEST_CLIQUE
     # A random split of d pins cuts d (d + 1) / 6 of their pairs.
     pair_weights = 6 * weights * ~is_long / (degrees * (degrees + 1.0))
     short = np.flatnonzero(~is_long[rows])
@@ -40,10 +39,12 @@ def metis_parts(
     graph: scipy.sparse.csr_array[Any], weights: Array, shares: Array, tolerance: float, seed: int
 ) -> Array:
     """A part per vertex of a symmetric graph without a diagonal. Parts may come out empty."""
-    if len(weights) < _FEWEST_PER_PART * len(shares):
+    if len(weights) < tuning.FEWEST_PER_PART * len(shares):
         return _deal(weights, shares)
     # METIS prints from C when a bisection leaves a side with no vertex, as a heavy one can.
-    weights = np.minimum(_in_units(weights), _WEIGHT_UNITS * shares.min() / _FEWEST_PER_PART + 1)
+    weights = np.minimum(
+        _in_units(weights), _WEIGHT_UNITS * shares.min() / tuning.FEWEST_PER_PART + 1
+    )
     options = pymetis.Options(seed=seed, ufactor=int(np.clip(1000 * (tolerance - 1), 1, 500)))
     result = pymetis.part_graph(
         len(shares),

@@ -4,8 +4,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
-
-_BINS = 32
+from engpar_mesh.partitioning.initial import tuning
 
 
 def bisect_coordinates(comm: Comm, coords: Array, weights: Array, shares: Array) -> Array:
@@ -61,11 +60,13 @@ class _Cut:
             if not (high > low).any():
                 return
             widths = np.where(high > low, high - low, 1.0)
-            bins = ((keys - low[boxes]) / widths[boxes] * (_BINS - 1)).astype(np.intp)
-            sums = self._sums(boxes * _BINS + bins, self._weights[self._open], self._count * _BINS)
-            sums = sums.reshape(self._count, _BINS)
+            bins = ((keys - low[boxes]) / widths[boxes] * (tuning.BINS - 1)).astype(np.intp)
+            sums = self._sums(
+                boxes * tuning.BINS + bins, self._weights[self._open], self._count * tuning.BINS
+            )
+            sums = sums.reshape(self._count, tuning.BINS)
             running = sums.cumsum(axis=1)
-            at_cut = np.minimum((running < self._wanted[:, None]).sum(axis=1), _BINS - 1)
+            at_cut = np.minimum((running < self._wanted[:, None]).sum(axis=1), tuning.BINS - 1)
             self._wanted -= (running - sums)[np.arange(self._count), at_cut]
             self._is_upper[self._open] = bins > at_cut[boxes]
             still_open = bins == at_cut[boxes]

@@ -13,14 +13,10 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.balancing.relabel import best_names
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.level import Level, places_in_runs, sum_by_label
-from engpar_mesh.partitioning.hypergraph.state import Standing
+from engpar_mesh.partitioning.hypergraph.state import State
+from engpar_mesh.partitioning.initial import tuning
 from engpar_mesh.partitioning.initial.load_flows import shift_load
 from engpar_mesh.partitioning.initial.metis import clique_graph, metis_parts
-
-#: What it costs load to leap to a distant part, in borders crossed.
-_STRAIGHT, _MIXED, _DIFFUSING = 1.3, 2.6, 50.0
-#: Refinement alone copes with this much overload, over the tolerance.
-_SLIGHT = 0.1
 
 
 class Starts:
@@ -33,22 +29,23 @@ class Starts:
         """Partitions that ignore where the vertices are."""
         return [self._by_metis] * count
 
-    def from_homes(self) -> list[Callable[[], Array]]:
+    def from_old_parts(self) -> list[Callable[[], Array]]:
         """Partitions near the one that there is."""
-        parts = self._pinned(self._level.vertices.homes)
-        standing = Standing(self._level, self._goal, parts)
-        if standing.sizes.all() and not self._is_far_out(standing, 0.0):
+        parts = self._pinned(self._level.vertices.old_parts)
+        state = State(self._level, self._goal, parts)
+        if state.sizes.all() and not self._is_far_out(state, 0.0):
             return [parts.copy]
         return [
-            partial(self._shifted, parts, leap, 0.0) for leap in (_DIFFUSING, _STRAIGHT, _MIXED)
+            partial(self._shifted, parts, leap, 0.0)
+            for leap in (tuning.DIFFUSING, tuning.STRAIGHT, tuning.MIXED)
         ]
 
     def traded(self) -> list[Callable[[], Array]]:
         """The partition that there is, after the trades that refinement could not find."""
-        return [partial(self._traded, leap) for leap in (_STRAIGHT, _MIXED)]
+        return [partial(self._traded, leap) for leap in (tuning.STRAIGHT, tuning.MIXED)]
 
     def _traded(self, leap_cost: float) -> Array:
-        parts = self._level.vertices.homes.copy()
+        parts = self._level.vertices.old_parts.copy()
         self._shift(parts, self._goal.columns, leap_cost)
         return parts
 
@@ -61,48 +58,51 @@ class Starts:
         weights = level.spread_weights[:, goal.columns]
         blend = (weights / np.maximum(weights.sum(axis=0), 1e-300)).sum(axis=1)
         seed, tolerance = int(self._rng.integers(2**31)), float(goal.tolerances.min())
-        parts = metis_parts(self._graph, blend, goal.shares, 1 + 0.8 * (tolerance - 1), seed)
-        _, masses, homes, fixed = level.vertices
-        wishes, stakes = np.where(fixed >= 0, fixed, homes), masses + (fixed >= 0)
-        parts = best_names(level.comm, parts, wishes, stakes, goal.shares)[parts]
-        leap_cost = _STRAIGHT if self._rng.random() < 0.5 else _MIXED
-        return self._shifted(self._pinned(parts), leap_cost, _SLIGHT)
+        parts = metis_parts(
+            self._graph, blend, goal.shares, 1 + tuning.METIS_ROOM * (tolerance - 1), seed
+        )
+        _, masses, old_parts, fixed = level.vertices
+        wanted, priorities = np.where(fixed >= 0, fixed, old_parts), masses + (fixed >= 0)
+        parts = best_names(level.comm, parts, wanted, priorities, goal.shares)[parts]
+        leap_cost = tuning.STRAIGHT if self._rng.random() < 0.5 else tuning.MIXED
+        return self._shifted(self._pinned(parts), leap_cost, tuning.SLIGHT_OVERLOAD)
 
     def _pinned(self, parts: Array) -> Array:
         fixed = self._level.vertices.fixed
         return np.where(fixed >= 0, fixed, parts)
 
-    def _is_far_out(self, standing: Standing, slack: float) -> bool:
+    def _is_far_out(self, state: State, slack: float) -> bool:
         """Whether refinement could not cope alone. Cut edges make edge loads rougher."""
         goal = self._goal
-        fullness = (standing.loads / goal.even_loads(standing.loads)).max(axis=0)
-        slacks = np.where(np.arange(goal.n_columns) < self._level.n_kinds, 2 * _SLIGHT, slack)
+        fullness = (state.loads / goal.even_loads(state.loads)).max(axis=0)
+        slacks = np.where(
+            np.arange(goal.n_columns) < self._level.n_kinds, 2 * tuning.SLIGHT_OVERLOAD, slack
+        )
         return bool((fullness > goal.tolerances + slacks).any())
 
     def _shifted(self, parts: Array, leap_cost: float, slack: float) -> Array:
         level, goal, parts = self._level, self._goal, parts.copy()
         if level.n_owned > goal.nparts:
             if not np.bincount(parts, minlength=goal.nparts).all():
-                # A new part first takes a piece of one other, then both draw on their neighbours.
-                for floor in (0.45, 0.8):
+                for floor in tuning.GROWTH_FLOORS:
                     self._shift(parts, goal.columns[:1], leap_cost, floor)
-            if self._is_far_out(Standing(level, goal, parts), slack):
+            if self._is_far_out(State(level, goal, parts), slack):
                 self._shift(parts, goal.columns, leap_cost)
         return self._filled(parts)
 
     def _shift(self, parts: Array, columns: list[int], leap_cost: float, floor: float = 0) -> None:
         """Bring each part within its tolerances, and above `floor` of an even load."""
         level, goal = self._level, self._goal
-        standing = Standing(level, goal, parts)
-        columns = [column for column in columns if standing.loads[:, column].any()]
+        state = State(level, goal, parts)
+        columns = [column for column in columns if state.loads[:, column].any()]
         if not columns:
             return
         weights = level.spread_weights[:, columns]
         held = sum_by_label(parts, weights, goal.nparts)
-        weights = weights * (standing.loads[:, columns] / np.maximum(held, 1e-300))[parts]
-        even = goal.even_loads(standing.loads)[:, columns]
+        weights = weights * (state.loads[:, columns] / np.maximum(held, 1e-300))[parts]
+        even = goal.even_loads(state.loads)[:, columns]
         allowed = np.minimum(goal.tolerances[columns], 2 / goal.shares.min())
-        bounds = (even * floor, even * (1 + 0.9 * (allowed - 1)))
+        bounds = (even * floor, even * (1 + tuning.FLOW_ROOM * (allowed - 1)))
         # A vertex that carries only other loads would upset them for nothing.
         is_idle = ~level.vertices.weights[:, level.n_kinds :].any(axis=1)
         movable = (level.vertices.fixed < 0) & (weights.any(axis=1) | is_idle)

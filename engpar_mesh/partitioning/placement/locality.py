@@ -7,15 +7,10 @@ import scipy.sparse
 
 from engpar_mesh.parallel.arrays import Array, distinct_pairs, row_of_entries, take, take_rows
 from engpar_mesh.parallel.exchange import gather_rows
-from engpar_mesh.partitioning.hypergraph.bfs import flood
+from engpar_mesh.partitioning.hypergraph.bfs import spread_labels
 from engpar_mesh.partitioning.hypergraph.level import Level
 from engpar_mesh.partitioning.initial.metis import metis_parts
-
-_MOST_UNEVEN = 1.6
-_MOST_CUT = 0.12
-_WORTH_MOVING = 0.7
-_REGIONS_PER_RANK = 128
-_MOST_HOPS = 100
+from engpar_mesh.partitioning.placement import tuning
 
 
 def better_ranks(level: Level, rng: np.random.Generator) -> Array | None:
@@ -23,28 +18,28 @@ def better_ranks(level: Level, rng: np.random.Generator) -> Array | None:
     comm = level.comm
     if comm.size == 1:
         return None
-    uneven = comm.any(level.n_owned * comm.size > _MOST_UNEVEN * level.n_global)
+    uneven = comm.any(level.n_owned * comm.size > tuning.MOST_UNEVEN * level.n_global)
     n_cut = comm.total(len(level.interface_rows))
-    if not uneven and n_cut <= _MOST_CUT * comm.total(len(level.counted)):
+    if not uneven and n_cut <= tuning.MOST_CUT * comm.total(len(level.counted)):
         return None
     regions, count = _grow_regions(level, rng)
     ranks = _ranks_of_regions(level, regions, count)[regions]
     if uneven:
         return ranks[: level.n_owned]
-    new_cut = level.tally(ranks, comm.size).cut_edges
-    gains = comm.total(len(new_cut)) < _WORTH_MOVING * n_cut
+    new_cut = level.measure_edges(ranks, comm.size).cut_edges
+    gains = comm.total(len(new_cut)) < tuning.WORTH_MOVING * n_cut
     return ranks[: level.n_owned] if gains else None
 
 
 def _grow_regions(level: Level, rng: np.random.Generator) -> tuple[Array, int]:
     """A region per local vertex, grown breadth first from random seeds; and their number."""
     comm, n_owned = level.comm, level.n_owned
-    wanted = -(-n_owned * _REGIONS_PER_RANK * comm.size // level.n_global)
+    wanted = -(-n_owned * tuning.REGIONS_PER_RANK * comm.size // level.n_global)
     front = rng.choice(n_owned, min(wanted, n_owned), replace=False)
     starts = comm.starts(len(front))
     regions = np.full(level.n_local, -1, np.int32)
     regions[front] = starts[comm.rank] + np.arange(len(front))
-    for _ in islice(flood(level, regions), _MOST_HOPS):
+    for _ in islice(spread_labels(level, regions), tuning.MOST_HOPS):
         pass
     # What no seed reaches, in small components or far down a thin strand, is dealt out in order.
     stranded = np.flatnonzero(regions[:n_owned] < 0)
@@ -55,7 +50,7 @@ def _grow_regions(level: Level, rng: np.random.Generator) -> tuple[Array, int]:
 
 def _ranks_of_regions(level: Level, regions: Array, count: int) -> Array:
     comm = level.comm
-    cut = level.tally(regions, count).cut_edges
+    cut = level.measure_edges(regions, count).cut_edges
     offsets, pins = take_rows(level.edges.offsets, level.edges.pins, cut[level.counted[cut]])
     rows, touched = distinct_pairs(row_of_entries(offsets), take(regions, pins))
     follows = np.flatnonzero(rows[1:] == rows[:-1])

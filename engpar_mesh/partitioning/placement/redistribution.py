@@ -45,7 +45,7 @@ def redistribute(
 def _send_edges(level: Level, ranks: Array, ids: Array, to_send: Array | None) -> Edges:
     """Send each edge, with global ids for pins, to the ranks of its pins."""
     edges, counted = level.edges, level.counted if to_send is None else to_send
-    cut = level.tally(ranks, level.comm.size).cut_edges
+    cut = level.measure_edges(ranks, level.comm.size).cut_edges
     is_whole = counted.copy()
     is_whole[cut] = False
     whole, cut = np.flatnonzero(is_whole), cut[counted[cut]]

@@ -9,18 +9,16 @@ from engpar_mesh.kernels.heap import Heap, new_heap, pop, push
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence
 from engpar_mesh.partitioning.refinement.gains import (
-    SLOTS,
-    Links,
-    Market,
-    Mesh,
+    GainCache,
+    Hypergraph,
+    Penalty,
     best_move,
-    charge,
+    book_move,
     ensure_row,
-    relink,
+    move_vertex,
 )
+from engpar_mesh.partitioning.refinement.tuning import MOST_VISITS, SLOTS
 
-#: How often one sweep may try a vertex. Ghosts and vertices that must stay start at this count.
-MOST_VISITS = 8
 _IN_SEARCH = 64
 
 
@@ -28,7 +26,7 @@ class Workspace(NamedTuple):
     """What the searches remember."""
 
     heap: Heap
-    visits: Array  #: per local vertex, how often this sweep has moved it
+    visits: Array  #: per local vertex, how often this sweep has moved it; `MOST_VISITS` locks it
     settled: Array  #: per local vertex, whether it was tried in vain since its surroundings changed
     moved: Array  #: the current search's vertices, in order
     origins: Array  #: and the parts that they came from
@@ -46,84 +44,91 @@ def new_workspace(n_local: int) -> Workspace:
 
 
 @inlined
-def _edge_weight(strengths: Array, in_volume: Array, row: int) -> float:
+def _edge_weight(connections: Array, in_volume: Array, row: int) -> float:
     total = 0.0
     for kind in range(len(in_volume)):
-        total += in_volume[kind] * strengths[row, SLOTS, kind]
+        total += in_volume[kind] * connections[row, SLOTS, kind]
     return total
 
 
 @kernel
-def link(edges: Edges, incidence: Incidence, links: Links, vertices: Array) -> None:
-    """Give each of the vertices its row of links."""
+def fill_rows(edges: Edges, incidence: Incidence, cache: GainCache, vertices: Array) -> None:
+    """Give each of the vertices its row in the gain cache."""
     for vertex in vertices:
-        ensure_row(edges, incidence, links, vertex)
+        ensure_row(edges, incidence, cache, vertex)
 
 
 @kernel
-def rate(mesh: Mesh, links: Links, market: Market, vertices: Array, ratings: Array) -> None:
+def rate(
+    graph: Hypergraph, cache: GainCache, penalty: Penalty, vertices: Array, ratings: Array
+) -> None:
     """Each vertex's best gain, over the weight of its edges."""
     for place in range(len(vertices)):
         vertex = vertices[place]
-        weight = _edge_weight(links.strengths, mesh.in_volume, links.rows[vertex])
-        ratings[place] = best_move(mesh, links, market, vertex)[0] / (weight + 1e-300)
+        weight = _edge_weight(cache.connections, graph.in_volume, cache.rows[vertex])
+        ratings[place] = best_move(graph, cache, penalty, vertex)[0] / (weight + 1e-300)
 
 
 @kernel
 def follow(
-    edges: Edges, incidence: Incidence, links: Links, settled: Array, ghosts: Array, parts: Array
+    edges: Edges,
+    incidence: Incidence,
+    cache: GainCache,
+    settled: Array,
+    ghosts: Array,
+    parts: Array,
 ) -> None:
     """Take over the moves that other ranks made."""
     for place in range(len(ghosts)):
-        for tempted in range(relink(edges, incidence, links, ghosts[place], parts[place])):
-            settled[links.tempted[tempted]] = False
+        for activated in range(move_vertex(edges, incidence, cache, ghosts[place], parts[place])):
+            settled[cache.activated[activated]] = False
 
 
 @kernel
 def sweep(
-    mesh: Mesh,
-    links: Links,
-    market: Market,
+    graph: Hypergraph,
+    cache: GainCache,
+    penalty: Penalty,
     work: Workspace,
     seeds: Array,
-    patience: int,
-    depth: float,
+    fruitless_moves: int,
+    max_loss: float,
 ) -> float:
     """Search from each seed that no earlier search has reached, and return the total gain.
 
     A search makes the best move among the neighbours of its earlier moves, even at a loss. It ends
-    after `patience` moves without a new best, or `depth` times a vertex's edge weight below it.
+    after `fruitless_moves` without a new best, or `max_loss` times a vertex's edge weight below it.
     Then it takes back the moves after the best.
     """
     heap, visits, total = work.heap, work.visits, 0.0
     for seed in seeds:
         if visits[seed]:
             continue
-        scale = _edge_weight(links.strengths, mesh.in_volume, links.rows[seed])
+        scale = _edge_weight(cache.connections, graph.in_volume, cache.rows[seed])
         size = push(heap, i64(0), -np.inf, seed)
         gain = best = 0.0
-        n_moved = n_kept = n_at_best = n_tempted = i64(0)
-        while n_tempted or size:
+        n_moved = n_kept = n_at_best = n_activated = i64(0)
+        while n_activated or size:
             # One loop rates both the neighbours and the head of the queue, to halve the code.
-            is_head = n_tempted == 0
+            is_head = n_activated == 0
             if is_head:
                 vertex = heap.vertices[0]
                 size = pop(heap, size)
             else:
-                n_tempted -= 1
-                vertex = links.tempted[n_tempted]
+                n_activated -= 1
+                vertex = cache.activated[n_activated]
             if visits[vertex] >= MOST_VISITS:
                 continue
-            ensure_row(mesh.edges, mesh.incidence, links, vertex)
-            expected, part = best_move(mesh, links, market, vertex)
-            if part < 0 or gain + expected < best - depth * scale:
+            ensure_row(graph.edges, graph.incidence, cache, vertex)
+            expected, part = best_move(graph, cache, penalty, vertex)
+            if part < 0 or gain + expected < best - max_loss * scale:
                 continue
             if not is_head or (size and expected < heap.keys[0]):
                 size = push(heap, size, expected, vertex)
                 continue
-            source, target = links.parts[vertex], u32(part)
-            n_tempted = relink(mesh.edges, mesh.incidence, links, vertex, target)
-            gain += charge(mesh, links.changes, market, vertex, source, target)
+            source, target = cache.parts[vertex], u32(part)
+            n_activated = move_vertex(graph.edges, graph.incidence, cache, vertex, target)
+            gain += book_move(graph, cache.changes, penalty, vertex, source, target)
             visits[vertex] += _IN_SEARCH + 1
             work.moved[n_moved], work.origins[n_moved] = vertex, source
             n_moved += 1
@@ -131,9 +136,9 @@ def sweep(
                 n_at_best = n_moved
             if gain >= best:
                 best, n_kept = gain, n_moved
-            if n_moved - n_at_best >= patience:
+            if n_moved - n_at_best >= fruitless_moves:
                 break
-        _conclude(mesh, links, market, work, n_moved, n_kept, n_at_best)
+        _conclude(graph, cache, penalty, work, n_moved, n_kept, n_at_best)
         work.settled[seed] = n_at_best == 0
         total += best
     return total
@@ -141,24 +146,24 @@ def sweep(
 
 @inlined
 def _conclude(
-    mesh: Mesh,
-    links: Links,
-    market: Market,
+    graph: Hypergraph,
+    cache: GainCache,
+    penalty: Penalty,
     work: Workspace,
     n_moved: int,
     n_kept: int,
     n_gainful: int,
 ) -> None:
     """Take back the moves that did not pay, and unsettle the surroundings of those that did."""
-    edges, incidence = mesh.edges, mesh.incidence
+    edges, incidence = graph.edges, graph.incidence
     for step in range(n_moved - 1, -1, -1):
         vertex = work.moved[step]
         work.visits[vertex] -= _IN_SEARCH
         work.settled[vertex] = step >= n_gainful
         if step >= n_kept:
-            part = links.parts[vertex]
-            relink(edges, incidence, links, vertex, work.origins[step])
-            charge(mesh, links.changes, market, vertex, part, work.origins[step])
+            part = cache.parts[vertex]
+            move_vertex(edges, incidence, cache, vertex, work.origins[step])
+            book_move(graph, cache.changes, penalty, vertex, part, work.origins[step])
         elif step < n_gainful:
             for place in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
                 edge = incidence.edges[place]

@@ -17,8 +17,13 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.partitioning import options
 from engpar_mesh.partitioning.goal import imbalances
-from engpar_mesh.partitioning.hypergraph.components import Pieces
-from engpar_mesh.partitioning.hypergraph.edges import Edges, joined, of_one_kind, tally
+from engpar_mesh.partitioning.hypergraph.components import Components
+from engpar_mesh.partitioning.hypergraph.edges import (
+    Edges,
+    concatenate_edges,
+    measure_edges,
+    of_one_kind,
+)
 from engpar_mesh.partitioning.hypergraph.level import sum_by_label
 
 
@@ -104,7 +109,7 @@ def evaluate(
     what the labels imply. `targets` has each part's share of the load, and defaults to equal ones.
     """
     share = share_of(g, "evaluate")
-    labels, count = options.read_parts(share, parts, nparts)
+    labels, count = options.checked_parts(share, parts, nparts)
     with share.layout.comm.together() as agreed:
         shares = options.as_shares(targets, count)
         agreed["targets"] = None if targets is None else shares.tolist()
@@ -124,19 +129,19 @@ def measure(share: Share, parts: Array, shares: Array) -> Report:
             of_one_kind(held.offsets, held.pins, held.weights),
             held.owners == comm.rank,
         )
-        edge_loads, volumes, cut_edges = tally(edges, counted, local_parts, nparts, 1)
+        edge_loads, volumes, cut_edges = measure_edges(edges, counted, local_parts, nparts, 1)
         loads[key] = edge_loads
         cut[key] = float(comm.allreduce(held.weights[cut_edges[counted[cut_edges]]].sum()))
         volume[key] = float(comm.allreduce(volumes[0]))
         edge_sets.append(edges)
         cut_sets.append(edges.select(cut_edges))
-    touching = _Touching(joined(cut_sets), local_parts, nparts)
+    touching = _Touching(concatenate_edges(cut_sets), local_parts, nparts)
     loads[options.WITH_GHOSTS] = own_loads + touching.ghost_loads(weights)
     loads = {key: comm.allreduce(columns) for key, columns in loads.items()}
     imbalance = {key: float(imbalances(columns, shares).max()) for key, columns in loads.items()}
     for key, columns in loads.items():
         loads[key] = columns[:, 0] if key in share.edges or share.weights.ndim == 1 else columns
-    pieces = Pieces(comm, edge_sets, local_parts, layout.n_owned, layout.halo.update)
+    pieces = Components(comm, edge_sets, local_parts, layout.n_owned, layout.halo.update)
     per_part = comm.allreduce(np.bincount(pieces.parts[pieces.is_leader], minlength=nparts))
     return Report(nparts, loads, imbalance, cut, volume, touching.neighbours(comm), per_part)
 

@@ -1,0 +1,34 @@
+"""The constants of balancing. They bound its work by counts, so that results are reproducible."""
+
+#: Cycles of a steeper penalty, and how many may pass without progress before giving up.
+MOST_CYCLES, MOST_CYCLES_IN_VAIN = 12, 3
+#: A cycle makes progress if it leaves less than this share of the lowest overload so far.
+PROGRESS = 0.9
+#: Multipliers need a few sweeps to carry load across full parts.
+SWEEPS_PER_CYCLE = 4
+#: Above this factor on the penalty, searches no longer move anything through a full part.
+HIGHEST_PENALTY_FACTOR = 16.0
+#: Each cycle aims lower by this much of an average vertex's share of a part.
+MARGIN_STEP = 0.3
+#: Steps that pass the last overload to neighbours with room, each so many times as urgent.
+RELIEF_STEPS, RELIEF_GROWTH = 5, 5.0
+#: How uneven later criteria may become, in turn, while an earlier one is enforced.
+EASINGS = (1.2, 1.5, 2.0, 3.0)
+#: The share of the tolerances that each further attempt at several criteria plans to use.
+TRADING_ROOMS = (0.5, 0.2, 0.1)
+
+#: Rounds of packing, each of which must leave less than this share of the miss.
+PACKING_ROUNDS, PACKING_PROGRESS = 4, 0.95
+#: Every rank packs the same sample, so it must be small.
+SAMPLE_PER_PART = 48
+#: Vertices are bundled so that a part's overload is at most one in so many of its sample.
+SAMPLE_PER_OVERLOAD = 3
+#: The emptiest parts that a full one tries to trade with; more would rarely help.
+PARTNERS = 32
+#: Exchanges in one round of packing, each of which is a step in Python.
+MOST_EXCHANGES = 20_000
+
+#: Refinement after absorbing stray pieces may break off new ones.
+ABSORBING_ROUNDS = 3
+#: The volume that a partition may grow by to lose its stray pieces.
+WORTH_OF_CONNECTION = 1.03

@@ -1,0 +1,22 @@
+"""The constants of the first partitions. Those that an effort sets are in `presets`."""
+
+#: More starts than this rarely find a better one.
+MOST_STARTS_A_RANK = 8
+#: What it costs load to leap to a distant part, in borders crossed. Each suits some inputs.
+STRAIGHT, MIXED, DIFFUSING = 1.3, 2.6, 50.0
+#: Refinement alone copes with this much overload, over the tolerance.
+SLIGHT_OVERLOAD = 0.1
+#: The shares of each allowance that METIS and the load flows use; the rest absorbs their errors.
+METIS_ROOM, FLOW_ROOM = 0.8, 0.9
+#: A new part first takes a piece of one other, to this share of its load; then both draw on more.
+GROWTH_FLOORS = (0.45, 0.8)
+#: What a narrow border adds to the cost of crossing, since a flow through it makes a long finger.
+NARROW_BORDER_COST = 0.2
+#: A flow within this share of its amount is complete, and looks for no lighter vertex.
+FLOW_SHORTFALL = 0.1
+#: For METIS, a longer edge becomes a chain: its clique would have too many pairs.
+LARGEST_CLIQUE = 24
+#: With fewer vertices a part than this, METIS leaves parts empty, and says so on standard output.
+FEWEST_PER_PART = 4
+#: Each round of coordinate bisection narrows a cut down to one of so many bins, in one reduction.
+BINS = 32
