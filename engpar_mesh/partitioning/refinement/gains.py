@@ -45,7 +45,7 @@ class GainCache(NamedTuple):
 
 
 class Penalty(NamedTuple):
-    """The cost of overload, by parts and load columns. An excess x > 0 costs coefficient * x^2 / 2."""
+    """The cost of overload, by parts and columns. An excess x > 0 costs coefficient * x^2 / 2."""
 
     excess: Array
     coefficients: Array
