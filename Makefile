@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --maxschedchunk 1
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-long lint bench
 
 demo: .venv/installed
 	$(BIN)/mpiexec -n 2 $(BIN)/engpar-mesh inspect meshes/two_part.vtu --parts part --lists
@@ -9,7 +10,10 @@ demo: .venv/installed
 		--cell-weights triangle=1,quad=2
 
 test: .venv/installed
-	$(BIN)/python -m pytest
+	$(PYTEST) -m 'not long'
+
+test-long: .venv/installed
+	$(PYTEST) -m long
 
 lint: .venv/installed
 	$(BIN)/ruff check

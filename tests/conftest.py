@@ -5,20 +5,26 @@
     mpiexec -n 3 python -m pytest --mpi tests/graph
 """
 
+import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
-from support.mpi import allgather
+from support.mpi import QUICK_RANKS, allgather
 from support.paths import SHARED
 
 # Idle BLAS threads spin at start-up, in every rank and program that a test starts.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+# These need few kernels or none, so one core can run them while the other fills an empty cache.
+FIRST_FOLDERS = ["files", "mesh", "graph", "parallel", "pictures", "adapters"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--mpi", action="store_true", help="run the parallel tests on COMM_WORLD")
+    parser.addoption("--outcomes", type=Path, help="a folder for each rank's passes and skips")
 
 
 def _world(config):
@@ -29,6 +35,7 @@ def _world(config):
     return MPI.COMM_WORLD
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` looks at the marks
 def pytest_collection_modifyitems(config, items):
     world = _world(config)
 
@@ -38,7 +45,23 @@ def pytest_collection_modifyitems(config, items):
             return marker is None
         return "comm" in item.fixturenames and (marker is None or world.size in marker.args)
 
-    items[:] = filter(belongs, items)
+    items[:] = sorted(filter(belongs, items), key=_turn)
+    if world is not None and world.size != QUICK_RANKS:
+        for item in items:
+            if not item.get_closest_marker("ranks"):
+                item.add_marker("long")
+
+
+def _turn(item):
+    """Runs under `mpiexec` come late, because every rank would compile what is not yet cached."""
+    if item.get_closest_marker("first"):
+        return 0
+    folders = set(item.nodeid.split("::")[0].split("/"))
+    if folders.intersection(FIRST_FOLDERS):
+        return 1
+    if "partitioning" in folders:
+        return 2
+    return 3 if "test_under_mpiexec.py" in folders else 4
 
 
 @pytest.hookimpl(wrapper=True)
@@ -52,6 +75,24 @@ def pytest_runtest_makereport(item):
         sys.stderr.flush()
         os._exit(1)
     return report
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """Ranks write down what they skipped, and the run that started them shows it as its own."""
+    stats = terminalreporter.stats
+    passed = stats.get("passed", [])
+    if folder := config.getoption("--outcomes"):
+        skips = {report.nodeid: report.longrepr for report in stats.get("skipped", [])}
+        outcomes = {"passed": len(passed), "skipped": skips}
+        (folder / f"{_world(config).rank}.json").write_text(json.dumps(outcomes))
+    for report in passed:
+        if run := dict(report.user_properties).get("mpiexec"):
+            where = f"under mpiexec -n {run['ranks']}"
+            terminalreporter.line(f"{where}: {run['passed']} passed, {len(run['skipped'])} skipped")
+            for name, (path, line, reason) in run["skipped"].items():
+                why = path, line, f"{reason} ({where})"
+                skip = pytest.TestReport(name, (path, line, name), {}, "skipped", why, "call")
+                stats.setdefault("skipped", []).append(skip)
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ sys.exit(main(["partition", {str(MESHES / "square.vtu")!r}, "-k", "2", "-o", "ou
     assert run.returncode == 0, run.stderr
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installed_copy_runs_the_main_job(source, tmp_path):
     def python(*arguments):
         subprocess.run([sys.executable, "-m", *map(str, arguments)], check=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import make_meshes
-from support.mpi import run_python
+from support.mpi import RANK_COUNTS, run_python
 from support.paths import ROOT
 
 EXAMPLES = ROOT / "docs" / "examples"
@@ -53,7 +53,7 @@ def serial_poisson(mesh):
     return u
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+@pytest.mark.parametrize("ranks", RANK_COUNTS)
 def test_poisson_equals_a_serial_solve_and_converges_at_second_order(ranks, tmp_path):
     errors = []
     for n in (12, 24):
@@ -93,7 +93,7 @@ def serial_advection(mesh, steps):
     return areas, start, density
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+@pytest.mark.parametrize("ranks", RANK_COUNTS)
 def test_advection_conserves_mass_and_equals_a_serial_run(ranks, tmp_path):
     mesh = make_meshes.square(12)
     result, said = run_example("advection.py", ranks, mesh, tmp_path)

@@ -145,6 +145,7 @@ def clear_interpreter_caches():
     (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
 
 
+@pytest.mark.long
 @pytest.mark.ranks(4)
 @pytest.mark.timeout(900)  # tracing every allocation is slow, more so with four ranks on two cores
 def test_200_rounds_of_moving_weights_neither_leak_nor_decay(comm):

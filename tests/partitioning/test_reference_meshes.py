@@ -24,12 +24,14 @@ def test_hull_is_balanced_in_both_criteria_with_less_volume_than_zoltan(comm, hu
     assert result.report.extra_pieces == 0
 
 
+@pytest.mark.long
 @pytest.mark.ranks(2)
 def test_hull_with_cells_primary(comm, hull):
     result = em.partition(em.from_mesh(hull, comm=comm, primary="cells"), 64)
     assert max(result.report.imbalance[key] for key in ("vertices", "points")) <= 1.05
 
 
+@pytest.mark.long
 @pytest.mark.ranks(2)
 @pytest.mark.parametrize("primary", ["points", "cells"])
 def test_no_boundary_layer_column_of_hull_is_split(comm, hull, primary):
@@ -41,6 +43,7 @@ def test_no_boundary_layer_column_of_hull_is_split(comm, hull, primary):
     assert result.met
 
 
+@pytest.mark.long
 @pytest.mark.ranks(1, 4)
 def test_engpars_torus_in_three_criteria(comm, shared):
     g, parts = em.load_graph(shared / "files" / "public" / "bgd" / "torus", comm=comm)

@@ -51,6 +51,15 @@ def random_soup(rng):
     return Soup(rng.random((count + 2, 3)), list(cells.values()))
 
 
+def hexahedra(*sides):
+    """The points and cells of a box with so many points along each side."""
+    ids = np.arange(np.prod(sides)).reshape(sides)
+    square = [(0, 0), (1, 0), (1, 1), (0, 1)]
+    corners = [ids[x:, y:, z:] for z in (0, 1) for x, y in square]
+    cells = [corner[: sides[0] - 1, : sides[1] - 1, : sides[2] - 1].ravel() for corner in corners]
+    return np.indices(sides, float).reshape(3, -1).T, np.stack(cells, axis=1)
+
+
 def random_ids(rng, count):
     """Shuffled ids: dense, with gaps, negative, or scattered near 2^62."""
     style = rng.integers(4)

@@ -5,9 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from engpar_mesh.parallel.waiting import wait
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
+#: Enough for an empty rank beside two uneven ones. On other counts, a test is long.
+QUICK_RANKS = 3
+RANK_COUNTS = [
+    pytest.param(count, marks=[] if count == QUICK_RANKS else pytest.mark.long)
+    for count in (1, 2, 3, 4)
+]
 
 
 def run_python(ranks, *arguments, timeout=120, **options):
