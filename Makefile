@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --maxschedchunk 1
 
-.PHONY: demo test test-long lint bench
+.PHONY: demo test test-long test-clients lint bench
 
 demo: .venv/installed
 	$(BIN)/mpiexec -n 2 $(BIN)/engpar-mesh inspect meshes/two_part.vtu --parts part --lists
@@ -14,6 +14,10 @@ test: .venv/installed
 
 test-long: .venv/installed
 	$(PYTEST) -m long
+
+# Other people's programs, run against ours. A test whose program is missing says how to install it.
+test-clients: .venv/installed
+	$(BIN)/python -m pytest tests/clients
 
 lint: .venv/installed
 	$(BIN)/ruff check
