@@ -14,6 +14,7 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.files.graphs.read import graph_format
 from engpar_mesh_adapters.files.parts.labels import as_labels, is_label_file
+from engpar_mesh_adapters.files.read import load_mesh
 from engpar_mesh_adapters.mesh.piece import Cells
 from engpar_mesh_adapters.mesh.source import Source, choose_types
 
@@ -56,7 +57,7 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
     groups = getattr(options, "groups", None)
     with comm.together():
         if comm.rank == 0:
-            mesh = em.read_mesh(options.file, file_format=options.format, zone=options.zone)
+            mesh = load_mesh(options.file, file_format=options.format, zone=options.zone)
             source = Source.of(mesh)
             source = source.choose(choose_types(source.cell_types))
             counts = {"points": len(source.points), "cells": _cell_counts(source)}

@@ -15,7 +15,14 @@ from engpar_mesh_adapters.files.formats.metis import read_metis_mesh
 from engpar_mesh_adapters.files.formats.su2 import read_su2
 from engpar_mesh_adapters.files.formats.vtk.reader import read_pvtu, read_pvtu_share, read_vtu
 from engpar_mesh_adapters.files.model.contents import Contents
-from engpar_mesh_adapters.files.model.meshes import CELL_IDS, MOST_BLOCKS, PART, check, to_mesh
+from engpar_mesh_adapters.files.model.meshes import (
+    CELL_IDS,
+    MOST_BLOCKS,
+    PART,
+    check,
+    to_mesh,
+    with_face_lists,
+)
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame
 from engpar_mesh_adapters.files.via_meshio.guarded import read_guarded
 
@@ -39,6 +46,13 @@ def read_mesh(
     extension decide. `zone` picks one zone of an SU2 file, from 1. A stored partition is the data
     "part", from 0. Raises `MeshFileError` for a file that cannot be read correctly.
     """
+    return with_face_lists(load_mesh(path, file_format=file_format, zone=zone))
+
+
+def load_mesh(
+    path: PathLike, *, file_format: str | None = None, zone: int | None = None
+) -> meshio.Mesh:
+    """`read_mesh` for use inside the package: polyhedra stay arrays."""
     path = as_path(path)
     with blame(path):
         name = mesh_format(path, file_format)

@@ -1,21 +1,15 @@
 """Cells as rectangular blocks of checked node indices."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from engpar_mesh.parallel.arguments import as_array, as_integers
-from engpar_mesh.parallel.arrays import (
-    Array,
-    distinct,
-    offsets_of,
-    row_of_entries,
-    take_rows,
-)
+from engpar_mesh.parallel.arrays import Array, distinct
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.cells.polyhedra import Polyhedra, by_length, rows_of_lists
 from engpar_mesh_adapters.cells.types import node_count
 
 
@@ -27,8 +21,8 @@ class CheckedBlock:
     nodes: Array
     #: Where the cells were in the caller's block, if that had to be split by node count.
     positions: Array | None = None
-    #: For polyhedra, per corner count: the row of each face's cell, and the face's corners.
-    faces: tuple[tuple[Array, Array], ...] = ()
+    #: For polyhedra: each cell's faces, whose corners index its row of `nodes`.
+    faces: Polyhedra | None = None
 
     @property
     def width(self) -> int:
@@ -45,11 +39,12 @@ def read_blocks(cell_type: str, data: Any, point_count: int, index_base: int) ->
     shape = topology.shape(cell_type)
     try:
         if shape == "polyhedron":
-            faces = [face for cell in data for face in cell]
-            cell_of_face = row_of_entries(_offsets(data))
-            return _polyhedra(cell_type, cell_of_face, _offsets(faces), checked(_flat(faces)))
+            cells = Polyhedra.of(data)
+            return _polyhedra(cell_type, replace(cells, corners=checked(cells.corners)))
         if shape == "polygon" and getattr(data, "ndim", 1) != 2:
-            groups = _by_length(_offsets(data), checked(_flat(data)), "polygon")
+            offsets, corners = rows_of_lists(data)
+            _check_rings(offsets, "polygon")
+            groups = by_length(offsets, checked(corners))
             return [CheckedBlock(cell_type, nodes, rows) for rows, nodes in groups]
     except TypeError as error:
         raise InputError(
@@ -66,14 +61,6 @@ def read_blocks(cell_type: str, data: Any, point_count: int, index_base: int) ->
     return [CheckedBlock(cell_type, checked(nodes.ravel()).reshape(nodes.shape))]
 
 
-def _offsets(lists: Any) -> Array:
-    return offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
-
-
-def _flat(lists: Any) -> Array:
-    return np.concatenate([np.empty(0, np.int8), *(nodes for nodes in lists if len(nodes))])
-
-
 def _from_zero(nodes: Array, name: str, point_count: int, index_base: int) -> Array:
     nodes = nodes - index_base if index_base else nodes
     unsigned = nodes.view(f"u{nodes.itemsize}")  # so that one pass finds negative nodes too
@@ -88,26 +75,18 @@ def _from_zero(nodes: Array, name: str, point_count: int, index_base: int) -> Ar
     return nodes
 
 
-def _by_length(offsets: Array, values: Array, noun: str) -> Iterator[tuple[Array, Array]]:
-    lengths = np.diff(offsets)
-    for length in distinct(lengths):
-        if length < 3:
-            raise InputError(f"a {noun} has {length} nodes, but needs at least 3")
-        rows = np.flatnonzero(lengths == length)
-        yield rows, take_rows(offsets, values, rows)[1].reshape(-1, length)
+def _check_rings(offsets: Array, noun: str) -> None:
+    if (least := np.diff(offsets).min(initial=3)) < 3:
+        raise InputError(f"a {noun} has {least} nodes, but needs at least 3")
 
 
-def _polyhedra(
-    cell_type: str, cell_of_face: Array, offsets: Array, corners: Array
-) -> list[CheckedBlock]:
-    """A polyhedron's nodes are its faces' corners, in order of first appearance."""
-    cells = cell_of_face[row_of_entries(offsets)]
-    firsts = np.sort(np.unique((cells.astype(np.int64) << 32) | corners, return_index=True)[1])
-    faces = list(_by_length(offsets, corners, "polyhedron's face"))
-    node_offsets = offsets_of(np.bincount(cells[firsts]))
-    blocks = []
-    for rows, nodes in _by_length(node_offsets, corners[firsts], "polyhedron"):
-        ours = [(np.isin(cell_of_face[at], rows), cell_of_face[at], rings) for at, rings in faces]
-        sides = [(np.searchsorted(rows, cell[keep]), rings[keep]) for keep, cell, rings in ours]
-        blocks.append(CheckedBlock(cell_type, nodes, rows, tuple(sides)))
-    return blocks
+def _polyhedra(cell_type: str, cells: Polyhedra) -> list[CheckedBlock]:
+    if np.diff(cells.face_offsets).min(initial=1) < 1:
+        raise InputError(f"a {cell_type} has no faces")
+    _check_rings(cells.corner_offsets, "polyhedron's face")
+    groups = list(cells.by_node_count(ascending=False))
+    _check_rings(np.array([0, groups[0][1].shape[1]]), "polyhedron")
+    return [
+        CheckedBlock(cell_type, nodes, rows if len(groups) > 1 else None, faces)
+        for rows, nodes, faces in groups
+    ]

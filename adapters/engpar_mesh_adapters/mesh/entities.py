@@ -71,7 +71,7 @@ def match_sides(points: Points, rings: Iterable[tuple[Array, list[Array], int]])
 
 def _rings(block: CheckedBlock, points: Points, kind: str) -> Iterator[tuple[Array, list[Array]]]:
     """Batches of sides: each side's cell, and a column of ordinals per corner."""
-    for rows, faces in block.faces:
+    for rows, faces in block.faces.on(block.nodes).rings() if block.faces else ():
         columns = [points.ordinals(column) for column in faces.T]
         ring = tuple(range(len(columns)))
         for side in topology.ring_edges(ring) if kind == "edges" else (ring,):

@@ -39,11 +39,11 @@ def _load(comm: Comm, mesh: object, request: Request) -> tuple[Source, Request]:
         path, is_common = paths[comm.rank], len(set(paths)) == 1
         if path is None:
             return Source.of(mesh, request.first_id), request
-        from engpar_mesh_adapters.files.read import read_mesh, read_share
+        from engpar_mesh_adapters.files.read import load_mesh, read_share
 
         share = read_share(path, comm.rank, comm.size) if is_common else None
         if share is None:
-            return Source.of(read_mesh(path) if comm.rank == 0 or not is_common else None), request
+            return Source.of(load_mesh(path) if comm.rank == 0 or not is_common else None), request
         if request.point_ids is None:
             request = replace(request, point_ids="point_ids")
         if request.cell_ids is None and "cell_ids" in share.cell_data:

@@ -47,8 +47,6 @@ class Cells:
         positions, self.count = [], 0
         for name, data in (source.cells[block] for block in source.chosen):
             blocks = read_blocks(name, data, self.point_count, source.index_base)
-            if sum(len(block.nodes) for block in blocks) != len(data):
-                raise InputError(f"a {name} has no faces")
             self.blocks += blocks
             positions += [(self.count, block) for block in blocks]
             self.count += len(data)

@@ -8,7 +8,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, run_starts, scramble
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.files.model.contents import Block, groups_of
+from engpar_mesh_adapters.files.model.contents import Block
 
 _CUTAWAY = re.compile(r"\s*([xyz])\s*(?:([<>])=?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)?)?\s*")
 
@@ -77,14 +77,8 @@ def _faces_of(block: Block) -> list[Faces]:
             [topology.outline(block.type, width)] if is_flat else topology.faces(block.type, width)
         )
         return [Faces(block.nodes[:, ring], block.positions) for ring in rings]
-    listed = [
-        nodes[face] for nodes, faces in zip(block.nodes, block.faces, strict=True) for face in faces
-    ]
-    cells = np.repeat(block.positions, [len(faces) for faces in block.faces])
-    return [
-        Faces(np.array([listed[index] for index in at]), cells[at])
-        for _, at in groups_of(np.array([len(face) for face in listed]))
-    ]
+    rings_by_width = block.faces.on(block.nodes).rings()
+    return [Faces(corners, block.positions[rows]) for rows, corners in rings_by_width]
 
 
 def _unshared(faces: Faces) -> Faces:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.arrays import Array, distinct, is_increasing, run_starts, stable_order
+from engpar_mesh_adapters.cells.polyhedra import Polyhedra
 from engpar_mesh_adapters.cells.types import known_dimension
 
 
@@ -19,8 +20,8 @@ class Block:
     nodes: Array
     #: Each cell's place among all the cells of the file.
     positions: Array
-    #: For polyhedra: each cell's list of faces, as indices into its row of `nodes`.
-    faces: Array | None = None
+    #: For polyhedra: each cell's faces, whose corners index its row of `nodes`.
+    faces: Polyhedra | None = None
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -148,18 +149,14 @@ def _as_one(blocks: list[Block]) -> Block:
         blocks[0].type,
         joined([block.nodes for block in blocks]),
         joined([block.positions for block in blocks]),
-        joined(faces) if faces else None,
+        Polyhedra.joined(faces) if faces else None,
     )
     return block if is_increasing(block.positions) else block[stable_order(block.positions)]
 
 
-def polyhedra(cells: list[list[Array]], positions: Array) -> list[Block]:
-    """Blocks of polyhedra, from each cell's faces."""
-    rows, faces = [], np.empty(len(cells), object)
-    for index, cell in enumerate(cells):
-        rows.append(np.unique(np.concatenate(cell)))
-        faces[index] = [rows[-1].searchsorted(face) for face in cell]
+def polyhedra(cells: Polyhedra, positions: Array) -> list[Block]:
+    """Blocks of polyhedra, from faces whose corners are point indices."""
     return [
-        Block(f"polyhedron{width}", np.array([rows[i] for i in at]), positions[at], faces[at])
-        for width, at in groups_of(np.array([len(row) for row in rows], np.int64))
+        Block(f"polyhedron{nodes.shape[1]}", nodes, positions[rows], faces)
+        for rows, nodes, faces in cells.by_node_count(ascending=True)
     ]

@@ -1,13 +1,13 @@
 """Between `Contents` and `meshio.Mesh`, with the checks that every result passes."""
 
 from itertools import pairwise
-from typing import Any
 
 import meshio
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, distinct, stable_order
 from engpar_mesh.parallel.errors import listing
+from engpar_mesh_adapters.cells.polyhedra import Polyhedra
 from engpar_mesh_adapters.cells.types import extend_meshio, known_dimension, node_count
 from engpar_mesh_adapters.files.model.contents import (
     Block,
@@ -69,7 +69,10 @@ def _check_block(block: Block, n_points: int) -> None:
 
 
 def to_mesh(contents: Contents, most_blocks: int = MOST_BLOCKS) -> meshio.Mesh:
-    """A block for each run of a type; or, if those are too many, for each type."""
+    """A block for each run of a type; or, if those are too many, for each type.
+
+    Polyhedra stay arrays, which only this package understands. See `with_face_lists`.
+    """
     extend_meshio()
     blocks = one_per_type(contents.blocks)
     runs = _runs(blocks, most_blocks)
@@ -125,13 +128,16 @@ def _rows_in(block: Block, members: Array) -> Array:
     return rows.compress(block.positions[rows] == near)
 
 
-def _meshio_cells(block: Block) -> Any:
-    if block.faces is None:
-        return block.nodes
-    return [
-        [nodes[face] for face in faces]
-        for nodes, faces in zip(block.nodes, block.faces, strict=True)
-    ]
+def _meshio_cells(block: Block) -> Array | Polyhedra:
+    return block.nodes if block.faces is None else block.faces.on(block.nodes)
+
+
+def with_face_lists(mesh: meshio.Mesh) -> meshio.Mesh:
+    """The same mesh, changed so that its polyhedra are the lists that meshio and users expect."""
+    for block in mesh.cells:
+        if isinstance(block.data, Polyhedra):
+            block.data = block.data.to_lists()
+    return mesh
 
 
 def file_positions(mesh: meshio.Mesh) -> Array:
@@ -149,7 +155,7 @@ def to_contents(mesh: meshio.Mesh) -> Contents:
     blocks = []
     for cells, (begin, end) in zip(mesh.cells, pairwise(starts), strict=True):
         if cells.type.startswith("polyhedron"):
-            blocks += polyhedra(cells.data, np.arange(begin, end))
+            blocks += polyhedra(Polyhedra.of(cells.data), np.arange(begin, end))
         elif begin < end:
             blocks.append(Block(cells.type, np.asarray(cells.data), np.arange(begin, end)))
     return Contents(

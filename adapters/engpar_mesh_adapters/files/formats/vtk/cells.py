@@ -1,11 +1,12 @@
 """Between blocks and VTK's lists of types, offsets and points."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from meshio._vtk_common import meshio_to_vtk_type, vtk_to_meshio_type
 
-from engpar_mesh.parallel.arrays import Array, offsets_of, take_rows
+from engpar_mesh.parallel.arrays import Array, offsets_of, stable_order, take_rows
+from engpar_mesh_adapters.cells.polyhedra import Polyhedra
 from engpar_mesh_adapters.files.model.contents import Block, Contents, groups_of, polyhedra
 from engpar_mesh_adapters.files.support.numbers import windows
 from engpar_mesh_adapters.files.support.source import BadFile
@@ -24,12 +25,12 @@ _CHAINS = {(2, 1): "vertex", (4, 2): "line", (6, 3): "triangle"}
 
 @dataclass(frozen=True)
 class CellLists:
-    """Cells in file order. `faces` has each polyhedron's, as indices into its own points."""
+    """Cells in file order. `faces` has the polyhedra's, with corners that index their points."""
 
     types: Array
     offsets: Array
     connectivity: Array
-    faces: Array = field(default_factory=lambda: np.empty(0, object))
+    faces: Polyhedra | None = None
 
     @staticmethod
     def of(contents: Contents) -> "CellLists":
@@ -40,31 +41,40 @@ class CellLists:
             lengths[block.positions] = block.nodes.shape[1]
         offsets = offsets_of(lengths)
         connectivity = np.empty(offsets[-1], np.int64)
-        faces = np.empty(len(types) if POLYHEDRON in types else 0, object)
         for block in contents.blocks:
             columns: Array = np.array(
                 _WEDGE if block.type == "wedge" else range(block.nodes.shape[1])
             )
             connectivity[offsets[block.positions, None] + columns] = block.nodes
-            if block.faces is not None:
-                faces[block.positions] = block.faces
-        return CellLists(types, offsets, connectivity, faces)
+        return CellLists(types, offsets, connectivity, _faces_by_cell(contents))
 
     def take(self, rows: Array) -> "CellLists":
         """Only these cells."""
-        faces = self.faces[rows] if len(self.faces) else self.faces
+        faces = None if self.faces is None else self.faces[rows]
         return CellLists(self.types[rows], *take_rows(self.offsets, self.connectivity, rows), faces)
 
     def face_stream(self) -> tuple[Array, Array]:
         """VTK's arrays "faces" and "faceoffsets"."""
-        stream, ends = [], np.full(len(self.types), -1)
-        for cell in np.flatnonzero(self.types == POLYHEDRON):
-            nodes = self.connectivity[self.offsets[cell] : self.offsets[cell + 1]]
-            stream.append(len(self.faces[cell]))
-            for face in self.faces[cell]:
-                stream += [len(face), *nodes[face].tolist()]
-            ends[cell] = len(stream)
-        return np.array(stream, np.int64), ends
+        assert self.faces is not None
+        faces, counts = self.faces, np.diff(self.faces.face_offsets)
+        points = self.connectivity[self.offsets[faces.cell_of_corners] + faces.corners]
+        stream = np.insert(points, faces.corner_offsets[:-1], np.diff(faces.corner_offsets))
+        bounds = faces.corner_offsets[faces.face_offsets].astype(np.int64) + faces.face_offsets
+        is_listed = counts > 0
+        stream = np.insert(stream, bounds[:-1][is_listed], counts[is_listed])
+        return stream, np.where(is_listed, bounds[1:] + np.cumsum(is_listed), -1)
+
+
+def _faces_by_cell(contents: Contents) -> Polyhedra | None:
+    """A row for every cell, with no faces unless it is a polyhedron."""
+    listed = [(block.positions, block.faces) for block in contents.blocks if block.faces]
+    if not listed:
+        return None
+    positions = np.concatenate([at for at, _ in listed])
+    faces = Polyhedra.joined([faces for _, faces in listed])[stable_order(positions)]
+    counts = np.zeros(contents.n_cells, np.int32)
+    counts[np.sort(positions)] = np.diff(faces.face_offsets)
+    return Polyhedra(offsets_of(counts), faces.corner_offsets, faces.corners)
 
 
 def _code_of(block: Block) -> int:
@@ -101,28 +111,48 @@ def to_blocks(arrays: dict[str, Array]) -> list[Block]:
     return blocks
 
 
-def _faces(arrays: dict[str, Array], cells: Array) -> list[list[Array]]:
+def _faces(arrays: dict[str, Array], cells: Array) -> Polyhedra:
     try:
         if "faces" in arrays:
-            ends = arrays["faceoffsets"][cells].tolist()
-            pieces = np.split(arrays["faces"][: ends[-1]], ends[:-1])
-            faces = [_from_stream(piece) for piece in pieces]
+            faces = _from_stream(arrays["faces"], arrays["faceoffsets"][cells])
         else:  # since VTK 9.4
-            listed = np.split(arrays["face_connectivity"], arrays["face_offsets"][:-1])
-            of_cell = np.split(arrays["polyhedron_to_faces"], arrays["polyhedron_offsets"][:-1])
-            faces = [[listed[face] for face in of_cell[cell]] for cell in cells]
+            of_cells = arrays["polyhedron_offsets"], arrays["polyhedron_to_faces"]
+            offsets, listed = _rows(*of_cells, cells)
+            corners = _rows(arrays["face_offsets"], arrays["face_connectivity"], listed)
+            faces = Polyhedra(offsets, *corners)
     except (KeyError, IndexError) as error:
         raise BadFile(f"the polyhedra's faces are missing or damaged ({error})") from error
-    if not all(cell and min(map(len, cell)) > 2 for cell in faces):
+    if np.diff(faces.face_offsets).min() < 1 or np.diff(faces.corner_offsets).min() < 3:
         raise BadFile("a polyhedron has no faces, or a face with fewer than 3 points")
     return faces
 
 
-def _from_stream(stream: Array) -> list[Array]:
-    faces, at = [], 1
-    while at < len(stream) and stream[at] > 0:
-        faces.append(stream[at + 1 : at + 1 + stream[at]])
-        at += 1 + int(stream[at])
-    if at != len(stream) or len(faces) != stream[0]:
-        raise IndexError("their counts do not add up")
-    return faces
+def _rows(ends: Array, values: Array, rows: Array) -> tuple[Array, Array]:
+    offsets = np.r_[0, ends]
+    if (np.diff(offsets) < 0).any() or offsets[-1] > len(values):
+        raise IndexError("their offsets do not rise")
+    if len(rows) and not 0 <= rows.min() <= rows.max() < len(ends):
+        raise IndexError("some are not listed")
+    return take_rows(offsets, values, rows)
+
+
+def _from_stream(stream: Array, ends: Array) -> Polyhedra:
+    """A cell is its number of faces, then each face's number of points and those points."""
+    begins, miscount = np.r_[0, ends[:-1]], IndexError("their counts do not add up")
+    if (ends <= begins).any() or ends[-1] > len(stream):
+        raise miscount
+    counts = stream[begins]
+    if ((counts < 0) | (counts >= ends - begins)).any():
+        raise miscount
+    face_offsets, at = offsets_of(counts), begins + 1
+    heads, cells = np.empty(face_offsets[-1], np.int64), np.arange(len(ends))
+    for face in range(counts.max()):  # all cells step to their next face together
+        cells = cells[counts[cells] > face]
+        heads[face_offsets[cells] + face] = here = at[cells]
+        if ((stream[here] < 0) | (stream[here] >= ends[cells] - here)).any():
+            raise miscount
+        at[cells] += stream[here] + 1
+    if (at != ends).any():
+        raise miscount
+    corners = np.delete(stream[: ends[-1]], np.r_[begins, heads])
+    return Polyhedra(face_offsets, offsets_of(stream[heads]), corners)
