@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from engpar_mesh_adapters.queries import GraphQueries, ZoltanLists, from_queries, to_zoltan
     from engpar_mesh_adapters.sparse import from_scipy
 
+__version__ = "0.2.0"
 __all__ = [
     "EdgeSet",
     "EngparError",

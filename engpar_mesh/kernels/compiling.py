@@ -17,6 +17,7 @@ from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 from engpar_mesh.kernels.cache import KernelCache
+from engpar_mesh.kernels.threads import stop_if_abandoned
 from engpar_mesh.parallel.arrays import Array, frozen
 
 P = ParamSpec("P")
@@ -42,6 +43,7 @@ def kernel(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        stop_if_abandoned()
         if not dispatcher.overloads:
             _compile(dispatcher, tuple(map(numba.typeof, args)))
         return cast(T, dispatcher(*args, **kwargs))

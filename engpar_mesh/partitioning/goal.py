@@ -17,7 +17,7 @@ def imbalances(loads: Array, shares: Array) -> Array:
     """Per column, the largest load over its part's share of the total; 1 if there is no load."""
     totals = loads.sum(axis=0)
     fractions = loads / np.where(totals > 0, totals, 1.0)
-    largest = (fractions / shares[:, None]).max(axis=0)
+    largest = (fractions / shares).max(axis=0)
     return np.array([max(round(float(value), _DIGITS), 1.0) for value in largest])
 
 
@@ -26,6 +26,7 @@ class Score(NamedTuple):
 
     misses: tuple[float, ...]  #: per criterion, in priority order, by how much it is over
     empty_parts: int
+    node_volume: float
     cost: float
 
     @property
@@ -37,60 +38,63 @@ class Score(NamedTuple):
 class Goal:
     """Minimise volume + `migration_weight` * share moved, within each criterion's tolerance."""
 
-    shares: Array
-    criteria: tuple[tuple[tuple[int, ...], float], ...]
-    n_columns: int
+    shares: Array  #: parts by load columns; the first column's stand for the parts' sizes
+    criteria: tuple[tuple[int, ...], ...]  #: the load columns of each, in priority order
+    tolerances: Array  #: per load column; infinite if it is no criterion's
     whole_columns: tuple[int, ...]  #: those in which every load is a whole number
     migration_weight: float = 0.0
     n_firm: int = 0  #: so many of the first criteria may not be pushed over, even for a while
+    node_size: int | None = None  #: parts to a node, if the volume between nodes comes first
+    connected: tuple[int, ...] | None = None  #: the edge kinds through which a part is one piece
 
     @property
     def nparts(self) -> int:
         return len(self.shares)
 
-    @cached_property
-    def tolerances(self) -> Array:
-        """Per load column; infinite if it is no criterion's."""
-        tolerances = np.full(self.n_columns, np.inf)
-        for columns, tolerance in self.criteria:
-            tolerances[list(columns)] = tolerance
-        return tolerances
+    @property
+    def n_columns(self) -> int:
+        return len(self.tolerances)
 
     @property
     def columns(self) -> list[int]:
         """The criteria's load columns, in priority order."""
-        return [column for columns, _ in self.criteria for column in columns]
+        return [column for columns in self.criteria for column in columns]
 
     @property
     def firm_columns(self) -> list[int]:
-        return [column for columns, _ in self.criteria[: self.n_firm] for column in columns]
+        return [column for columns in self.criteria[: self.n_firm] for column in columns]
+
+    @cached_property
+    def classes(self) -> Array:
+        """A number per part, equal for those that have the same targets."""
+        return np.unique(self.shares, axis=0, return_inverse=True)[1].ravel()
 
     def up_to(self, criterion: int) -> Goal:
-        """The goal of mending one criterion, firm on the earlier ones and blind to the later."""
-        return replace(self, criteria=self.criteria[: criterion + 1], n_firm=criterion)
+        """The goal of enforcing one criterion, firm on the earlier ones and blind to the later."""
+        tolerances = self.tolerances.copy()
+        for columns in self.criteria[criterion + 1 :]:
+            tolerances[list(columns)] = np.inf
+        criteria = self.criteria[: criterion + 1]
+        return replace(self, criteria=criteria, tolerances=tolerances, n_firm=criterion)
 
     def eased(self, criterion: int, misses: tuple[float, ...], factor: float) -> Goal:
         """The goal in which each later criterion may be so many times as uneven as it now is."""
-        criteria = (
-            (columns, 1 + factor * (limit + miss - 1) if number > criterion else limit)
-            for number, ((columns, limit), miss) in enumerate(
-                zip(self.criteria, misses, strict=True)
-            )
-        )
-        return replace(self, criteria=tuple(criteria), n_firm=criterion)
+        tolerances = self.tolerances.copy()
+        for columns, miss in list(zip(self.criteria, misses, strict=True))[criterion + 1 :]:
+            tolerances[list(columns)] = 1 + factor * (tolerances[list(columns)] + miss - 1)
+        return replace(self, tolerances=tolerances, n_firm=criterion)
 
     def tightened(self, fraction: float) -> Goal:
         """The same goal with only this fraction of each allowance."""
-        criteria = ((columns, 1 + fraction * (limit - 1)) for columns, limit in self.criteria)
-        return replace(self, criteria=tuple(criteria))
+        return replace(self, tolerances=1 + fraction * (self.tolerances - 1))
 
     def even_loads(self, loads: Array) -> Array:
         """Parts by columns, the loads of a perfect balance. Never zero."""
         totals = loads.sum(axis=0)
-        return np.outer(self.shares, np.where(totals > 0, totals, 1.0))
+        return np.asarray(self.shares * np.where(totals > 0, totals, 1.0))
 
-    def score(self, loads: Array, sizes: Array, cost: float) -> Score:
+    def score(self, loads: Array, counts: Array, node_volume: float, cost: float) -> Score:
         """Judge a partition with these loads and numbers of vertices."""
-        worst = imbalances(loads, self.shares)
-        misses = (max(worst[list(columns)].max() - limit, 0.0) for columns, limit in self.criteria)
-        return Score(tuple(map(float, misses)), int(np.count_nonzero(sizes == 0)), cost)
+        over = np.maximum(imbalances(loads, self.shares) - self.tolerances, 0.0)
+        misses = tuple(float(over[list(columns)].max()) for columns in self.criteria)
+        return Score(misses, int(np.count_nonzero(counts == 0)), node_volume, cost)

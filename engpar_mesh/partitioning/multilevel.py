@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, row_of_entries, take
+from engpar_mesh.parallel.arrays import Array, row_of_entries, scramble, take
 from engpar_mesh.parallel.exchange import allgather_rows
-from engpar_mesh.partitioning.balancing.relabel import best_names
 from engpar_mesh.partitioning.balancing.strays import absorb_strays
 from engpar_mesh.partitioning.balancing.tolerances import Balancer
-from engpar_mesh.partitioning.balancing.tuning import TRADING_ROOMS, WORTH_OF_CONNECTION
+from engpar_mesh.partitioning.balancing.tuning import WORTH_OF_CONNECTION
 from engpar_mesh.partitioning.coarsening import tuning
 from engpar_mesh.partitioning.coarsening.clustering import cluster
 from engpar_mesh.partitioning.coarsening.contraction import contract
+from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
 from engpar_mesh.partitioning.initial.starts import Starts
-from engpar_mesh.partitioning.initial.tuning import MOST_STARTS_A_RANK
 from engpar_mesh.partitioning.placement.redistribution import replicate
 from engpar_mesh.partitioning.presets import Preset
 from engpar_mesh.partitioning.refinement.refiner import Refiner
+from engpar_mesh.partitioning.refinement.rounds import refined
 from engpar_mesh.partitioning.refinement.tuning import FIRST_PENALTY_FACTORS
 
-Progress = Callable[[str, float], None]
+
+class Proposal(NamedTuple):
+    """Labels for a level, not yet refined on it, and the multipliers to refine them with."""
+
+    parts: Array
+    multipliers: Array | None
 
 
 class _Candidate(NamedTuple):
@@ -41,42 +45,44 @@ class Multilevel:
 
     goal: Goal
     repartitions: bool
-    preset: Preset
-    rng: np.random.Generator
-    progress: Progress
+    context: Context
 
-    def run(self, finest: Level) -> Balancer:
-        """Collective. The result holds the labels and their score."""
-        balancer = Balancer(finest, self.goal, self.preset, self.rng)
-        balancer.balance(*self._cycle(finest))
-        for room in TRADING_ROOMS if len(self.goal.columns) > 1 else ():
-            if balancer.score.met:
-                break
-            stuck = replace(finest, vertices=finest.vertices._replace(old_parts=balancer.parts))
-            again = Multilevel(
-                self.goal.tightened(room), True, self.preset, self.rng, lambda *_: None
-            )
-            balancer.balance(*again._cycle(stuck, trades=True))
-        balancer.enforce()
-        if not self.repartitions:
-            balancer.connect()
-        return balancer
+    @property
+    def preset(self) -> Preset:
+        return self.context.preset
 
-    def _cycle(self, finest: Level, trades: bool = False) -> tuple[Array, Array]:
-        """The finest level's labels and multipliers. With `trades`, from `Starts.traded`."""
+    @property
+    def rng(self) -> np.random.Generator:
+        return self.context.rng
+
+    def cycle(self, finest: Level, trades: bool = False) -> list[Proposal]:
+        """One or two proposals. With `trades`, starts from `Starts.traded`. Collective."""
         levels, clusterings = self._coarsen(finest)
-        self.progress("first parts", 0.3)
-        parts, multipliers = self._solve_coarsest(levels[-1], finest.n_global, trades)
-        coarsest = levels[-1]
+        self.context.progress("first parts", 0.3)
+        first = Proposal(*self._solve_coarsest(levels[-1], finest.n_global, trades))
+        return [self._uncoarsen(levels, clusterings, first)]
+
+    def v_cycle(self, finest: Level, parts: Array, other: Array | None = None) -> Proposal:
+        """Refine `parts` on new levels, whose clusters cross no border of it or of `other`."""
+        communities = parts + (0 if other is None else other.astype(np.int64) * self.goal.nparts)
+        vertices = finest.vertices._replace(communities=communities.astype(np.int64))
+        levels, clusterings = self._coarsen(replace(finest, vertices=vertices))
+        coarse = (levels[-1].vertices.communities % self.goal.nparts).astype(np.int32)
+        refiner = refined(levels[-1], self.goal, coarse, None, self.context)
+        return self._uncoarsen(levels, clusterings, Proposal(refiner.parts, refiner.multipliers))
+
+    def _uncoarsen(
+        self, levels: list[Level], clusterings: list[Array], first: Proposal
+    ) -> Proposal:
+        (parts, multipliers), coarsest = first, levels[-1]
         while len(levels) > 1:
             level = levels.pop()
-            self.progress("refining", 0.9 - 0.5 * len(levels) / (len(levels) + 1))
+            self.context.progress("refining", 0.9 - 0.5 * len(levels) / (len(levels) + 1))
             if level is not coarsest:
-                refiner = Refiner(level, self.goal, parts, self.rng, multipliers)
-                refiner.improve(self.preset)
+                refiner = refined(level, self.goal, parts, multipliers, self.context)
                 parts, multipliers = refiner.parts, refiner.multipliers
             parts = take(parts, clusterings.pop())
-        return parts, multipliers
+        return Proposal(parts, multipliers)
 
     def _coarsen(self, finest: Level) -> tuple[list[Level], list[Array]]:
         nparts, rng = self.goal.nparts, own_rng(finest.comm, self.rng)
@@ -91,9 +97,9 @@ class Multilevel:
         heaviest = tuning.HEAVIEST_CLUSTER / wanted * max(int(np.count_nonzero(scales)), 1)
         levels, clusterings = [finest], []
         while (level := levels[-1]).n_global > tuning.NEAR_ENOUGH * wanted:
-            self.progress("coarsening", 0.3 * (1 - level.n_global / finest.n_global))
-            weights, _, old_parts, fixed = level.vertices
-            keys = (old_parts.astype(np.int64) << 32) + fixed
+            self.context.progress("coarsening", 0.3 * (1 - level.n_global / finest.n_global))
+            weights, _, old_parts, fixed, communities, _ = level.vertices
+            keys = scramble(communities).view(np.int64) ^ (old_parts.astype(np.int64) << 32) + fixed
             size = int(
                 np.clip(
                     level.n_global / wanted,
@@ -119,7 +125,7 @@ class Multilevel:
         starts = Starts(whole, self.goal, rng)
         if not trades:
             ways = starts.from_old_parts() if self.repartitions else []
-            each = int(np.clip(self.preset.start_budget // whole.n_global, 1, MOST_STARTS_A_RANK))
+            each = max(min(20_000 // whole.n_global, self.preset.starts), 1)
             ways += starts.afresh(max(each * comm.size - len(ways), 1))
         else:
             ways = starts.traded() * comm.size
@@ -156,7 +162,7 @@ class Multilevel:
                     refiner, raggedness
                 ):
                     refiner = other
-        score = Score((), refiner.score().empty_parts, _outlook(refiner, raggedness))
+        score = Score((), refiner.score().empty_parts, 0.0, _outlook(refiner, raggedness))
         return _Candidate(score, refiner.parts, refiner.multipliers)
 
     def _finished(self, level: Level, parts: Array, rng: np.random.Generator) -> _Candidate:
@@ -198,11 +204,3 @@ def _outlook(refiner: Refiner, raggedness: float) -> float:
         old_parts, offsets[:-1]
     )
     return cost - (1 - 1 / raggedness) * float((weights * level.in_volume[kinds])[is_new].sum())
-
-
-def kept_in_place(level: Level, parts: Array, goal: Goal) -> Array:
-    """The same parts, under the names that move the least. A fixed vertex keeps its own."""
-    _, masses, old_parts, fixed = level.vertices
-    is_pinned = level.comm.allreduce(np.bincount(fixed[fixed >= 0], minlength=goal.nparts)) > 0
-    classes = np.where(is_pinned, -1.0 - np.arange(goal.nparts), goal.shares)
-    return take(best_names(level.comm, parts, old_parts, masses, classes), parts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,26 @@ from engpar_mesh.parallel.arguments import as_array, as_integer, as_integers
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError, InvalidGraphError, listing
+from engpar_mesh.partitioning.presets import PRESETS
 
 VERTICES, WITH_GHOSTS = "vertices", "vertices+ghosts"
 DEFAULT_TOLERANCE = 1.05
 MOST_PARTS = 1 << 24
+MOST_THREADS = 1024
+
+#: One for all of a criterion's weight columns, or one for each.
+Tolerance = float | list[float]
+
+
+class Shape(NamedTuple):
+    """How many parts there are. With a hierarchy, part p is on node `p // node_size`."""
+
+    nparts: int
+    node_size: int | None = None
+
+    @property
+    def n_nodes(self) -> int:
+        return self.nparts // (self.node_size or self.nparts)
 
 
 def check_edges(share: Share) -> None:
@@ -41,17 +58,27 @@ def as_vertex_labels(
     return labels.astype(np.int32)
 
 
-def as_count(nparts: object) -> int | None:
-    """The number of parts, if one is given."""
-    return None if nparts is None else as_integer(nparts, "nparts", 1, MOST_PARTS)
+def as_shape(nparts: object) -> Shape | None:
+    """The number of parts, or of nodes and parts to a node, if one is given."""
+    if nparts is None:
+        return None
+    if not isinstance(nparts, tuple | list):
+        return Shape(as_integer(nparts, "nparts", 1, MOST_PARTS))
+    if len(nparts) != 2:
+        raise InputError(
+            f"nparts must be an integer, or a pair of nodes and parts to a node, not {nparts!r}"
+        )
+    nodes, size = (as_integer(count, "each number in nparts", 1, MOST_PARTS) for count in nparts)
+    return Shape(as_integer(nodes * size, "the product of nparts", 1, MOST_PARTS), size)
 
 
-def checked_parts(share: Share, parts: object, nparts: object) -> tuple[Array, int]:
-    """The labels and their number, with the defaults filled in. Collective."""
+def checked_parts(share: Share, parts: object, nparts: object) -> tuple[Array, Shape]:
+    """The labels and their shape, with the defaults filled in. Collective."""
     comm = share.layout.comm
     with comm.together() as agreed:
         check_edges(share)
-        agreed["nparts"] = count = as_count(nparts)
+        agreed["nparts"] = shape = as_shape(nparts)
+        count = None if shape is None else shape.nparts
         agreed["whether parts is given"] = parts is not None
         if parts is not None:
             labels = as_vertex_labels(share, parts, "parts", 0, count)
@@ -64,28 +91,28 @@ def checked_parts(share: Share, parts: object, nparts: object) -> tuple[Array, i
         count = (
             comm.size if parts is None else int(comm.allreduce(labels.max(initial=0), "max")) + 1
         )
-    return labels, count
+    return labels, shape or Shape(count)
 
 
-def as_shares(targets: object, nparts: int) -> Array:
-    """Each part's share of the load. They sum to 1."""
+def as_shares(share: Share, targets: object, nparts: int) -> Array:
+    """Parts by weight columns, each part's share of the load. Each column sums to 1."""
+    shape = (nparts, weight_columns(share).shape[1])
     if targets is None:
-        return np.full(nparts, 1 / nparts)
+        return np.full(shape, 1 / nparts)
     shares = as_array(targets, "targets")
-    if shares.shape != (nparts,) or shares.dtype.kind not in "iuf":
+    if shares.shape not in (shape, shape[:1]) or shares.dtype.kind not in "iuf":
         raise InputError(
-            f"targets needs one number per part, {nparts} of them, but has shape {shares.shape} "
-            f"and dtype {shares.dtype}"
+            f"targets needs one number per part, {nparts} of them, or per part and weight column, "
+            f"{shape}, but has shape {shares.shape} and dtype {shares.dtype}"
         )
     wrong = ~((shares > 0) & (shares < np.inf))
     if wrong.any():
         raise InputError(f"targets must be positive and finite, not {listing(shares[wrong])}")
-    scaled: Array = shares.astype(np.float64) / shares.max()
-    scaled /= scaled.sum()
-    return scaled
+    scaled = shares.astype(np.float64) / shares.max(axis=0)
+    return np.broadcast_to((scaled / scaled.sum(axis=0)).reshape(nparts, -1), shape).copy()
 
 
-def as_priorities(share: Share, priorities: object) -> dict[EdgeKey, float]:
+def as_priorities(share: Share, priorities: object) -> dict[EdgeKey, Tolerance]:
     """A tolerance per criterion, in order, with edge types under their own keys."""
     if priorities is None:
         return dict.fromkeys([VERTICES, *share.edges], DEFAULT_TOLERANCE)
@@ -94,18 +121,33 @@ def as_priorities(share: Share, priorities: object) -> dict[EdgeKey, float]:
             "priorities must map at least one criterion to its tolerance, such as "
             f'{{"vertices": 1.05}}, not {priorities!r}'
         )
-    checked: dict[EdgeKey, float] = {}
+    checked: dict[EdgeKey, Tolerance] = {}
     for criterion, tolerance in priorities.items():
         key = _criterion(share, criterion)
         if key in checked:
             raise InputError(f"priorities names the edge type {key!r} twice")
-        if not isinstance(tolerance, Real) or not float(tolerance) >= 1:
-            raise InputError(
-                f"priorities gives {key!r} the tolerance {tolerance!r}, but a tolerance is the "
-                "largest load over the mean, so at least 1; 1.05 allows 5% more"
-            )
-        checked[key] = float(tolerance)
+        if isinstance(tolerance, list | tuple | np.ndarray) and np.ndim(
+            np.array(tolerance, object)
+        ):
+            checked[key] = [_tolerance(key, each) for each in tolerance]
+            n_columns = 1 if key in share.edges else weight_columns(share).shape[1]
+            if len(tolerance) != n_columns:
+                raise InputError(
+                    f"priorities gives {key!r} {len(tolerance)} tolerances, but needs a number, "
+                    f"or one per weight column: {n_columns} of them"
+                )
+        else:
+            checked[key] = _tolerance(key, tolerance)
     return checked
+
+
+def _tolerance(key: EdgeKey, tolerance: object) -> float:
+    if not isinstance(tolerance, Real) or not float(tolerance) >= 1:
+        raise InputError(
+            f"priorities gives {key!r} the tolerance {tolerance!r}, but a tolerance is the "
+            "largest load over the mean, so at least 1; 1.05 allows 5% more"
+        )
+    return float(tolerance)
 
 
 def _criterion(share: Share, criterion: object) -> EdgeKey:
@@ -125,6 +167,31 @@ def as_migration_cost(cost: object, default: float) -> float:
     if not isinstance(cost, Real) or not 0 <= float(cost) < np.inf:
         raise InputError(f"migration_cost must be a finite number, 0 or more, not {cost!r}")
     return float(cost)
+
+
+def as_effort(effort: object) -> str:
+    """The name of a preset."""
+    if not isinstance(effort, str) or effort not in PRESETS:
+        raise InputError(f"effort must be one of {list(PRESETS)}, not {effort!r}")
+    return effort
+
+
+def as_threads(threads: object) -> int | None:
+    """The number of threads, if one is given. Ranks may differ in it."""
+    return None if threads is None else as_integer(threads, "threads", 1, MOST_THREADS)
+
+
+def as_connected(share: Share, connected: object) -> tuple[EdgeKey, ...] | None:
+    """The edge types through which each part must be one piece, or None if it need not."""
+    if connected is None or isinstance(connected, bool | np.bool_):
+        return tuple(share.edges) if connected else None
+    try:
+        return (share.edges.key(connected),)
+    except InputError:
+        raise InputError(
+            f"connected must be True, False or one of the edge types {list(share.edges)}, not "
+            f"{connected!r}"
+        ) from None
 
 
 def as_fixed(share: Share, fixed: object, nparts: int) -> Array:

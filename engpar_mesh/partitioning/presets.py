@@ -1,32 +1,36 @@
-"""How hard to work. A small graph affords a longer search for the last few per cent of volume."""
+"""How hard to work: the settings that trade time for volume, for each `effort`."""
 
-from typing import NamedTuple
+import math
+from typing import Literal, NamedTuple
 
-from engpar_mesh.parallel.comm import Comm
-
-_MOST_PINS_SEARCHED_THOROUGHLY = 3_000_000
+Effort = Literal["fast", "default", "strong"]
 
 
 class Preset(NamedTuple):
-    """The settings that trade time for volume."""
+    """One choice of all the settings."""
 
     first_cluster: int  #: vertices per cluster on the finest level
     cluster: int  #: and on the others
-    start_budget: int  #: coarsest vertices that a rank may spend on trying different starts
+    starts: int  #: first partitions that a rank tries
     sweeps: int  #: per level, at most
     fruitless_moves: int  #: moves that a search makes past its best
     max_loss: float  #: the loss that it will bear, over its seed's edge weight
-    uses_band: bool  #: whether `balance` may keep to a band round the boundaries
+    widest_band: float  #: `balance` keeps to the boundaries if this share of the vertices will do
 
 
-_THOROUGH = Preset(
-    5, 3, start_budget=20_000, sweeps=8, fruitless_moves=30, max_loss=0.6, uses_band=False
-)
-_QUICK = Preset(
-    8, 4, start_budget=5_000, sweeps=1, fruitless_moves=20, max_loss=0.4, uses_band=True
-)
+#: A small graph affords a longer search. Each effort has a preset for graphs of up to the first
+#: number of pins and one from the second; between them the settings follow the logarithm.
+_SMALL, _LARGE = 1e6, 3e7
+PRESETS: dict[str, tuple[Preset, Preset]] = {
+    "fast": (Preset(8, 4, 1, 1, 20, 0.4, 0.4), Preset(8, 4, 1, 1, 20, 0.4, 0.4)),
+    "default": (Preset(5, 3, 8, 8, 30, 0.6, 0.0), Preset(8, 4, 2, 1, 20, 0.4, 0.5)),
+    "strong": (Preset(5, 3, 8, 8, 30, 0.6, 0.0), Preset(5, 3, 8, 8, 30, 0.6, 0.0)),
+}
 
 
-def preset_for(comm: Comm, n_pins: int) -> Preset:
-    """The preset for a graph of which this rank holds so many pins. Collective."""
-    return _THOROUGH if comm.total(n_pins) <= _MOST_PINS_SEARCHED_THOROUGHLY else _QUICK
+def preset_for(effort: str, n_pins: int) -> Preset:
+    """The settings for a graph with so many pins in all."""
+    way = math.log(min(max(n_pins, _SMALL), _LARGE) / _SMALL) / math.log(_LARGE / _SMALL)
+    pairs = zip(*PRESETS[effort], strict=True)
+    settings = ((small + way * (large - small), isinstance(small, int)) for small, large in pairs)
+    return Preset._make(round(value) if is_whole else value for value, is_whole in settings)

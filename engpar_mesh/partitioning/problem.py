@@ -9,8 +9,6 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse
 
-from engpar_mesh.graph.edges import EdgeKey
-from engpar_mesh.graph.share import Share
 from engpar_mesh.parallel.arrays import Array, take
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.exchange import Exchange
@@ -27,6 +25,7 @@ from engpar_mesh.partitioning.options import VERTICES, WITH_GHOSTS, weight_colum
 from engpar_mesh.partitioning.placement.locality import better_ranks
 from engpar_mesh.partitioning.placement.redistribution import redistribute
 from engpar_mesh.partitioning.placement.renumbering import reorder
+from engpar_mesh.partitioning.request import Request
 
 
 class Problem:
@@ -36,27 +35,13 @@ class Problem:
     column; then the weight columns. A group is a single vertex.
     """
 
-    def __init__(
-        self,
-        share: Share,
-        priorities: dict[EdgeKey, float],
-        shares: Array,
-        fixed: Array,
-        old_parts: Array,
-    ) -> None:
+    def __init__(self, request: Request, old_parts: Array) -> None:
         self._steps_back: list[Callable[[Array], Array]] = []
-        weights = weight_columns(share)
-        n_types, n_weights = len(share.edges), weights.shape[1]
-        n_kinds = n_types + n_weights * (WITH_GHOSTS in priorities)
-        columns = {key: (kind,) for kind, key in enumerate(share.edges)} | {
-            WITH_GHOSTS: tuple(range(n_types, n_kinds)),
-            VERTICES: tuple(range(n_kinds, n_kinds + n_weights)),
-        }
-        criteria = tuple((columns[key], tolerance) for key, tolerance in priorities.items())
-        is_fractional = share.layout.comm.allreduce((weights != weights.round()).sum(axis=0))
-        whole = tuple(n_kinds + column for column in range(n_weights) if not is_fractional[column])
-        self.goal = Goal(shares, criteria, n_kinds + n_weights, whole)
-        self.level = _finest_level(share, n_kinds, fixed, old_parts)
+        share, weights = request.share, weight_columns(request.share)
+        n_types = len(share.edges)
+        n_kinds = n_types + weights.shape[1] * (WITH_GHOSTS in request.priorities)
+        self.goal = _goal(request, n_kinds)
+        self.level = _finest_level(request, n_kinds, old_parts)
         if n_kinds > n_types:
             self.level = _with_neighbourhoods(self.level, weights, n_types)
         if share.groups is not None:
@@ -113,14 +98,32 @@ def _meeting_ranks(directory: Directory) -> Array:
     return np.where(directory.answer(np.arange(len(directory.keys)) % 2 == 0), lowest, highest)
 
 
-def weight_fractions(share: Share) -> Array:
-    """Each owned vertex's share of the total weight; of the vertex count if nothing has weight."""
-    layout, masses = share.layout, weight_columns(share).sum(axis=1)
-    total = float(layout.comm.allreduce(masses.sum()))
-    return masses / total if total else np.full(len(masses), 1 / max(layout.starts[-1], 1))
+def _goal(request: Request, n_kinds: int) -> Goal:
+    share, weights = request.share, weight_columns(request.share)
+    n_types, n_weights = len(share.edges), weights.shape[1]
+    columns = {key: (kind,) for kind, key in enumerate(share.edges)} | {
+        WITH_GHOSTS: tuple(range(n_types, n_kinds)),
+        VERTICES: tuple(range(n_kinds, n_kinds + n_weights)),
+    }
+    tolerances = np.full(n_kinds + n_weights, np.inf)
+    for key, tolerance in request.priorities.items():
+        tolerances[list(columns[key])] = tolerance
+    is_fractional = share.layout.comm.allreduce((weights != weights.round()).sum(axis=0))
+    connected = request.connected
+    return Goal(
+        request.shares[:, [*[0] * n_types, *range(n_kinds - n_types), *range(n_weights)]],
+        criteria=tuple(columns[key] for key in request.priorities),
+        tolerances=tolerances,
+        whole_columns=tuple((n_kinds + np.flatnonzero(is_fractional == 0)).tolist()),
+        node_size=request.shape.node_size
+        if 1 < request.shape.n_nodes < request.shape.nparts
+        else None,
+        connected=None if connected is None else tuple(columns[key][0] for key in connected),
+    )
 
 
-def _finest_level(share: Share, n_kinds: int, fixed: Array, old_parts: Array) -> Level:
+def _finest_level(request: Request, n_kinds: int, old_parts: Array) -> Level:
+    share = request.share
     layout, weights = share.layout, weight_columns(share)
     columns = np.zeros((layout.n_owned, n_kinds + weights.shape[1]))
     columns[:, n_kinds:] = weights
@@ -131,7 +134,11 @@ def _finest_level(share: Share, n_kinds: int, fixed: Array, old_parts: Array) ->
         ]
     )
     in_volume = (np.arange(n_kinds) < len(share.edges)).astype(np.float64)
-    vertices = Vertices(columns, weight_fractions(share), old_parts, fixed)
+    coords = np.empty((layout.n_owned, 0))
+    if share.coords is not None and not layout.comm.any(not np.isfinite(share.coords).all()):
+        coords = share.coords[: layout.n_owned]
+    communities = np.zeros(layout.n_owned, np.int64)
+    vertices = Vertices(columns, request.sizes, old_parts, request.fixed, communities, coords)
     return Level(layout.halo, layout.ghost_owners, vertices, edges, in_volume)
 
 

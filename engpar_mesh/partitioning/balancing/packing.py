@@ -38,7 +38,7 @@ def _bundles(state: State, fullness: Array) -> tuple[Array, Array]:
     free = np.flatnonzero(state.level.vertices.fixed < 0)
     free = free[stable_order(state.parts[free])]
     parts = state.parts[free]
-    surplus = state.sizes * (1 - 1 / np.maximum(fullness, 1.0))
+    surplus = state.counts * (1 - 1 / np.maximum(fullness, 1.0))
     lengths = 1 + (surplus * tuning.SAMPLE_PER_OVERLOAD / tuning.SAMPLE_PER_PART).astype(np.intp)
     return free, np.cumsum(places_in_runs(parts) % lengths[parts] == 0) - 1
 

@@ -4,9 +4,11 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.arrays import Array, take
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import allgather_rows
+from engpar_mesh.partitioning.goal import Goal
+from engpar_mesh.partitioning.hypergraph.level import Level
 
 
 def best_names(comm: Comm, parts: Array, wanted: Array, weights: Array, classes: Array) -> Array:
@@ -37,6 +39,18 @@ def best_names(comm: Comm, parts: Array, wanted: Array, weights: Array, classes:
     unused = np.setdiff1d(np.arange(nparts), names)
     names[_by_class(unnamed, classes)] = _by_class(unused, classes)
     return names
+
+
+def kept_in_place(level: Level, parts: Array, goal: Goal) -> Array:
+    """The same parts, under the names that move the least. Collective.
+
+    A part with a fixed vertex keeps its name, and no part changes node.
+    """
+    vertices, everyone = level.vertices, np.arange(goal.nparts)
+    pinned = np.bincount(vertices.fixed[vertices.fixed >= 0], minlength=goal.nparts)
+    classes = goal.classes + everyone // (goal.node_size or goal.nparts) * goal.nparts
+    classes = np.where(level.comm.allreduce(pinned) > 0, -1 - everyone, classes)
+    return take(best_names(level.comm, parts, vertices.old_parts, vertices.sizes, classes), parts)
 
 
 def _by_class(parts: Array, classes: Array) -> Array:

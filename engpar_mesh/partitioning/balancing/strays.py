@@ -29,11 +29,11 @@ def absorb_strays(level: Level, local_parts: Array, nparts: int) -> Array | None
 def _strays(level: Level, pieces: Components, nparts: int) -> Array:
     """Marks the fragments of the pieces that are free to move and not their part's largest."""
     comm, count, vertices = level.comm, len(pieces.parts), level.vertices
-    masses = np.bincount(pieces.fragment_of, vertices.masses + 1e-9 / level.n_global, count)
-    masses = pieces.combine(masses.astype(np.float64), np.add)
+    sizes = np.bincount(pieces.fragment_of, vertices.sizes + 1e-9 / level.n_global, count)
+    sizes = pieces.combine(sizes.astype(np.float64), np.add)
     largest, main = np.zeros(nparts), np.full(nparts, -1, np.int64)
-    np.maximum.at(largest, pieces.parts, masses)
-    is_largest = masses == comm.allreduce(largest, "max")[pieces.parts]
+    np.maximum.at(largest, pieces.parts, sizes)
+    is_largest = sizes == comm.allreduce(largest, "max")[pieces.parts]
     np.maximum.at(main, pieces.parts[is_largest], pieces.leaders[is_largest])
     is_pinned = np.zeros(count, bool)
     is_pinned[pieces.fragment_of[vertices.fixed >= 0]] = True

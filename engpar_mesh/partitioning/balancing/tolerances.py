@@ -23,7 +23,7 @@ class Balancer:
     def __init__(self, level: Level, goal: Goal, preset: Preset, rng: np.random.Generator) -> None:
         self._level, self._goal, self._preset, self._rng = level, goal, preset, rng
         self.parts: Array = np.empty(0, np.int32)
-        self.score = Score((np.inf,), 0, np.inf)
+        self.score = Score((np.inf,), 0, np.inf, np.inf)
         self._multipliers: Array | None = None
 
     def balance(self, parts: Array, multipliers: Array | None) -> None:
@@ -42,19 +42,22 @@ class Balancer:
 
     def connect(self) -> None:
         """Get rid of stray pieces, if the tolerances and the volume allow."""
-        level, budget = self._level, self.score.cost * tuning.WORTH_OF_CONNECTION
+        level, worth = self._level, tuning.WORTH_OF_CONNECTION
+        budget = self.score._replace(
+            node_volume=worth * self.score.node_volume, cost=worth * self.score.cost
+        )
         for _ in range(tuning.ABSORBING_ROUNDS):
             parts = absorb_strays(level, level.halo.extend(self.parts), self._goal.nparts)
             if parts is None:
                 return
             trial = Balancer(level, self._goal, self._preset._replace(sweeps=1), self._rng)
             trial.balance(parts, self._multipliers)
-            if trial.score > self.score._replace(cost=budget):
+            if trial.score > budget:
                 return
             self.parts, self.score = trial.parts, trial.score
 
     def _note(self, state: State) -> None:
-        score = self._goal.score(state.loads, state.sizes, state.cost())
+        score = self._goal.score(state.loads, state.counts, state.node_volume, state.cost())
         if score < self.score:
             self.parts, self.score = state.parts.copy(), score
 

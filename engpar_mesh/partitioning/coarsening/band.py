@@ -12,13 +12,13 @@ from engpar_mesh.partitioning.hypergraph.level import Level
 from engpar_mesh.partitioning.hypergraph.state import State
 
 
-def narrow(start: State) -> tuple[Level, Array] | None:
+def narrow(start: State, widest: float) -> tuple[Level, Array] | None:
     """A level where each part's core is a fixed vertex per rank, and each vertex's number in it.
 
-    None if the band would be too wide to save time. Collective.
+    None if the band would hold more than the `widest` share of the vertices. Collective.
     """
     level = start.level
-    in_band = _band(start)
+    in_band = _band(start, widest)
     if in_band is None:
         return None
     cores = np.flatnonzero(~in_band)
@@ -31,17 +31,17 @@ def narrow(start: State) -> tuple[Level, Array] | None:
     return contract(pinned, clusters), clusters
 
 
-def _band(start: State) -> Array | None:
+def _band(start: State, widest: float) -> Array | None:
     level, wanted = start.level, tuning.BAND_PER_OVERLOAD * start.overload()
-    if wanted > tuning.WIDEST_BAND or 0 in start.sizes:
+    if wanted > widest or 0 in start.counts:
         return None
     labels = np.full(level.n_local, -1, np.int32)
     labels[level.edges.select(start.cut_edges).pins] = 0
     for hops, _ in enumerate(spread_labels(level, labels)):
         in_band: Array = labels[: level.n_owned] >= 0
-        if level.comm.total(np.count_nonzero(in_band)) > tuning.WIDEST_BAND * level.n_global:
+        if level.comm.total(np.count_nonzero(in_band)) > widest * level.n_global:
             break
-        mass = level.comm.allreduce((level.vertices.masses * in_band).sum())
-        if hops >= tuning.FEWEST_HOPS and mass >= wanted:
+        size = level.comm.allreduce((level.vertices.sizes * in_band).sum())
+        if hops >= tuning.FEWEST_HOPS and size >= wanted:
             return in_band
     return None

@@ -45,8 +45,12 @@ def _merge_vertices(fine: Vertices, clusters: Array, count: int) -> Vertices:
     old_parts[clusters] = fine.old_parts
     pinned = np.flatnonzero(fine.fixed >= 0)
     fixed[clusters[pinned]] = fine.fixed[pinned]
-    masses = np.bincount(clusters, fine.masses, count).astype(np.float64, copy=False)
-    return Vertices(sum_by_label(clusters, fine.weights, count), masses, old_parts, fixed)
+    communities = np.empty(count, np.int64)
+    communities[clusters] = fine.communities
+    sizes = np.bincount(clusters, fine.sizes, count).astype(np.float64, copy=False)
+    weights = sum_by_label(clusters, fine.weights, count)
+    centres = sum_by_label(clusters, fine.coords, count) / np.bincount(clusters)[:, None]
+    return Vertices(weights, sizes, old_parts, fixed, communities, centres)
 
 
 def _mapped(fine: Edges, images: Array, n_local: int, inner: Array) -> Edges:

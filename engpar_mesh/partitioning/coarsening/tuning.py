@@ -30,7 +30,5 @@ STALLED = 0.8
 FEWEST_HOPS = 3
 #: Its weight over the overload: both sides of a border are kept, and not every border is of use.
 BAND_PER_OVERLOAD = 5
-#: A band with more of the vertices than this saves no time.
-WIDEST_BAND = 0.4
 #: Below this `migration_cost`, the best answer may lie far from the boundaries.
 LOWEST_COST_FOR_A_BAND = 0.25

@@ -27,9 +27,11 @@ class Vertices(NamedTuple):
 
     #: By load columns. One per edge kind comes first, for the edges that lie inside the vertex.
     weights: Array
-    masses: Array  #: the share of all data that moves with the vertex
+    sizes: Array  #: the share of all data that moves with the vertex
     old_parts: Array  #: the part that it started in, or -1
     fixed: Array  #: the part that it must be in, or -1
+    communities: Array  #: int64; only vertices of one community merge
+    coords: Array  #: with no columns if there are none
 
 
 @dataclass(frozen=True)

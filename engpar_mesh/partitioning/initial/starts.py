@@ -33,7 +33,7 @@ class Starts:
         """Partitions near the one that there is."""
         parts = self._pinned(self._level.vertices.old_parts)
         state = State(self._level, self._goal, parts)
-        if state.sizes.all() and not self._is_far_out(state, 0.0):
+        if state.counts.all() and not self._is_far_out(state, 0.0):
             return [parts.copy]
         return [
             partial(self._shifted, parts, leap, 0.0)
@@ -59,11 +59,15 @@ class Starts:
         blend = (weights / np.maximum(weights.sum(axis=0), 1e-300)).sum(axis=1)
         seed, tolerance = int(self._rng.integers(2**31)), float(goal.tolerances.min())
         parts = metis_parts(
-            self._graph, blend, goal.shares, 1 + tuning.METIS_ROOM * (tolerance - 1), seed
+            self._graph,
+            blend,
+            goal.shares[:, goal.columns].mean(axis=1),
+            1 + tuning.METIS_ROOM * (tolerance - 1),
+            seed,
         )
-        _, masses, old_parts, fixed = level.vertices
-        wanted, priorities = np.where(fixed >= 0, fixed, old_parts), masses + (fixed >= 0)
-        parts = best_names(level.comm, parts, wanted, priorities, goal.shares)[parts]
+        _, sizes, old_parts, fixed, *_ = level.vertices
+        wanted, priorities = np.where(fixed >= 0, fixed, old_parts), sizes + (fixed >= 0)
+        parts = best_names(level.comm, parts, wanted, priorities, goal.classes)[parts]
         leap_cost = tuning.STRAIGHT if self._rng.random() < 0.5 else tuning.MIXED
         return self._shifted(self._pinned(parts), leap_cost, tuning.SLIGHT_OVERLOAD)
 

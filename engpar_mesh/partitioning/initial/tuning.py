@@ -1,7 +1,5 @@
 """The constants of the first partitions. Those that an effort sets are in `presets`."""
 
-#: More starts than this rarely find a better one.
-MOST_STARTS_A_RANK = 8
 #: What it costs load to leap to a distant part, in borders crossed. Each suits some inputs.
 STRAIGHT, MIXED, DIFFUSING = 1.3, 2.6, 50.0
 #: Refinement alone copes with this much overload, over the tolerance.

@@ -28,7 +28,7 @@ def redistribute(
     comm = level.comm
     plan = Exchange(comm, destinations)
     vertices = Vertices(*(plan.forward(column) for column in level.vertices))
-    starts = comm.starts(len(vertices.masses))
+    starts = comm.starts(len(vertices.sizes))
     first, end = (int(start) for start in starts[comm.rank : comm.rank + 2])
     arrived_ids = np.arange(first, end, dtype=np.int32 if starts[-1] < MAX_LOCAL else np.int64)
     ids = level.halo.extend(plan.reverse(arrived_ids))

@@ -62,13 +62,13 @@ class Refiner(State):
             frozen(vertices.weights),
             frozen(level.in_volume),
             frozen(vertices.old_parts),
-            vertices.masses * goal.migration_weight,
+            vertices.sizes * goal.migration_weight,
         )
         self._cache = new_gain_cache(self.local_parts, level.n_owned, goal.nparts, level.n_kinds)
         self._work = fm.new_workspace(level.n_local)
         self._work.settled[:] = True
         self._work.settled[take_rows(level.edges.offsets, level.edges.pins, self.cut_edges)[1]] = 0
-        self._own_sizes = np.bincount(self.parts, minlength=goal.nparts)
+        self._own_counts = np.bincount(self.parts, minlength=goal.nparts)
         longest = np.diff(level.edges.offsets).max(initial=0)
         self._has_long_edges = level.comm.any(longest > LONGEST_FOLLOWED)
         # With no volume to go by, any unit of cost will do.
@@ -157,7 +157,7 @@ class Refiner(State):
 
     def _coefficients(self) -> Array:
         even = self.goal.even_loads(self.loads)
-        per_part = (self._unit + self.goal.migration_weight) * self.goal.shares[:, None]
+        per_part = (self._unit + self.goal.migration_weight) * self.goal.shares[:, :1]
         # One move upsets a large part less, so a large part can bear a steeper penalty.
         fineness = (self.level.n_global / self.goal.nparts) ** 0.5
         coefficients: Array = (
@@ -184,7 +184,7 @@ class Refiner(State):
         if comm.size == 1:
             return np.ones(nparts)
         linked = take(cache.adjacent, take(cache.rows, vertices)).ravel()
-        work = np.bincount(linked + 1, minlength=nparts + 1)[1:] + 1e-3 * self._own_sizes + 1e-9
+        work = np.bincount(linked + 1, minlength=nparts + 1)[1:] + 1e-3 * self._own_counts + 1e-9
         if is_whole.any():
             lots = work / own_rng(comm, self._rng).exponential(size=nparts)
             work[is_whole & (lots < comm.allreduce(lots, "max"))] = 1e-9
@@ -199,10 +199,10 @@ class Refiner(State):
             :, firm
         ]
         # The rank with the most vertices of a part keeps one of them.
-        claims = self._own_sizes * level.comm.size + level.comm.rank
-        removable = self._own_sizes - (claims == level.comm.allreduce(claims, "max"))
+        claims = self._own_counts * level.comm.size + level.comm.rank
+        removable = self._own_counts - (claims == level.comm.allreduce(claims, "max"))
         removable = np.minimum(
-            removable, np.ceil(self._own_sizes * self._dispensable()).astype(np.int64)
+            removable, np.ceil(self._own_counts * self._dispensable()).astype(np.int64)
         )
         excess = self.loads - thresholds
         return Penalty(fractions * excess, coefficients / fractions, fractions * ceiling, removable)
@@ -213,14 +213,14 @@ class Refiner(State):
         floor = tuning.STARVED * np.median(fullness)
         return np.asarray(np.maximum(1 - floor / np.maximum(fullness, 1e-300), 0.0))
 
-    def _book(self, load_changes: Array, size_changes: Array) -> None:
+    def _book(self, load_changes: Array, count_changes: Array) -> None:
         """Tell the other ranks what this one did, and learn what they did."""
         level, comm = self.level, self.level.comm
         changes = comm.allreduce(load_changes)
         self.loads += changes
         self.volume += float(changes[:, : level.n_kinds].sum(axis=0) @ level.in_volume)
-        self._own_sizes += size_changes
-        self.sizes = comm.allreduce(self._own_sizes)
+        self._own_counts += count_changes
+        self.counts = comm.allreduce(self._own_counts)
         if comm.size > 1:
             latest = level.halo.extend(self.parts)
             ghosts = np.flatnonzero(latest != self.local_parts).astype(np.int32)
@@ -228,5 +228,5 @@ class Refiner(State):
             fm.follow(
                 self._hypergraph.edges, level.incidence, self._cache, self._work.settled, *news
             )
-        if self._has_long_edges:
+        if self._has_long_edges or self.goal.node_size is not None:
             self.measure()

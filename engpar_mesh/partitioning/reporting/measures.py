@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,10 @@ class Report:
     neighbours: Array
     #: Per part, its number of connected pieces; 0 if it is empty.
     pieces: Array
+    #: Per criterion, the imbalance of each of its weight columns.
+    column_imbalance: dict[EdgeKey, list[float]] = field(default_factory=dict)
+    #: Per edge type, the volume between nodes; None without a hierarchy.
+    node_volume: dict[EdgeKey, float] | None = None
 
     @property
     def extra_pieces(self) -> int:
@@ -61,6 +65,9 @@ class Report:
             "nparts": self.nparts,
             "loads": {str(key): loads.tolist() for key, loads in self.loads.items()},
             "imbalance": {str(key): value for key, value in self.imbalance.items()},
+            "column_imbalance": {str(key): each for key, each in self.column_imbalance.items()},
+            "node_volume": self.node_volume
+            and {str(key): value for key, value in self.node_volume.items()},
             "cut": {str(key): value for key, value in self.cut.items()},
             "volume": {str(key): value for key, value in self.volume.items()},
             "neighbours": self.neighbours.tolist(),
@@ -81,6 +88,8 @@ class Report:
             f"parts: {self.nparts}, empty: {self.empty_parts}, extra pieces: {self.extra_pieces}, "
             f"neighbours: {self.neighbours.mean():.1f} on average, {self.neighbours.max()} at most"
         )
+        if self.node_volume is not None:
+            summary += f"\nvolume between nodes: {_figure(sum(self.node_volume.values()))}"
         return "\n".join([*lines, summary])
 
     def _row(self, key: EdgeKey) -> list[str]:
@@ -99,31 +108,32 @@ def _figure(value: float) -> str:
 def evaluate(
     g: Graph,
     parts: ArrayLike | None = None,
-    nparts: int | None = None,
+    nparts: int | tuple[int, int] | None = None,
     *,
     targets: ArrayLike | None = None,
 ) -> Report:
     """Measure a partition. Collective.
 
     `parts` has a label per owned vertex, and defaults to the owning ranks. `nparts` defaults to
-    what the labels imply. `targets` has each part's share of the load, and defaults to equal ones.
+    what the labels imply; (8, 16) means 8 nodes of 16 parts. `targets` has each part's share of the
+    load, or one per weight column, and defaults to equal ones.
     """
     share = share_of(g, "evaluate")
-    labels, count = options.checked_parts(share, parts, nparts)
+    labels, shape = options.checked_parts(share, parts, nparts)
     with share.layout.comm.together() as agreed:
-        shares = options.as_shares(targets, count)
+        shares = options.as_shares(share, targets, shape.nparts)
         agreed["targets"] = None if targets is None else shares.tolist()
-    return measure(share, labels, shares)
+    return measure(share, labels, shares, shape.node_size)
 
 
-def measure(share: Share, parts: Array, shares: Array) -> Report:
+def measure(share: Share, parts: Array, shares: Array, node_size: int | None) -> Report:
     """`evaluate` for checked arguments."""
     layout, nparts = share.layout, len(shares)
     comm, local_parts = layout.comm, layout.halo.extend(parts)
     weights = options.weight_columns(share)
     own_loads = sum_by_label(parts.astype(np.intp), weights, nparts)
     loads: dict[EdgeKey, Array] = {options.VERTICES: own_loads}
-    cut, volume, edge_sets, cut_sets = {}, {}, [], []
+    cut, volume, node_volume, edge_sets, cut_sets = {}, {}, {}, [], []
     for key, held in share.edges.items():
         edges, counted = (
             of_one_kind(held.offsets, held.pins, held.weights),
@@ -135,15 +145,24 @@ def measure(share: Share, parts: Array, shares: Array) -> Report:
         volume[key] = float(comm.allreduce(volumes[0]))
         edge_sets.append(edges)
         cut_sets.append(edges.select(cut_edges))
+        if node_size is not None:
+            nodes = local_parts // node_size
+            between = measure_edges(cut_sets[-1], counted[cut_edges], nodes, nparts, 1)
+            node_volume[key] = float(comm.allreduce(between.volumes[0]))
     touching = _Touching(concatenate_edges(cut_sets), local_parts, nparts)
     loads[options.WITH_GHOSTS] = own_loads + touching.ghost_loads(weights)
     loads = {key: comm.allreduce(columns) for key, columns in loads.items()}
-    imbalance = {key: float(imbalances(columns, shares).max()) for key, columns in loads.items()}
+    by_column = {
+        key: imbalances(columns, shares[:, : columns.shape[1]]).tolist()
+        for key, columns in loads.items()
+    }
+    imbalance = {key: max(values) for key, values in by_column.items()}
     for key, columns in loads.items():
         loads[key] = columns[:, 0] if key in share.edges or share.weights.ndim == 1 else columns
     pieces = Components(comm, edge_sets, local_parts, layout.n_owned, layout.halo.update)
     per_part = comm.allreduce(np.bincount(pieces.parts[pieces.is_leader], minlength=nparts))
-    return Report(nparts, loads, imbalance, cut, volume, touching.neighbours(comm), per_part)
+    neighbours, across = touching.neighbours(comm), None if node_size is None else node_volume
+    return Report(nparts, loads, imbalance, cut, volume, neighbours, per_part, by_column, across)
 
 
 class _Touching:

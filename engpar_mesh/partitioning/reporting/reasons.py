@@ -9,23 +9,26 @@ from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.partitioning.hypergraph.level import sum_by_label
 from engpar_mesh.partitioning.options import VERTICES, weight_columns
 from engpar_mesh.partitioning.reporting.measures import Report
+from engpar_mesh.partitioning.request import Request
 
 
-def explain_miss(
-    share: Share, report: Report, priorities: dict[EdgeKey, float], shares: Array, fixed: Array
-) -> str | None:
+def explain_miss(request: Request, parts: Array, report: Report) -> str | None:
     """A sentence per missed criterion, or None. Collective."""
     sentences = []
-    for place, (key, tolerance) in enumerate(priorities.items()):
-        if report.imbalance[key] <= tolerance:
+    for place, (key, given) in enumerate(request.priorities.items()):
+        imbalances = np.array(report.column_imbalance[key])
+        tolerances = np.broadcast_to(given, len(imbalances))
+        column = int((imbalances - tolerances).argmax())
+        if imbalances[column] <= tolerances[column]:
             continue
-        cause = _obstacle(share, report, key, tolerance * shares, fixed)
+        cause = _obstacle(request.share, report, key, tolerances * request.shares, request.fixed)
         if cause is None:
             cause = "no better partition was found"
             cause += " that keeps the earlier criteria" if place else ""
+        where = f" in column {column}" if len(imbalances) > 1 else ""
         sentences.append(
-            f"the imbalance of {key!r} is {report.imbalance[key]:.6g}, over its tolerance of "
-            f"{tolerance:g}: {cause}"
+            f"the imbalance of {key!r} is {imbalances[column]:.6g}{where}, over its tolerance of "
+            f"{tolerances[column]:g}: {cause}"
         )
     return "; ".join(sentences) or None
 
@@ -39,7 +42,7 @@ def _obstacle(
     if key != VERTICES:
         return None
     weights = weight_columns(share)
-    limits = np.outer(allowed, report.loads[key].reshape(report.nparts, -1).sum(axis=0))
+    limits = allowed * report.loads[key].reshape(report.nparts, -1).sum(axis=0)
     if comm.any((weights > limits.max(axis=0)).any()):
         return "one vertex is heavier than a part may be"
     if share.groups is not None:

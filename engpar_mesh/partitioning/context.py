@@ -1,0 +1,25 @@
+"""What every step of one call shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engpar_mesh.partitioning.presets import Preset
+
+Progress = Callable[[str, float], None]
+
+
+@dataclass(frozen=True)
+class Context:
+    """`rng` is in the same state on all ranks."""
+
+    preset: Preset
+    rng: np.random.Generator
+    progress: Progress
+
+    def quiet(self) -> Context:
+        """For a step within a step, whose progress would run backwards."""
+        return replace(self, progress=lambda *_: None)
