@@ -46,10 +46,10 @@ def pytest_collection_modifyitems(config, items):
         return "comm" in item.fixturenames and (marker is None or world.size in marker.args)
 
     items[:] = sorted(filter(belongs, items), key=_turn)
-    if world is not None and world.size != QUICK_RANKS:
-        for item in items:
-            if not item.get_closest_marker("ranks"):
-                item.add_marker("long")
+    for item in items if world is not None else []:
+        is_quick = world.size == QUICK_RANKS or item.get_closest_marker("ranks")
+        if item.get_closest_marker("long_on_ranks") or not is_quick:
+            item.add_marker("long")
 
 
 def _turn(item):

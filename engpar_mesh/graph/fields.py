@@ -47,7 +47,7 @@ def scatter(share: Share, values: object, root: int, edge_type: EdgeKey | None) 
         agreed["root"] = root = as_integer(root, "root", 0, comm.size - 1)
         registry = _registry(share, edge_type, agreed)
         if comm.rank == root:
-            total = layout.starts[-1] if edge_type is None else share.edges[edge_type].n_global
+            total = layout.n_global if edge_type is None else share.edges[edge_type].n_global
             rows = as_rows(values, "values", total, f"{registry.noun} of the whole graph")
     count = layout.n_owned if edge_type is None else len(registry.ids)
     return registry.scatter(common_rows(comm, rows, "values"), root, count)
@@ -75,9 +75,9 @@ def contiguous_ids(share: Share, edge_type: EdgeKey | None) -> Array:
     with comm.together() as agreed:
         registry = _registry(share, edge_type, agreed)
     if edge_type is None:
-        return layout.halo.extend(np.arange(*layout.starts[comm.rank : comm.rank + 2]))
+        return layout.halo.extend(layout.first + np.arange(layout.n_owned))
     owners = share.edges[edge_type].owners
     ours = owners == comm.rank
-    numbers: Array = comm.starts(ours.sum())[comm.rank] + np.cumsum(ours) - 1
+    numbers: Array = comm.sum_below(ours.sum()) + np.cumsum(ours) - 1
     numbers[~ours] = registry.fetch(registry.ids[~ours], owners[~ours])(numbers)
     return numbers

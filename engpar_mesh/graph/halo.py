@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import math
 from hashlib import blake2b
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from engpar_mesh.parallel.comm import UFUNCS, Comm
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import Exchange, as_bytes
 from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.parallel.peers import FIRST_FREE_TAG
 from engpar_mesh.parallel.waiting import wait
 
 if TYPE_CHECKING:
@@ -45,11 +45,11 @@ class Halo:
         self.plan = Exchange(comm, ghost_owners)
         #: The owned vertex that each of the plan's arrivals stands for.
         self.shared_rows = owned_index.find(self.plan.forward(ghost_ids)).astype(np.intp)
-        ghosts, shared = _spans(self.plan.send_counts), _spans(self.plan.receive_counts)
+        ghosts, shared = self.plan.receivers.spans, self.plan.senders.spans
         #: Each neighbour, its ghosts here, and its part of `shared_rows`.
         self.neighbours = [
-            (rank, ghosts[rank], shared[rank])
-            for rank in np.flatnonzero(self.plan.send_counts + self.plan.receive_counts).tolist()
+            (rank, ghosts.get(rank, slice(0, 0)), shared.get(rank, slice(0, 0)))
+            for rank in sorted(ghosts | shared)
         ]
         self._idle: dict[tuple[Any, ...], list[_Channel]] = {}
 
@@ -138,7 +138,7 @@ class _Channel:
         self._combine = None if op is None else UFUNCS[op]
         shape, dtype = values.shape[1:], values.dtype
         self._form = blake2b(repr((dtype.str, shape, op)).encode(), digest_size=8).digest()
-        self._tag = 1 + int.from_bytes(self._form) % (_GREETING - 1)
+        self._tag = FIRST_FREE_TAG + int.from_bytes(self._form) % (_GREETING - FIRST_FREE_TAG)
         row_bytes = math.prod(shape) * dtype.itemsize
         self._is_wide = row_bytes > _NARROW
         sent = len(self._rows) if op is None else halo.n_local - halo.n_owned
@@ -221,10 +221,6 @@ class PendingExchange:
 
     def __exit__(self, *exception: object) -> None:
         self.finish()
-
-
-def _spans(counts: Array) -> list[slice]:
-    return [slice(*bounds) for bounds in pairwise([0, *np.cumsum(counts).tolist()])]
 
 
 def _message(data: Array) -> tuple[MPI.buffer, MPI.Datatype]:

@@ -26,6 +26,8 @@ class Layout:
         self.owned_ids, self.ghost_ids = self.ids[: self.n_owned], self.ids[self.n_owned :]
         self.ghost_owners = frozen(ghost_owners)
         self.owned_index = index
+        #: How many vertices the ranks below own, and how many all do.
+        self.first, self.n_global = comm.span(self.n_owned)
         self.starts = comm.starts(self.n_owned)
         self.halo = Halo(comm, index, self.n_owned, ghost_ids, ghost_owners)
         self.registry = Registry(comm, self.ids, self.n_owned, "vertex")

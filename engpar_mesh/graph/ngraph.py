@@ -96,7 +96,7 @@ class Graph:
     @property
     def n_global(self) -> int:
         """The number of vertices on all ranks."""
-        return int(self._require_finished().layout.starts[-1])
+        return self._require_finished().layout.n_global
 
     @property
     def vertex_ids(self) -> Array:
@@ -121,7 +121,8 @@ class Graph:
     @property
     def owned_range(self) -> range:
         """This rank's numbers among the vertices' `contiguous_ids()`."""
-        return range(*self._require_finished().layout.starts[self._comm.rank :][:2].tolist())
+        layout = self._require_finished().layout
+        return range(layout.first, layout.first + layout.n_owned)
 
     @property
     def vertex_weights(self) -> Array:

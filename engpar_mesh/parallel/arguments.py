@@ -106,15 +106,14 @@ def common_rows(comm: Comm, rows: Array, name: str) -> Array:
 
     A rank with no rows has no say, so it may pass a bare `[]`.
     """
-    forms = comm.allgather((len(rows), rows.shape[1:], rows.dtype))
-    voters = [rank for rank, form in enumerate(forms) if form[0]] or [0]
-    _, shape, dtype = forms[voters[0]]
-    for rank in voters:
-        _, its_shape, its_dtype = forms[rank]
+    form = rows.shape[1:], rows.dtype
+    forms = comm.union([form] if len(rows) else []) or {comm.bcast(form): 0}
+    (shape, dtype), first = next(iter(forms.items()))
+    for (its_shape, its_dtype), rank in forms.items():
         numbers = dtype.kind in "biufc" and its_dtype.kind in "biufc"
         if its_shape != shape or not (numbers or its_dtype == dtype):
             raise InputError(
-                f"ranks disagree on {name}: rank {voters[0]} has {dtype} rows of shape {shape} and "
+                f"ranks disagree on {name}: rank {first} has {dtype} rows of shape {shape} and "
                 f"rank {rank} has {its_dtype} rows of shape {its_shape}; pass the same on all"
             )
         dtype = dtype if its_dtype == dtype else np.result_type(dtype, its_dtype)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import pickle
+import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
@@ -21,8 +22,12 @@ if TYPE_CHECKING:
     from mpi4py import MPI
 
 T = TypeVar("T")
+H = TypeVar("H", bound=Hashable)
 Reduction = Literal["sum", "min", "max"]
 UFUNCS: dict[str, np.ufunc] = {"sum": np.add, "min": np.minimum, "max": np.maximum}
+
+# Bytes. A broadcast that fits needs no second message to follow its length.
+_SHORT_MESSAGE = 256
 
 
 class Comm:
@@ -33,6 +38,9 @@ class Comm:
         self.uses_mpi = private is not None
         self.rank = 0 if private is None else private.Get_rank()
         self.size = 1 if private is None else private.Get_size()
+        self._rank_name = f"rank {self.rank}"  # in a group, the rank that the caller knows
+        #: How many exchange plans have been built here, which tells their messages apart.
+        self.plans_built = 0
 
     @staticmethod
     def of(comm: MPI.Comm | Comm | None) -> Comm:
@@ -83,31 +91,84 @@ class Comm:
         """Whether the condition holds on some rank."""
         return self.total(bool(condition)) > 0
 
+    def sum_below(self, values: ArrayLike) -> Array:
+        """An exclusive scan: the sum of a number or an array over the ranks below this one."""
+        own = np.array(values, order="C")
+        below = np.zeros_like(own)
+        if self.size > 1:
+            wait(self.mpi.Iexscan(own, below))
+        return below if self.rank else np.zeros_like(own)  # MPI leaves the first undefined
+
+    def span(self, count: int | np.integer[Any]) -> tuple[int, int]:
+        """Where this rank's share begins when shares lie end to end, and the total."""
+        return int(self.sum_below(np.int64(count))), self.total(count)
+
     def starts(self, count: int | np.integer[Any]) -> Array:
-        """Where each rank's share begins when shares lie end to end, and last the total."""
-        return np.cumsum([0, *self.allgather(int(count))], dtype=np.int64)
+        """Where each rank's share begins, and last the total. Prefer `span` where that will do."""
+        counts = np.full(self.size + 1, count, np.int64)
+        counts[0] = 0
+        if self.size > 1:
+            wait(self.mpi.Iallgather(np.array(count, np.int64), counts[1:]))
+        return np.cumsum(counts)
 
     def allgather(self, value: T) -> list[T]:
-        """Every rank's value. It is pickled, so keep it small."""
+        """Every rank's value, pickled. Prefer `union`, whose cost does not grow with the ranks."""
         if self.size == 1:
             return [value]
         pickled = pickle.dumps(value)
-        sizes = np.empty(self.size, np.int64)
-        wait(self.mpi.Iallgather(np.array(len(pickled), np.int64), sizes))
-        gathered = np.empty(sizes.sum(), np.uint8)
-        wait(self.mpi.Iallgatherv(np.frombuffer(pickled, np.uint8), (gathered, sizes)))
-        return [pickle.loads(piece.data) for piece in np.split(gathered, np.cumsum(sizes)[:-1])]
+        starts = self.starts(len(pickled))
+        gathered = np.empty(starts[-1], np.uint8)
+        wait(self.mpi.Iallgatherv(np.frombuffer(pickled, np.uint8), (gathered, np.diff(starts))))
+        return [pickle.loads(piece.data) for piece in np.split(gathered, starts[1:-1])]
+
+    def union(self, items: Iterable[H]) -> dict[H, int]:
+        """The items of all ranks, each with the lowest rank that has it, in that order.
+
+        They are pickled, and there is a round for each rank that adds one, so keep them few.
+        """
+        found: dict[H, int] = {}
+        news = list(items)
+        while (teller := self.lowest_rank(news)) is not None:
+            found |= dict.fromkeys(self.bcast(news, teller), teller)
+            news = [] if teller == self.rank else [item for item in news if item not in found]
+        return found
+
+    def lowest_rank(self, condition: object) -> int | None:
+        """The lowest rank on which the condition holds, if there is one."""
+        lowest = int(self.allreduce(self.rank if condition else self.size, "min"))
+        return lowest if lowest < self.size else None
 
     def bcast(self, value: T, root: int = 0) -> T:
         """The root's value. It is pickled, so keep it small."""
         if self.size == 1:
             return value
-        pickled = bytearray(pickle.dumps(value) if self.rank == root else b"")
-        size = np.array(len(pickled), np.int64)
-        wait(self.mpi.Ibcast(size, root))
-        pickled = pickled or bytearray(int(size))
-        wait(self.mpi.Ibcast(pickled, root))
-        return cast(T, pickle.loads(pickled))
+        pickled = pickle.dumps(value) if self.rank == root else b""
+        message = bytearray((len(pickled).to_bytes(8) + pickled).ljust(_SHORT_MESSAGE))
+        wait(self.mpi.Ibcast(memoryview(message)[:_SHORT_MESSAGE], root))
+        size = 8 + int.from_bytes(message[:8])
+        if size > _SHORT_MESSAGE:
+            message = message.ljust(size)
+            wait(self.mpi.Ibcast(memoryview(message)[_SHORT_MESSAGE:], root))
+        return cast(T, pickle.loads(message[8:size]))
+
+    @contextmanager
+    def split(self, color: int, key: int = 0) -> Iterator[Comm]:
+        """The ranks that give the same `color`, from 0, by `key` and then rank; freed afterwards.
+
+        The block may communicate within its group only. What a whole group raises, as from its
+        own `together`, is then raised on the other groups too.
+        """
+        if self.size == 1:
+            yield self
+            return
+        wait(self.mpi.Ibarrier())  # a split can only block, so wait for the late ranks first
+        group = Comm(cast("MPI.Intracomm", self.mpi.Split(int(color), int(key))))
+        group._rank_name = self._rank_name
+        with self.together("split"):
+            try:
+                yield group
+            finally:
+                group.mpi.Free()
 
     @contextmanager
     def together(self, call: str = "") -> Iterator[dict[str, object]]:
@@ -127,21 +188,34 @@ class Comm:
         if self.size == 1 and failure is None:
             return
         claims = {subject: repr(value) for subject, value in agreed.items()}
-        digest = zlib.crc32(repr(claims).encode())
+        digest = zlib.crc32(repr(sorted(claims.items())).encode())
         failed, high, low = self.allreduce([failure is not None, digest, -digest], "max")
         if failed:
             raise self._first_failure(failure) from failure
         if high != -low:
-            raise _disagreement(self.allgather(claims))
+            raise self._disagreement(claims)
 
     def _first_failure(self, failure: Exception | None) -> Exception:
-        culprit = int(self.allreduce(self.size if failure is None else self.rank, "min"))
+        culprit = self.lowest_rank(failure is not None)
+        assert culprit is not None
         if isinstance(failure, EngparError):
-            failure = type(failure)(f"rank {self.rank}: {failure}")
+            if not re.match(r"rank \d+: ", str(failure)):
+                failure = type(failure)(f"{self._rank_name}: {failure}")
         elif failure is not None:
             failure = _sendable(failure)
-            failure.add_note(f"Raised on rank {self.rank}.")
+            failure.add_note(f"Raised on {self._rank_name}.")
         return cast(Exception, self.bcast(failure, culprit))
+
+    def _disagreement(self, claims: dict[str, str]) -> InputError:
+        first = self.bcast(claims)
+        rank = self.lowest_rank(claims != first) or 0
+        other = self.bcast(claims, rank)
+        subject = next(one for one in first | other if first.get(one) != other.get(one))
+        return InputError(
+            f"ranks disagree on {subject}: rank 0 has {first.get(subject)} and rank {rank} has "
+            f"{other.get(subject)}; make the same calls, in the same order and with the same "
+            "options, on every rank"
+        )
 
 
 def _sendable(error: Exception) -> Exception:
@@ -150,20 +224,6 @@ def _sendable(error: Exception) -> Exception:
         return cast(Exception, pickle.loads(pickle.dumps(error)))
     except Exception:
         return EngparError(f"{type(error).__name__}: {error}")
-
-
-def _disagreement(claims: list[dict[str, str]]) -> InputError:
-    rank, subject = next(
-        (rank, subject)
-        for rank, claim in enumerate(claims)
-        for subject in claims[0] | claim
-        if claim.get(subject) != claims[0].get(subject)
-    )
-    return InputError(
-        f"ranks disagree on {subject}: rank 0 has {claims[0].get(subject)} and rank {rank} has "
-        f"{claims[rank].get(subject)}; make the same calls, in the same order and with the same "
-        "options, on every rank"
-    )
 
 
 @cache

@@ -20,7 +20,10 @@ from engpar_mesh.parallel.comm import UFUNCS, Comm, Reduction
 from engpar_mesh.parallel.exchange import Exchange, allgather_rows
 from engpar_mesh.parallel.idindex import IdIndex
 
+# So many ids for each range make the ranges even to some 6%.
 _SAMPLES_PER_RANK = 256
+# A sample up to this size is sorted on every rank, and a larger one across the ranks.
+_MOST_SAMPLES_GATHERED = 2048
 
 
 class Directory:
@@ -89,8 +92,8 @@ class Directory:
         """For each copy, the sum of the counts of all lower ids; and the sum of all counts."""
         arrived = self.to_home.forward(counts)
         per_key = np.bincount(self.key_of_arrival, arrived).astype(np.int64)
-        starts = self.comm.starts(per_key.sum())
-        return self.answer(starts[self.comm.rank] + np.cumsum(per_key) - per_key), int(starts[-1])
+        first, total = self.comm.span(per_key.sum())
+        return self.answer(first + np.cumsum(per_key) - per_key), total
 
     def find(self, wanted: Array) -> Array:
         """The lowest rank that holds each wanted id, or -1."""
@@ -109,17 +112,27 @@ class Directory:
 def has_repeats(comm: Comm, ids: Array) -> bool:
     """Whether any id has two copies, at half the cost of a directory. `ids` must be ascending."""
     cuts = np.searchsorted(ids, _splitters(comm, ids))
-    homes = np.repeat(np.arange(comm.size, dtype=np.int32), np.diff([0, *cuts, len(ids)]))
+    homes = np.repeat(np.arange(comm.size, dtype=np.int32), np.diff(np.r_[0, cuts, len(ids)]))
     arrived = Exchange(comm, homes).forward(ids)
     arrived.sort(kind="stable")  # this kind merges the ascending runs that the ranks sent
     return comm.any(not is_increasing(arrived))
 
 
 def _splitters(comm: Comm, ids: Array) -> Array:
+    """The first id of each rank's range but the first's. No rank sees all of a large sample."""
     total = comm.total(len(ids))
     if comm.size == 1 or total == 0:
         return ids[:0]
+    rng = np.random.default_rng(comm.rank)
     count = -(-len(ids) * _SAMPLES_PER_RANK * comm.size // total)
-    picks = np.random.default_rng(comm.rank).integers(max(len(ids), 1), size=count)
-    sample = np.sort(allgather_rows(comm, ids[picks]))
-    return sample[np.arange(1, comm.size) * len(sample) // comm.size]
+    sample = ids[rng.integers(max(len(ids), 1), size=count)]
+    if _SAMPLES_PER_RANK * comm.size <= _MOST_SAMPLES_GATHERED:
+        sample = np.sort(allgather_rows(comm, sample))
+        return sample[np.arange(1, comm.size) * len(sample) // comm.size]
+    # About one id for each rank makes rough ranges, the longest of them log(ranks) times the mean.
+    rough = np.sort(allgather_rows(comm, sample[::_SAMPLES_PER_RANK]))
+    homes = np.searchsorted(rough, sample) * comm.size // (len(rough) + 1)
+    sample = np.sort(Exchange(comm, homes).forward(sample))
+    first, total = comm.span(len(sample))
+    places = np.arange(1, comm.size) * total // comm.size - first
+    return allgather_rows(comm, sample[places[(places >= 0) & (places < len(sample))]])

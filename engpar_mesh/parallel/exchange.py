@@ -4,15 +4,17 @@ A plan is a list of *departures*, each a local row and the rank that it goes to.
 them. A rank's *arrivals* are ordered by source rank, then as the source listed them, so no result
 depends on timing. `reverse` takes a row per arrival and returns one per departure.
 
-Building a plan costs one all-to-all of counts. After that, messages go only where there are rows.
+Messages go only where there are rows. Building a plan adds one barrier, and it holds nothing for
+the ranks that it does not talk to.
 """
 
-from itertools import pairwise
+import math
 
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, offsets_of, stable_order, take, take_rows
 from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.peers import ROWS_TAG, Peers, find_senders
 from engpar_mesh.parallel.waiting import wait
 
 # Below the 2 GiB that MPI libraries before version 4 can count.
@@ -33,25 +35,23 @@ class Exchange:
             destinations = take(destinations, self._order)
             rows = self._order if rows is None else take(rows, self._order)
         self._rows = rows
-        ranks = np.arange(comm.size + 1, dtype=np.int32)
-        self.send_counts = np.diff(np.searchsorted(destinations, ranks))
-        self.receive_counts = self.send_counts.copy()
-        if comm.size > 1:
-            wait(comm.mpi.Ialltoall(self.send_counts, self.receive_counts))
+        #: Where the departures go, once in rank order, and where the arrivals come from.
+        self.receivers = Peers.of(destinations)
+        self.senders = find_senders(comm, self.receivers)
 
     @property
     def sources(self) -> Array:
         """The rank that each arrival comes from. Local."""
-        return np.repeat(np.arange(self.comm.size, dtype=np.int32), self.receive_counts)
+        return np.repeat(self.senders.ranks, np.diff(self.senders.bounds))
 
     def forward(self, values: Array) -> Array:
         """The arrivals' rows, in a new array."""
         outgoing = values if self._rows is None else take(values, self._rows)
-        return _swap(self.comm, outgoing, self.send_counts, self.receive_counts)
+        return _swap(self.comm, outgoing, self.receivers, self.senders)
 
     def reverse(self, values: Array) -> Array:
         """Answer each arrival with a row, and return the answer to each departure."""
-        answers = _swap(self.comm, values, self.receive_counts, self.send_counts)
+        answers = _swap(self.comm, values, self.senders, self.receivers)
         if self._order is None:
             return answers
         in_order = np.empty_like(answers)
@@ -62,11 +62,11 @@ class Exchange:
         """`forward` for CSR rows: returns the arrivals' offsets and values."""
         if self._rows is not None:
             offsets, values = take_rows(offsets, values, self._rows)
-        return _swap_ragged(self.comm, offsets, values, self.send_counts, self.receive_counts)
+        return _swap_ragged(self.comm, offsets, values, self.receivers, self.senders)
 
     def reverse_ragged(self, offsets: Array, values: Array) -> tuple[Array, Array]:
         """`reverse` for CSR rows."""
-        answers = _swap_ragged(self.comm, offsets, values, self.receive_counts, self.send_counts)
+        answers = _swap_ragged(self.comm, offsets, values, self.senders, self.receivers)
         if self._order is None:
             return answers
         return take_rows(*answers, stable_order(self._order))
@@ -83,8 +83,11 @@ def allgather_rows(comm: Comm, values: Array) -> Array:
         return values.copy()
     starts = comm.starts(len(values))
     gathered = np.empty((starts[-1], *values.shape[1:]), values.dtype)
-    sizes = np.diff(starts) * _row_bytes(values)
-    wait(comm.mpi.Iallgatherv(as_bytes(values), (as_bytes(gathered), sizes)))
+    own, whole, bounds = as_bytes(values), as_bytes(gathered), starts * _row_bytes(values)
+    for begin in range(0, len(whole), MAX_MESSAGE_BYTES):
+        window = np.clip(bounds, begin, begin + MAX_MESSAGE_BYTES)
+        low, high = np.maximum(window[comm.rank : comm.rank + 2] - bounds[comm.rank], 0)
+        wait(comm.mpi.Iallgatherv(own[low:high], (whole[begin : window[-1]], np.diff(window))))
     return gathered
 
 
@@ -94,42 +97,35 @@ def as_bytes(values: Array) -> Array:
 
 
 def _row_bytes(values: Array) -> int:
-    return int(np.prod(values.shape[1:], dtype=np.int64)) * values.itemsize
+    return math.prod(values.shape[1:]) * values.itemsize
 
 
-def _bounds(counts: Array) -> Array:
-    return np.concatenate([[0], np.cumsum(counts)])
-
-
-def _messages(values: Array, counts: Array) -> list[tuple[int, Array]]:
-    data, bounds = as_bytes(values), _bounds(counts) * _row_bytes(values)
+def _messages(values: Array, peers: Peers) -> list[tuple[int, Array]]:
+    data, size = as_bytes(values), _row_bytes(values)
     return [
-        (rank, data[begin:end])
-        for rank in np.flatnonzero(counts).tolist()
-        for begin, end in pairwise(
-            [*range(bounds[rank], bounds[rank + 1], MAX_MESSAGE_BYTES), bounds[rank + 1]]
-        )
+        (rank, data[begin : min(begin + MAX_MESSAGE_BYTES, rows.stop * size)])
+        for rank, rows in peers.spans.items()
+        for begin in range(rows.start * size, rows.stop * size, MAX_MESSAGE_BYTES)
     ]
 
 
-def _swap(comm: Comm, outgoing: Array, send_counts: Array, receive_counts: Array) -> Array:
+def _swap(comm: Comm, outgoing: Array, receivers: Peers, senders: Peers) -> Array:
     if comm.size == 1:
         return outgoing.copy()
-    incoming = np.empty((receive_counts.sum(), *outgoing.shape[1:]), outgoing.dtype)
+    incoming = np.empty((senders.bounds[-1], *outgoing.shape[1:]), outgoing.dtype)
     mpi = comm.mpi
-    requests = [mpi.Irecv(data, rank, 0) for rank, data in _messages(incoming, receive_counts)]
-    requests += [mpi.Isend(data, rank, 0) for rank, data in _messages(outgoing, send_counts)]
+    requests = [mpi.Irecv(data, rank, ROWS_TAG) for rank, data in _messages(incoming, senders)]
+    requests += [mpi.Isend(data, rank, ROWS_TAG) for rank, data in _messages(outgoing, receivers)]
     for request in requests:
         wait(request)
     return incoming
 
 
 def _swap_ragged(
-    comm: Comm, offsets: Array, values: Array, send_counts: Array, receive_counts: Array
+    comm: Comm, offsets: Array, values: Array, receivers: Peers, senders: Peers
 ) -> tuple[Array, Array]:
-    lengths = _swap(comm, np.diff(offsets).astype(np.int32), send_counts, receive_counts)
+    lengths = _swap(comm, np.diff(offsets).astype(np.int32), receivers, senders)
     with comm.together():
         new_offsets = offsets_of(lengths)
-    sent = np.diff(offsets[_bounds(send_counts)]).astype(np.int64)
-    received = np.diff(new_offsets[_bounds(receive_counts)]).astype(np.int64)
-    return new_offsets, _swap(comm, values, sent, received)
+    entries = receivers.of_entries(offsets), senders.of_entries(new_offsets)
+    return new_offsets, _swap(comm, values, *entries)

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-import engpar_mesh as em
 from engpar_mesh.parallel import exchange
 from engpar_mesh.parallel.arrays import stable_order
 from engpar_mesh.parallel.comm import Comm
@@ -27,6 +26,25 @@ def test_rows_go_there_and_back(comm, monkeypatch, message_bytes):
     np.testing.assert_array_equal(plan.reverse(2 * arrived), 2 * rows)
 
 
+@pytest.mark.parametrize("message_bytes", [exchange.MAX_MESSAGE_BYTES, 20, 7])
+def test_gathers_longer_than_a_message(comm, monkeypatch, message_bytes):
+    monkeypatch.setattr(exchange, "MAX_MESSAGE_BYTES", message_bytes)
+    rank, ranks = rank_of(comm), Comm.of(comm)
+    rows = np.random.default_rng(rank).random((0 if rank == 1 else 5 + 3 * rank, 2))
+    whole = np.concatenate(allgather(comm, rows))
+    np.testing.assert_array_equal(exchange.allgather_rows(ranks, rows), whole)
+    np.testing.assert_array_equal(exchange.gather_rows(ranks, rows), whole[: 0 if rank else None])
+
+
+def test_plans_built_back_to_back_keep_their_own_counts(comm):
+    ranks = Comm.of(comm)
+    counts = np.random.default_rng(0).integers(3, size=(60, ranks.size, ranks.size))
+    everyone = np.arange(ranks.size)
+    plans = [exchange.Exchange(ranks, np.repeat(everyone, one[ranks.rank])) for one in counts]
+    for plan, one in zip(plans, counts, strict=True):
+        np.testing.assert_array_equal(plan.sources, np.repeat(everyone, one[:, ranks.rank]))
+
+
 def test_directory(comm):
     ids = np.random.default_rng(rank_of(comm)).choice(60, 25, replace=False) * 2**56
     held = [set(some.tolist()) for some in allgather(comm, ids)]
@@ -35,18 +53,6 @@ def test_directory(comm):
     assert directory.lowest_holders.tolist() == [min(ranks) for ranks in holders]
     assert directory.copy_counts.tolist() == [len(ranks) for ranks in holders]
     assert directory.find(np.array([5, ids[0]])).tolist() == [-1, holders[0][0]]
-
-
-def test_any_exception_reaches_every_rank(comm):
-    ranks = Comm.of(comm)
-    with pytest.raises(ZeroDivisionError), ranks.together():
-        _ = 1 / (ranks.size - 1 - ranks.rank)
-    assert ranks.total(1) == ranks.size
-
-
-def test_comm_must_be_a_communicator():
-    with pytest.raises(em.InputError, match="mpi4py communicator"):
-        em.create_empty_graph("world")
 
 
 @pytest.mark.parametrize("stride", [1, 3, 2**32, 10**15 + 37])

@@ -91,6 +91,7 @@ def test_a_callback_that_fails_on_one_rank_raises_on_all(comm, role):
         ({}, -1, "too small for whole weights"),
     ],
 )
+@pytest.mark.long_on_ranks
 def test_a_miss_names_its_obstacle(comm, options, fixed, reason):
     g = grid_graph(comm, 4, 4, **options)
     result = em.partition(g, 3, fixed=np.full(g.n_owned, fixed))

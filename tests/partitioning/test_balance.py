@@ -96,6 +96,7 @@ def test_scattered_parts_are_gathered(comm):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.long_on_ranks
 def test_what_was_met_stays_met_with_no_more_volume(comm, seed):
     rng = np.random.default_rng(seed)
     count, nparts = int(rng.choice([20, 200, 900])), int(rng.integers(2, 6))

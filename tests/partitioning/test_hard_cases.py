@@ -34,12 +34,14 @@ def test_one_part_gives_label_0(solve):
     assert result.met
 
 
+@pytest.mark.long_on_ranks
 def test_more_parts_than_vertices(solve):
     parts, result = solve(grid(3, 3), 20)
     assert len(set(parts)) == 9
     assert "more parts (20) than vertices (9)" in result.reason
 
 
+@pytest.mark.long_on_ranks
 def test_300_very_uneven_vertices_in_64_parts(solve):
     weights = np.random.default_rng(0).lognormal(0, 1.5, 300).clip(max=8)
     assert weights.max() > 100 * weights.min()
@@ -48,6 +50,7 @@ def test_300_very_uneven_vertices_in_64_parts(solve):
     assert len(set(parts)) == 64
 
 
+@pytest.mark.long_on_ranks
 def test_one_vertex_heavier_than_a_whole_part(solve):
     weights = np.ones(900)
     weights[400] = 2000
@@ -80,6 +83,7 @@ def test_isolated_vertices(solve, edge_types):
     assert len(set(parts[:100])) == 1 or not edge_types
 
 
+@pytest.mark.long_on_ranks
 def test_a_star(solve):
     case = Case(np.ones(3000), [[([0, tip], 1.0) for tip in range(1, 3000)]], is_hypergraph=False)
     parts, result = solve(case, 4, priorities=VERTICES_ONLY)

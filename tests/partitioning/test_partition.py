@@ -116,6 +116,7 @@ def test_groups_stay_whole_across_ranks(comm, method):
     assert parts[0, 0] == 2
 
 
+@pytest.mark.long_on_ranks
 def test_an_earlier_criterion_holds_when_a_later_one_cannot(comm):
     case = grid(30, 30)
     case.edge_types.append([([0, 1], 1.0)])

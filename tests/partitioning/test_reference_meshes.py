@@ -16,6 +16,7 @@ def hull(shared):
     return meshio.read(shared / "bench" / "hull.vtu")
 
 
+@pytest.mark.long
 @pytest.mark.ranks(1, 2)
 def test_hull_is_balanced_in_both_criteria_with_less_volume_than_zoltan(comm, hull):
     result = em.partition(em.from_mesh(hull, comm=comm, cell_weights=CELL_WEIGHTS), 16)
