@@ -54,9 +54,16 @@ class Level:
         in_volume: Array,
     ) -> Level:
         """A level whose ids run on from rank to rank, as in `starts`. Ghosts come by owner."""
-        owned = np.arange(starts[comm.rank], starts[comm.rank + 1])
         owners = (np.searchsorted(starts, ghost_ids, side="right") - 1).astype(np.int32)
-        halo = Halo(comm, IdIndex(owned), len(owned), ghost_ids.astype(np.int64), owners)
+        return Level.linked(comm, owners, ghost_ids - starts[owners], vertices, edges, in_volume)
+
+    @staticmethod
+    def linked(
+        comm: Comm, owners: Array, rows: Array, vertices: Vertices, edges: Edges, in_volume: Array
+    ) -> Level:
+        """A level with these owners of its ghosts, ascending, and their rows on those ranks."""
+        count = len(vertices.sizes)
+        halo = Halo(comm, IdIndex(np.arange(count)), count, rows.astype(np.int64), owners)
         return Level(halo, owners, vertices, edges, in_volume)
 
     @property

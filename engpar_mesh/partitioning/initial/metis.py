@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pymetis
 import scipy.sparse
 
+from engpar_mesh.kernels.metis import pymetis
 from engpar_mesh.parallel.arrays import Array, row_of_entries
 from engpar_mesh.partitioning.hypergraph.level import Level
 from engpar_mesh.partitioning.initial import tuning

@@ -1,0 +1,80 @@
+"""The hypergraphs that groups of vertices induce."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import (
+    Array,
+    distinct_pairs,
+    offsets_of,
+    row_of_entries,
+    run_starts,
+    stable_order,
+    take,
+)
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.partitioning.hypergraph.edges import Edges, concatenate_edges
+from engpar_mesh.partitioning.hypergraph.level import Level, Vertices
+
+
+def cut_apart(level: Level, groups: Array, n_groups: int) -> Level:
+    """The level with each edge split into one for each group that it touches. Collective.
+
+    Parts that lie within the groups keep their loads, and their volume drops by the groups' own.
+    """
+    local_groups = level.halo.extend(groups)
+    cut_rows = level.measure_edges(local_groups, n_groups).cut_edges
+    cut, is_whole = level.edges.select(cut_rows), np.ones(len(level.edges.weights), bool)
+    is_whole[cut_rows] = False
+    rows, pins = distinct_pairs(row_of_entries(cut.offsets), cut.pins)
+    keys = rows * np.int64(n_groups) + local_groups[pins]
+    order = stable_order(keys)
+    firsts = np.flatnonzero(run_starts(keys[order]))
+    sources, pins = rows[order[firsts]], pins[order]
+    degrees = np.diff(firsts, append=len(pins))
+    pieces = Edges(offsets_of(degrees), pins, cut.weights[sources], cut.kinds[sources])
+    is_held = pins[firsts] < level.n_owned  # a piece's pins ascend
+    weights, lone = level.vertices.weights.copy(), np.flatnonzero(is_held & (degrees == 1))
+    np.add.at(weights, (pins[firsts[lone]], pieces.kinds[lone]), pieces.weights[lone])
+    edges = [
+        level.edges.select(np.flatnonzero(is_whole)),
+        pieces.select(np.flatnonzero(is_held & (degrees > 1))),
+    ]
+    vertices = level.vertices._replace(weights=weights)
+    return replace(level, vertices=vertices, edges=concatenate_edges(edges))
+
+
+def restricted(level: Level, is_kept: Array) -> Level:
+    """The level with only some owned vertices, which share no edge with the rest. Collective."""
+    is_kept, n_owned = level.halo.extend(is_kept), level.n_owned
+    numbers = np.cumsum(is_kept, dtype=np.int32) - 1
+    ghosts, members = np.flatnonzero(is_kept[n_owned:]), np.flatnonzero(is_kept[:n_owned])
+    owners, rows = (
+        level.ghost_owners[ghosts],
+        level.halo.extend(numbers[:n_owned])[n_owned + ghosts],
+    )
+    edges = level.edges.select(np.flatnonzero(is_kept[level.edges.pins[level.edges.offsets[:-1]]]))
+    edges = edges._replace(pins=take(numbers, edges.pins))
+    vertices = Vertices(*(take(column, members) for column in level.vertices))
+    return Level.linked(level.comm, owners, rows, vertices, edges, level.in_volume)
+
+
+def local_subgraphs(level: Level, groups: Array) -> list[tuple[int, Array, Level]]:
+    """Each group here, its vertices, and its level, if no edge leaves a group or the rank."""
+    order, edges = stable_order(groups), level.edges
+    edge_groups = take(groups, take(edges.pins, edges.offsets[:-1]))
+    edge_order = stable_order(edge_groups)
+    bounds = [*np.flatnonzero(run_starts(groups[order])), len(order)]
+    present = groups[order[bounds[:-1]]]
+    edge_bounds = [*np.searchsorted(edge_groups[edge_order], present), len(edge_order)]
+    numbers, found = np.empty(len(groups), np.int32), []
+    for group, rows, held in zip(present, pairwise(bounds), pairwise(edge_bounds), strict=True):
+        members, own = order[slice(*rows)], edges.select(edge_order[slice(*held)])
+        numbers[members] = np.arange(len(members))
+        vertices = Vertices(*(take(column, members) for column in level.vertices))
+        own, no_ghosts = own._replace(pins=take(numbers, own.pins)), np.empty(0, np.int32)
+        subgraph = Level.linked(Comm(), no_ghosts, no_ghosts, vertices, own, level.in_volume)
+        found.append((int(group), members, subgraph))
+    return found
