@@ -18,9 +18,10 @@ _OUTLINES["pixel"] = (0, 1, 3, 2)
 
 def _prism(sides: int) -> Sides:
     walls = [(i, (i + 1) % sides, (i + 1) % sides + sides, i + sides) for i in range(sides)]
-    return (tuple(range(sides)), tuple(range(sides, 2 * sides)), *walls)
+    return ((0, *range(sides - 1, 0, -1)), tuple(range(sides, 2 * sides)), *walls)
 
 
+#: Each face winds about the normal that points out of a cell that is not mirrored.
 _SOLIDS: dict[str, Sides] = {
     "tetra": ((0, 2, 1), (0, 1, 3), (1, 2, 3), (2, 0, 3)),
     "pyramid": ((0, 3, 2, 1), (0, 1, 4), (1, 2, 4), (2, 3, 4), (3, 0, 4)),
@@ -83,10 +84,15 @@ def ring_edges(ring: tuple[int, ...]) -> Sides:
 
 
 def edges(cell_type: str, width: int) -> Sides:
-    """The corners of each edge of a cell that is not a polyhedron."""
-    rings = _SOLIDS.get(shape(cell_type)) or (outline(cell_type, width),)
-    pairs = {(min(pair), max(pair)) for ring in rings for pair in ring_edges(ring)}
-    return tuple(sorted(pair for pair in pairs if pair[0] != pair[1]))
+    """The corners of each edge of a cell that is not a polyhedron, in the order of mid-nodes."""
+    if shape(cell_type) not in _SOLIDS:
+        ring = outline(cell_type, width)
+        return ring_edges(ring)[: len(ring) if len(ring) > 2 else len(ring) - 1]
+    base = tuple(sorted(_SOLIDS[shape(cell_type)][0]))
+    if corner_count(cell_type) == len(base) + 1:
+        return (*ring_edges(base), *((corner, len(base)) for corner in base))
+    top = tuple(corner + len(base) for corner in base)
+    return (*ring_edges(base), *ring_edges(top), *zip(base, top, strict=True))
 
 
 def faces(cell_type: str, width: int) -> Sides:
