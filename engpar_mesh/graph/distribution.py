@@ -112,14 +112,15 @@ def distribute(
     tables: list[EdgeTable],
     *,
     senders: list[Array] | None = None,
-    partial: bool = False,
+    partial: bool | list[bool] = False,
     complete: bool = False,
 ) -> tuple[Layout, list[EdgeTable]]:
     """Give each rank the edges that touch its vertices, once each and in ascending id order.
 
     The tables' pins index the held vertices. Ranks may hold copies of an edge, which must agree;
     the lowest rank's is kept. `senders` has a mask per table of the only rows to use.
-    With `partial`, each copy has only some of the edge's pins, and they are united.
+    With `partial`, each copy has only some of the edge's pins, and they are united; a list says
+    so for each table.
     `complete` says that each rank already holds all that it needs. The list is emptied, to free
     each table as soon as it has been used.
     """
@@ -127,7 +128,7 @@ def distribute(
     while tables:
         used = senders[len(placed)] if senders else None
         tables[0] = tables[0].renumbered(numbering.of_held)
-        if partial:
+        if partial[len(placed)] if isinstance(partial, list) else partial:
             placed.append(_place(numbering, _unite(numbering, tables.pop(0)), used))
         elif complete or numbering.comm.size == 1:
             placed.append(_keep_own(numbering, tables.pop(0)))

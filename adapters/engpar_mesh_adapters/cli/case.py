@@ -72,6 +72,7 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
         cell_weights=options.cell_weights,
         point_weights=options.point_weights,
         groups=groups,
+        periodic=options.periodic,
     )
     parts = graph.scatter(labels) if comm.any(labels is not None) else None
     return Case(comm, graph, mesh, parts, comm.bcast(counts))

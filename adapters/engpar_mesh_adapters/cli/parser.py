@@ -86,6 +86,7 @@ def _add_input(command: argparse.ArgumentParser, name: str) -> None:
         metavar="WEIGHTS",
         help="by type, as in triangle=1,quad=2; or a data array",
     )
+    add("--periodic", action="store_true", help="join each pair of periodic faces")
     add("--point-weights", metavar="NAME", help="a data array")
 
 

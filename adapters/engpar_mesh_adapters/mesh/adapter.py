@@ -25,6 +25,7 @@ from engpar_mesh_adapters.mesh import ownership, tables
 from engpar_mesh_adapters.mesh.entities import derive_sides, make_cell_ids
 from engpar_mesh_adapters.mesh.loading import check_primary, load_piece
 from engpar_mesh_adapters.mesh.matching import Points
+from engpar_mesh_adapters.mesh.periodic import pair_faces
 from engpar_mesh_adapters.mesh.piece import Piece, Request, type_weights
 from engpar_mesh_adapters.mesh.source import Source, type_names
 
@@ -48,32 +49,42 @@ def from_mesh(
     cell_ids: ArrayLike | str | None = None,
     groups: ArrayLike | str | None = None,
     index_base: int = 0,
+    periodic: bool = False,
 ) -> Graph:
     """Build the N-graph of a mesh. Collective.
 
     `mesh` is a `meshio.Mesh`, a path, a `(points, cells)` pair, or None on a rank that holds
     nothing. With `point_ids` it is this rank's piece; without, it is the whole mesh, on one rank
     or on all. `owners` gives each primary entity a rank. Wherever an array is taken, so is the name
-    of one of the mesh's data arrays.
+    of one of the mesh's data arrays. With `periodic`, each pair of periodic faces is one edge.
     """
     ranks = Comm.of(comm)
     with ranks.together("from_mesh") as agreed:
-        agreed["edge_types"] = names = _edge_type_names(primary, edge_types)
+        if not isinstance(periodic, bool | np.bool_):
+            raise InputError(f"periodic must be True or False, not {periodic!r}")
+        agreed["periodic"] = periodic = bool(periodic)
+        agreed["edge_types"] = names = _edge_type_names(primary, edge_types, periodic)
         if isinstance(cell_weights, Mapping):
             type_weights(cell_weights)
     request = Request(
         primary, index_base, owners, cell_weights, point_weights, point_ids, cell_ids, groups
     )
-    share, unchecked = _Holding(ranks, mesh, request, cell_types).prepare(names).distribute()
+    shipment = _Holding(ranks, mesh, request, cell_types).prepare(names, periodic)
+    share, unchecked = shipment.distribute()
+    del shipment
     for name in unchecked:
         check_ids_unique(name, share.edges[name], InputError)
     return Graph(ranks, share)
 
 
-def _edge_type_names(primary: object, edge_types: object) -> list[str]:
+def _edge_type_names(primary: object, edge_types: object, periodic: bool = False) -> list[str]:
     check_primary(primary)
     other = "cells" if primary == "points" else "points"
+    if edge_types is None and periodic:
+        return [other, "faces"] if primary == "points" else ["faces"]
     names = [other] if edge_types is None else type_names(edge_types, "edge_types")
+    if periodic and "faces" not in names:
+        raise InputError(f'periodic joins faces, so add "faces" to the edge types {names}')
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"edge_types names {name!r} twice")
@@ -96,7 +107,7 @@ class _Shipment:
     numbering: Numbering
     columns: dict[str, Array]
     tables: list[EdgeTable]
-    partial: bool
+    partial: list[bool]
     complete: bool
     #: The edge types whose ids are the caller's, and so may clash between ranks.
     unchecked: list[str]
@@ -126,7 +137,7 @@ class _Holding:
         # A whole mesh needs no other rank to match its entities.
         self._points = Points(comm if self._in_pieces else Comm(), piece.points.ids)
 
-    def prepare(self, names: list[str]) -> _Shipment:
+    def prepare(self, names: list[str], periodic: bool = False) -> _Shipment:
         """Send the vertices to their owners, and list the edges of these types."""
         comm, piece = self._comm, self._piece
         self._check_cell_edge_types(names)
@@ -134,7 +145,7 @@ class _Holding:
         for name in ("coords", "weights") if on_cells else ("coords",):
             rows = piece.points.columns[name]
             piece.points.columns[name] = common_rows(comm, rows, f"the points' {name}")
-        if self._in_pieces and not self._has_cell_ids and (on_cells or of_cells):
+        if self._in_pieces and not self._has_cell_ids and (on_cells or of_cells or periodic):
             piece.cells.ids = make_cell_ids(piece.topology, self._points) + self._first_id
         if on_cells:
             piece.cells.columns["coords"] = tables.centroids(piece)
@@ -146,8 +157,8 @@ class _Holding:
         return _Shipment(
             Numbering(comm, move.ids, ids, owners),
             {name: move.forward(column) for name, column in columns.items()},
-            [self._table(name) for name in names],
-            partial=is_spread and on_cells,
+            [self._table(name, periodic) for name in names],
+            partial=[is_spread and (on_cells or (periodic and name == "faces")) for name in names],
             complete=self._everywhere,
             unchecked=of_cells if is_spread and self._has_cell_ids and not on_cells else [],
         )
@@ -176,7 +187,7 @@ class _Holding:
         ownership.check_copies(directory, piece.primary.noun, piece.primary.ids, columns)
         return ownership.own_pieces(piece, directory), directory.lowest_holders == comm.rank
 
-    def _table(self, name: str) -> EdgeTable:
+    def _table(self, name: str, periodic: bool) -> EdgeTable:
         piece = self._piece
         if name == "points":
             return tables.points_on_cells(piece)
@@ -184,5 +195,13 @@ class _Holding:
             return tables.cells_on_points(piece, self._cell_types, name)
         sides = derive_sides(piece.topology, self._points, name)
         if piece.primary is piece.points:
-            return tables.sides_on_points(sides, name, self._first_id)
-        return tables.sides_on_cells(self._comm, piece, sides, name, self._first_id)
+            table = tables.sides_on_points(sides, name, self._first_id)
+        else:
+            table = tables.sides_on_cells(self._comm, piece, sides, name, self._first_id)
+        if not periodic or name != "faces":
+            return table
+        pairs = pair_faces(self._comm, piece, sides, self._points.comm) + self._first_id
+        del sides
+        if not len(pairs):
+            return table
+        return tables.with_pairs_joined(self._points.comm, table, pairs, piece.primary.ids)

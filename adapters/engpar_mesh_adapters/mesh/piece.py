@@ -109,7 +109,7 @@ class Piece:
         if not len(source.points) and not source.chosen:
             # Whatever describes a mesh that is not here is ignored.
             source, request = Source(), Request(request.primary, request.first_id)
-        self._source, self._request = source, request
+        self.source, self._request = source, request
         self.topology = Cells(source)
         self.has_point_ids = request.point_ids is not None
         self.has_cell_ids = request.cell_ids is not None
@@ -128,9 +128,9 @@ class Piece:
 
     def _values(self, noun: str, given: object, name: str) -> Array:
         if noun == "point":
-            values = self._source.per_point(given, name)
-            return arguments.as_rows(values, name, len(self._source.points), "point")
-        values = self._source.per_cell(given, name)
+            values = self.source.per_point(given, name)
+            return arguments.as_rows(values, name, len(self.source.points), "point")
+        values = self.source.per_cell(given, name)
         rows = arguments.as_rows(values, name, self.topology.count, "cell, boundary faces aside")
         return self.topology.in_block_order(rows)
 
@@ -155,7 +155,7 @@ class Piece:
 
     def _owners(self, given: object, rank_count: int) -> Array:
         entities, other = self.points, self.cells
-        data, other_data = self._source.point_data, self._source.cell_data
+        data, other_data = self.source.point_data, self.source.cell_data
         if self.primary is self.cells:
             entities, other, data, other_data = other, entities, other_data, data
         if isinstance(given, str) and given not in data and given in other_data:

@@ -20,6 +20,7 @@ class Source:
     cells: list[tuple[str, Any]] = field(default_factory=list)
     point_data: Mapping[str, Any] = field(default_factory=dict)
     cell_data: Mapping[str, Any] = field(default_factory=dict)
+    field_data: Mapping[str, Any] = field(default_factory=dict)
     #: Which of `cells` are the mesh's cells, as opposed to its boundary.
     chosen: tuple[int, ...] = ()
     #: The number that the connectivity gives the first point.
@@ -39,8 +40,14 @@ class Source:
                 "mesh must be a meshio.Mesh, a path, a (points, cells) pair or None, not a "
                 f"{type(mesh).__name__}"
             )
-        data = getattr(mesh, "point_data", {}), getattr(mesh, "cell_data", {})
-        return Source(as_coordinates(points, "points"), _named_blocks(cells), *data, (), index_base)
+        return Source(
+            as_coordinates(points, "points"),
+            _named_blocks(cells),
+            getattr(mesh, "point_data", {}),
+            getattr(mesh, "cell_data", {}),
+            getattr(mesh, "field_data", {}),
+            index_base=index_base,
+        )
 
     @property
     def cell_types(self) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from engpar_mesh.graph.matrices import pin_matrix
-from engpar_mesh.graph.table import EdgeTable
+from engpar_mesh.graph.table import EdgeTable, concatenate
 from engpar_mesh.parallel.arrays import (
     Array,
     is_increasing,
@@ -18,6 +18,8 @@ from engpar_mesh.parallel.arrays import (
     take,
 )
 from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.exchange import allgather_rows
+from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh.entities import SIDE_NAMES, Sides
 from engpar_mesh_adapters.mesh.piece import Piece
@@ -62,6 +64,25 @@ def sides_on_cells(
     offsets = offsets_of(_joined([counts for counts, _ in uses], np.int32))
     offsets, pins = _tidy(offsets, _joined([cells for _, cells in uses], np.int32), piece.cells.ids)
     return replace(table, offsets=offsets, pins=pins, columns=table.columns | {"corners": corners})
+
+
+def with_pairs_joined(holders: Comm, table: EdgeTable, pairs: Array, pin_ids: Array) -> EdgeTable:
+    """Each pair of faces as the first of them, with the pins of both that are held. Collective."""
+    places = IdIndex(pairs.ravel()).find(table.ids)
+    rows = np.flatnonzero(places >= 0)
+    paired, pair_of = table.select(rows), places[rows] // 2
+    held, joined = np.unique(pair_of, return_inverse=True)
+    offsets = offsets_of(np.bincount(joined, np.diff(paired.offsets)).astype(np.int32))
+    offsets, pins = _tidy(offsets, paired.select(stable_order(joined)).pins, pin_ids)
+    # A rank may hold only the second face, and so must be told the first one's columns.
+    leading = np.flatnonzero(places[rows] % 2 == 0)
+    _, sources = np.unique(allgather_rows(holders, pair_of[leading]), return_index=True)
+    columns = {
+        name: allgather_rows(holders, column[leading])[sources[held]]
+        for name, column in paired.columns.items()
+    }
+    merged = replace(table, ids=pairs[held, 0], offsets=offsets, pins=pins, columns=columns)
+    return concatenate([table.select(np.flatnonzero(places < 0)), merged])
 
 
 def points_on_cells(piece: Piece) -> EdgeTable:

@@ -12,21 +12,29 @@ from engpar_mesh_adapters.files.model.contents import Contents
 
 PAIRS = "periodic_pairs"
 GROUPS = "periodic_group"
+#: In a piece, the pairs by `point_ids`, since the other point may be on another rank.
+ID_PAIRS = "periodic_point_ids"
+#: Rows of one face's corners and then its partner's. A short face repeats its last corner.
+FACE_PAIRS = "periodic_faces"
+
+
+def linked_groups(pairs: Array) -> tuple[Array, Array, Array]:
+    """The distinct ids; the pairs as places among those; and a label for each linked group."""
+    members, ends = np.unique(pairs, return_inverse=True)
+    ends = ends.reshape(-1, 2)
+    links = coo_array((np.ones(len(pairs)), tuple(ends.T)), shape=(len(members),) * 2)
+    return members, ends, connected_components(links, directed=False)[1]
 
 
 def with_periodic(contents: Contents, ids: Array, pairs: Array) -> Contents:
     """Add pairs that are given as the points' ids. A piece may lack some of those points."""
     if not len(pairs):
         return contents
-    pairs = np.unique(pairs, axis=0)
-    members, ends = np.unique(pairs, return_inverse=True)
-    first, second = ends.reshape(-1, 2).T
-    links = coo_array((np.ones(len(pairs)), (first, second)), shape=(len(members),) * 2)
-    _, labels = connected_components(links, directed=False)
+    members, ends, labels = linked_groups(np.unique(pairs, axis=0))
     rows = IdIndex(ids).find(members).astype(np.int64)
     groups = np.full(len(ids), -1)
     groups[rows[rows >= 0]] = labels[rows >= 0]
-    held = np.column_stack([rows[first], rows[second]])
+    held = rows[ends]
     return replace(
         contents,
         point_data=contents.point_data | {GROUPS: groups},

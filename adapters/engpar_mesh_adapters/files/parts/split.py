@@ -14,7 +14,7 @@ from engpar_mesh_adapters.files.formats.vtk.reader import DUPLICATE, GHOST_TYPE
 from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_pvtu, write_vtu
 from engpar_mesh_adapters.files.model.contents import inverse
 from engpar_mesh_adapters.files.model.meshes import CELL_IDS, POINT_IDS
-from engpar_mesh_adapters.files.model.periodic import PAIRS
+from engpar_mesh_adapters.files.model.periodic import FACE_PAIRS, PAIRS
 from engpar_mesh_adapters.files.parts.parted import Parted, with_parts, with_source_positions
 from engpar_mesh_adapters.files.support.atomic import MOST_FILES, atomic_write
 from engpar_mesh_adapters.files.support.source import (
@@ -79,7 +79,11 @@ def _whole_grid(parted: Parted, mesh: meshio.Mesh) -> Grid:
         grid,
         point_data=grid.point_data | {POINT_IDS: np.arange(len(grid.points))},
         cell_data=grid.cell_data | {CELL_IDS: cell_ids},
-        field_data={name: values for name, values in grid.field_data.items() if name != PAIRS},
+        field_data={
+            name: values
+            for name, values in grid.field_data.items()
+            if name not in (PAIRS, FACE_PAIRS)
+        },
     )
 
 

@@ -21,7 +21,7 @@ from engpar_mesh_adapters.files.model.merging import (
     without_cells,
 )
 from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS, check
-from engpar_mesh_adapters.files.model.periodic import with_periodic
+from engpar_mesh_adapters.files.model.periodic import ID_PAIRS, with_periodic
 from engpar_mesh_adapters.files.support.numbers import count_in
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
@@ -117,6 +117,8 @@ def _merged(named: _File, paths: list[Path], parts: range) -> Contents:
     check_ids_are_global(whole, whole.point_data[NODE_TAGS])
     whole = merge_points(whole, whole.point_data[NODE_TAGS])
     whole = merge_cells(whole, whole.cell_data.get(ELEMENT_TAGS, joined([])))
+    if len(parts) < len(paths) and any(map(len, pairs)):
+        whole.field_data[ID_PAIRS] = joined(pairs) - 1
     return with_periodic(whole, whole.point_data[NODE_TAGS], joined(pairs))
 
 
