@@ -17,6 +17,8 @@ from support.paths import SHARED
 
 # Idle BLAS threads spin at start-up, in every rank and program that a test starts.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# pyproject.toml makes numpy's warnings errors under pytest, and this in the programs it starts.
+os.environ.setdefault("PYTHONWARNINGS", "error::RuntimeWarning")
 
 # These need few kernels or none, so one core can run them while the other fills an empty cache.
 FIRST_FOLDERS = ["files", "mesh", "graph", "parallel", "pictures", "adapters"]
