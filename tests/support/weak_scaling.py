@@ -1,0 +1,74 @@
+"""The main job on simulated ranks that have a fixed share each, and the limits on its growth."""
+
+import math
+from dataclasses import fields
+
+import numpy as np
+
+import engpar_mesh as em
+from support.meshes import hexahedra
+from support.simulation import Counts, Simulation
+
+#: Bytes for each rank, which has one part, that a count may have beyond its logarithmic growth.
+ALLOWANCES = {"largest_collective": 8 * 8, "peak_memory": 64 * 8}
+
+
+def block_of_torus(comm, side):
+    """`from_mesh` of side³ hexahedra a rank. It wraps round, so every rank has six full borders."""
+    power = comm.size.bit_length() - 1
+    blocks = np.array([2 ** ((power + axis) // 3) for axis in range(3)])
+    points, cells = hexahedra(*[side + 1] * 3)
+    places = (points.astype(int) + side * np.array(np.unravel_index(comm.rank, blocks))) % (
+        side * blocks
+    )
+    ids = np.ravel_multi_index(places.T, side * blocks)
+    owners = np.ravel_multi_index((places // side).T, blocks)
+    return em.from_mesh((places * 1.0, {"hexahedron": cells}), owners, comm=comm, point_ids=ids)
+
+
+def exchange_ghosts(g):
+    values = np.ones((g.n_owned + g.n_ghosts, 3))
+    g.update_ghosts(values)
+    g.accumulate(values)
+
+
+def with_hot_spots(g, side):
+    """Some points get half as heavy again, in patches two blocks apart, as after refinement."""
+    is_hot = (g.coords[: g.n_owned] % (2 * side) < side).all(axis=1)
+    return g.with_weights({"vertices": 1 + 0.5 * is_hot})
+
+
+def count_steps(ranks, side, trace_memory=True):
+    """Per step, the highest of each count on any rank. `ranks` is a power of two, from 8."""
+    simulation, steps = Simulation(ranks), {}
+
+    def step(name, work, *per_rank):
+        results = simulation.run(work, *per_rank, trace_memory=trace_memory)
+        counts = [list(vars(one).values()) for one in simulation.counts]
+        steps[name] = Counts(*np.max(counts, axis=0).tolist())
+        return results
+
+    graphs = step("from_mesh", lambda comm: block_of_torus(comm, side))
+    step("ghost exchange", exchange_ghosts, graphs)
+    made = step("partition", em.partition, graphs)
+    graphs = step("migrate", lambda g, result: em.migrate(g, result.parts).graph, graphs, made)
+    graphs = simulation.run(lambda g: with_hot_spots(g, side), graphs)
+    mended = step("balance", em.balance, graphs)
+    assert made[0].met, made[0].reason
+    assert mended[0].met, mended[0].reason
+    return steps
+
+
+def excesses(few, many, steps_on_few, steps_on_many):
+    """The counts that grew faster than the logarithm, beyond their allowance, as text."""
+    found = []
+    for step, before in steps_on_few.items():
+        after = steps_on_many[step]
+        for name in (field.name for field in fields(Counts)):
+            allowance = ALLOWANCES.get(name, 0)
+            if name == "collective_bytes":
+                allowance = ALLOWANCES["largest_collective"] * after.collectives
+            limit = getattr(before, name) * math.log(many, few) + allowance * many
+            if getattr(after, name) > limit:
+                found.append(f"{step}: {name} is {getattr(after, name):,}, over {limit:,.0f}")
+    return found
