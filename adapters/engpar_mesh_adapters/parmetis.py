@@ -142,7 +142,7 @@ def to_parmetis(
     weights = _whole(comm, share.edges[edge_type].weights, links, limit)
     adjacency = _cliques(owned_pins, pins, weights, g.contiguous_ids(), g.n_global)
     arrays = {
-        "vtxdist": share.layout.starts + numflag,
+        "vtxdist": comm.starts(g.n_owned) + numflag,
         "xadj": adjacency.indptr.astype(np.int64) + numflag,
         "adjncy": adjacency.indices.astype(np.int64) + numflag,
         "vwgt": vwgt.ravel(),

@@ -103,7 +103,7 @@ class Draft:
         for edges in self.edges:
             count = len(edges.ghost_places)
             edges.table.pins[edges.ghost_places], local = local[:count], local[count:]
-        layout = Layout(self.comm, self.ids, self.index, ghosts, owners)
+        layout = Layout.of_vertices(self.comm, self.ids, self.index, ghosts, owners)
         tables = [edges.table for edges in self.edges]
         return Share.assemble(self.is_hypergraph, layout, tables, self.columns)
 

@@ -72,7 +72,7 @@ class Numbering:
         final[used] = self.n_owned + positions
         for table, at in zip(tables, places, strict=False):
             table.pins[at] = final[table.pins[at]]
-        return Layout(self.comm, self.owned_ids, self._index, ghosts, owners)
+        return Layout.of_vertices(self.comm, self.owned_ids, self._index, ghosts, owners)
 
 
 def forward_edges(plan: Exchange, table: EdgeTable) -> EdgeTable:

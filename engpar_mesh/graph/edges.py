@@ -8,7 +8,9 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from engpar_mesh.graph import fields
 from engpar_mesh.graph.layout import Layout
 from engpar_mesh.graph.table import EdgeTable
 from engpar_mesh.parallel.arrays import (
@@ -19,11 +21,12 @@ from engpar_mesh.parallel.arrays import (
     rows_with,
     run_starts,
     scramble,
+    stable_order,
     take,
     take_rows,
 )
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh.parallel.registry import Registry
+from engpar_mesh.parallel.idindex import IdIndex
 
 EdgeKey = str | int
 
@@ -104,10 +107,22 @@ class EdgeSet:
         column = self._table.columns.get(name)
         return None if column is None else frozen(column)
 
+    def local_index(self, ids: ArrayLike) -> Array:
+        """The positions of global ids in `ids`, or -1 where absent. Local."""
+        return fields.local_index(self._index, ids)
+
     @cached_property
-    def _registry(self) -> Registry:
+    def _index(self) -> IdIndex:
+        return IdIndex(self.ids)
+
+    @cached_property
+    def _edge_layout(self) -> Layout:
+        """Collective on first use. An edge held here and owned elsewhere is a ghost."""
         comm = self._layout.comm
-        return Registry(comm, self.ids, np.flatnonzero(self.owners == comm.rank), "edge")
+        elsewhere = np.flatnonzero(self._ghosted_owners != comm.rank)
+        elsewhere = elsewhere[stable_order(self._ghosted_owners[elsewhere])]
+        rows, owners = self._ghosted[elsewhere], self._ghosted_owners[elsewhere]
+        return Layout(comm, self.ids, owners, "edge", index=self._index, ghost_rows=rows)
 
     def _with_weights(self, weights: Array) -> EdgeSet:
         changed = copy.copy(self)

@@ -34,16 +34,26 @@ _in_flight: set[_Channel] = set()
 
 
 class Halo:
-    """Who needs which owned rows. Building it is collective; ghosts come sorted by owner."""
+    """Who needs which owned rows. Building it is collective.
+
+    Ghosts come sorted by owner. They follow the owned rows, unless `ghost_rows` places them.
+    """
 
     def __init__(
-        self, comm: Comm, owned_index: IdIndex, n_owned: int, ghost_ids: Array, ghost_owners: Array
+        self,
+        comm: Comm,
+        owned_index: IdIndex,
+        n_owned: int,
+        ghost_ids: Array,
+        ghost_owners: Array,
+        ghost_rows: Array | None = None,
+        noun: str = "vertex",
     ) -> None:
-        self.comm = comm
+        self.comm, self._ghost_rows, self._noun = comm, ghost_rows, noun
         self.n_owned, self.n_local = n_owned, n_owned + len(ghost_ids)
         #: From each ghost to its owner.
         self.plan = Exchange(comm, ghost_owners)
-        #: The owned vertex that each of the plan's arrivals stands for.
+        #: The owned row that each of the plan's arrivals stands for.
         self.shared_rows = owned_index.find(self.plan.forward(ghost_ids)).astype(np.intp)
         ghosts, shared = self.plan.receivers.spans, self.plan.senders.spans
         #: Each neighbour, its ghosts here, and its part of `shared_rows`.
@@ -65,7 +75,17 @@ class Halo:
         """The owned rows, then their ghosts'. Unchecked: the format must match on all ranks."""
         if self.comm.size == 1:
             return owned_rows
-        return np.concatenate([owned_rows, self.plan.reverse(owned_rows[self.shared_rows])])
+        return np.concatenate([owned_rows, self.of_ghosts(owned_rows)])
+
+    def of_ghosts(self, values: Array) -> Array:
+        """The owners' rows for the ghosts. Unchecked, as `extend` is."""
+        return self.plan.reverse(values[self.shared_rows])
+
+    def rows_of(self, ghosts: slice) -> slice | Array:
+        """Where a run of the ghosts is among all the rows."""
+        if self._ghost_rows is None:
+            return slice(self.n_owned + ghosts.start, self.n_owned + ghosts.stop)
+        return self._ghost_rows[ghosts]
 
     def start(self, values: Array, op: str | None) -> _Channel | _Refusal:
         """Post the messages of an update, or with `op` of an accumulation."""
@@ -108,8 +128,9 @@ class Halo:
             return f"values must hold numbers, not {values.dtype}"
         if values.shape[:1] != (self.n_local,):
             return (
-                f"values has shape {values.shape}, but needs a row for each of the {self.n_owned} "
-                f"owned vertices and {self.n_local - self.n_owned} ghosts: length {self.n_local}"
+                f"values has shape {values.shape}, but needs a row for each {self._noun} held, "
+                f"{self.n_owned} owned and {self.n_local - self.n_owned} ghosts: length "
+                f"{self.n_local}"
             )
         if op is not None and op not in UFUNCS:
             return f'op must be "sum", "min" or "max", not {op!r}'
@@ -134,7 +155,8 @@ class _Channel:
     """The buffers and messages for one row format and operation."""
 
     def __init__(self, halo: Halo, values: Array, op: str | None) -> None:
-        self._comm, self._n_owned, self._rows = halo.comm, halo.n_owned, halo.shared_rows
+        self._comm, self._rows = halo.comm, halo.shared_rows
+        self._ghosts = halo.rows_of(slice(0, halo.n_local - halo.n_owned))
         self._combine = None if op is None else UFUNCS[op]
         shape, dtype = values.shape[1:], values.dtype
         self._form = blake2b(repr((dtype.str, shape, op)).encode(), digest_size=8).digest()
@@ -149,15 +171,14 @@ class _Channel:
             inbox = _Inbox(rank, ghosts, shared, max(row_bytes, _NARROW))
             leaving, coming = (shared, ghosts) if op is None else (ghosts, shared)
             rows = np.ndarray((coming.stop - coming.start, *shape), dtype, inbox.data.data)
-            as_ghosts = slice(halo.n_owned + ghosts.start, halo.n_owned + ghosts.stop)
-            target = as_ghosts if op is None else self._rows[shared]
+            target = halo.rows_of(ghosts) if op is None else self._rows[shared]
             self._links.append((_message(self._outgoing[leaving]), inbox, rows, target))
 
     def start(self, halo: Halo, values: Array, idle: list[_Channel]) -> None:
         self._pool = idle
         self._faulty = halo.greet(self._form) if self._is_wide else []
         if self._combine is not None:
-            self._outgoing[...] = values[self._n_owned :]
+            self._outgoing[...] = values[self._ghosts]
         elif values.flags.c_contiguous:
             values.take(self._rows, 0, self._outgoing, "clip")
         else:

@@ -43,11 +43,11 @@ class Migration:
         self, values: ArrayLike, *, offsets: ArrayLike | None = None, reverse: bool = False
     ) -> Array | Ragged:
         """Move a row per owned vertex. Ghost rows, if there are any, are ignored."""
-        source, plan = self._shares[bool(reverse)], self._vertices
+        source, plan = self._shares[bool(reverse)].layout, self._vertices
         with self._comm.together("vertex_data") as agreed:
             agreed.update(reverse=bool(reverse), offsets=offsets is not None)
             rows = owned_rows(source, values) if offsets is None else as_rows(values, "values")
-            bounds = _read_offsets(offsets, rows, source.layout.n_owned, "owned vertex")
+            bounds = _read_offsets(offsets, rows, source.n_owned, "owned vertex")
         if reverse:
             return self._move(rows, bounds, plan.reverse, plan.reverse_ragged)
         return self._move(rows, bounds, plan.forward, plan.forward_ragged)
@@ -77,7 +77,7 @@ class Migration:
             rows = as_rows(values, "values", len(source) if offsets is None else None, "edge held")
             bounds = _read_offsets(offsets, rows, len(source), "edge held")
         if (key, reverse) not in self._edge_plans:
-            self._edge_plans[key, reverse] = source._registry.fetch(target.ids)
+            self._edge_plans[key, reverse] = source._edge_layout.registry.fetch(target.ids)
         plan = self._edge_plans[key, reverse]
         return self._move(rows, bounds, plan, plan.ragged)
 

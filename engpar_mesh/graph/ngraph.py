@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from engpar_mesh.graph import construction, fields, matrices, overlap
 from engpar_mesh.graph.edges import EdgeKey, EdgeTypes
 from engpar_mesh.graph.halo import PendingExchange
+from engpar_mesh.graph.layout import Layout
 from engpar_mesh.graph.share import Share
 from engpar_mesh.parallel import arguments
 from engpar_mesh.parallel.arrays import Array
@@ -77,6 +78,11 @@ class Graph:
             draft = self._draft("construct_ghosts")
             declared = draft.read_ghosts(ghost_verts, ghost_owners)
         self._state = draft.finish(declared)
+
+    @property
+    def comm(self) -> MPI.Comm | None:
+        """The communicator that the graph was built on, or None."""
+        return self._comm.public
 
     @property
     def is_hypergraph(self) -> bool:
@@ -151,9 +157,7 @@ class Graph:
 
     def local_index(self, ids: ArrayLike) -> Array:
         """The positions of global ids in `vertex_ids`, or -1 where absent. Local."""
-        shaped = arguments.as_array(ids, "ids")
-        flat = arguments.as_integers(shaped.ravel(), "ids")
-        return self._require_finished().layout.local_index(flat).reshape(shaped.shape)
+        return fields.local_index(self._require_finished().layout.registry.index, ids)
 
     def incidence(self, edge_type: EdgeKey = 0) -> csr_array[Any]:
         """Edges by local vertices, with a 1 for each distinct pin. Local."""
@@ -175,47 +179,56 @@ class Graph:
             agreed["layers"] = layers = arguments.as_integer(layers, "layers", 1)
         return Graph(self._comm, overlap.with_layers(share, layers))
 
-    def update_ghosts(self, values: Array) -> None:
-        """Copy the owners' rows to the ghosts, in place. Talks to neighbours only."""
-        self._require_finished().layout.halo.start(values, None).finish(values)
+    def update_ghosts(self, values: Array, *, edge_type: EdgeKey | None = None) -> None:
+        """Copy the owners' rows to the ghosts, in place. Talks to neighbours only.
 
-    def accumulate(self, values: Array, op: Reduction = "sum") -> None:
+        With `edge_type` there is a row per held edge, and that type's first exchange is collective.
+        """
+        self._layout(edge_type).halo.start(values, None).finish(values)
+
+    def accumulate(
+        self, values: Array, op: Reduction = "sum", *, edge_type: EdgeKey | None = None
+    ) -> None:
         """Combine the ghosts' rows into their owners', in place. Talks to neighbours only."""
-        self._require_finished().layout.halo.accumulate(values, op)
+        self._layout(edge_type).halo.accumulate(values, op)
 
-    def begin_update_ghosts(self, values: Array) -> PendingExchange:
+    def begin_update_ghosts(
+        self, values: Array, *, edge_type: EdgeKey | None = None
+    ) -> PendingExchange:
         """Send the owned rows as they are now; `finish()` writes the ghost rows."""
-        return PendingExchange(self._require_finished().layout.halo, values, None)
+        return PendingExchange(self._layout(edge_type).halo, values, None)
 
-    def begin_accumulate(self, values: Array, op: Reduction = "sum") -> PendingExchange:
+    def begin_accumulate(
+        self, values: Array, op: Reduction = "sum", *, edge_type: EdgeKey | None = None
+    ) -> PendingExchange:
         """Send the ghost rows as they are now; `finish()` combines them into the owned rows."""
-        return PendingExchange(self._require_finished().layout.halo, values, str(op))
+        return PendingExchange(self._layout(edge_type).halo, values, str(op))
 
     def with_ghosts(self, values: ArrayLike) -> Array:
         """A new array: the owned vertices' rows, then the ghosts'."""
-        return fields.with_ghosts(share_of(self, "with_ghosts"), values)
+        return fields.with_ghosts(share_of(self, "with_ghosts").layout, values)
 
     def gather(
         self, values: ArrayLike, root: int = 0, *, edge_type: EdgeKey | None = None
     ) -> Array | None:
         """The owners' rows in ascending id order on the root, and None elsewhere."""
-        return fields.gather(share_of(self, "gather"), values, root, edge_type)
+        return fields.gather(self._agreed_layout("gather", edge_type), values, root)
 
     def scatter(
         self, values: ArrayLike | None, root: int = 0, *, edge_type: EdgeKey | None = None
     ) -> Array:
         """A row per owned vertex or held edge, from the root's rows in ascending id order."""
-        return fields.scatter(share_of(self, "scatter"), values, root, edge_type)
+        return fields.scatter(self._agreed_layout("scatter", edge_type), values, root)
 
     def lookup(
         self, ids: ArrayLike, values: ArrayLike, *, edge_type: EdgeKey | None = None
     ) -> Array:
         """The owners' rows of `values` for any global ids."""
-        return fields.lookup(share_of(self, "lookup"), ids, values, edge_type)
+        return fields.lookup(self._agreed_layout("lookup", edge_type), ids, values)
 
     def contiguous_ids(self, edge_type: EdgeKey | None = None) -> Array:
         """A number from 0 for each local vertex or held edge, counting rank by rank."""
-        return fields.contiguous_ids(share_of(self, "contiguous_ids"), edge_type)
+        return self._agreed_layout("contiguous_ids", edge_type).contiguous_ids()
 
     def __enter__(self) -> Graph:
         return self
@@ -230,6 +243,16 @@ class Graph:
             f"<Graph: {self.n_owned} of {self.n_global} vertices, {self.n_ghosts} ghosts, "
             f"edge types {list(self.edges)}>"
         )
+
+    def _layout(self, edge_type: EdgeKey | None) -> Layout:
+        share = self._require_finished()
+        return share.layout if edge_type is None else share.edges[edge_type]._edge_layout
+
+    def _agreed_layout(self, call: str, edge_type: EdgeKey | None) -> Layout:
+        with self._comm.together(call) as agreed:
+            edges = self._require_finished().edges
+            agreed["edge_type"] = None if edge_type is None else edges.key(edge_type)
+        return self._layout(edge_type)
 
     def _require_finished(self) -> Share:
         if not isinstance(self._state, Share):

@@ -84,7 +84,7 @@ def _check_copies(layout: Layout, key: EdgeKey, edges: EdgeSet) -> None:
     plan = Exchange(layout.comm, ranks)
     theirs = forward_edges(plan, edges._table.select(rows).renumbered(layout.ids))
     with layout.comm.together():
-        rows = edges._registry.index.find(theirs.ids)
+        rows = edges.local_index(theirs.ids)
         missing = rows < 0
         if missing.any():
             raise InvalidGraphError(

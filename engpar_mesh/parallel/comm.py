@@ -33,8 +33,12 @@ _SHORT_MESSAGE = 256
 class Comm:
     """The ranks that share a graph. Every method is collective."""
 
-    def __init__(self, private: MPI.Intracomm | None = None) -> None:
+    def __init__(
+        self, private: MPI.Intracomm | None = None, public: MPI.Comm | None = None
+    ) -> None:
         self._private = private
+        #: The caller's communicator, of which this is the duplicate.
+        self.public = public
         self.uses_mpi = private is not None
         self.rank = 0 if private is None else private.Get_rank()
         self.size = 1 if private is None else private.Get_size()
@@ -64,7 +68,7 @@ class Comm:
             wait(comm.Ibarrier())
             private = mpi.Intracomm(comm.Dup())
             private.Set_errhandler(mpi.ERRORS_RETURN)
-            comm.Set_attr(_cache_key(), Comm(private))
+            comm.Set_attr(_cache_key(), Comm(private, comm))
         return cast(Comm, comm.Get_attr(_cache_key()))
 
     @property

@@ -29,14 +29,13 @@ class Fetch:
 
 
 class Registry:
-    """The entities that a rank holds. It owns the first `owned` of them, or those rows.
+    """The entities that a rank holds. It owns the rows `owned`.
 
     Its methods are collective, and take values with a row for each entity up to the last owned.
     """
 
-    def __init__(self, comm: Comm, ids: Array, owned: int | Array, noun: str) -> None:
-        self.comm, self.ids, self.noun = comm, ids, noun
-        self._owned = slice(owned) if isinstance(owned, int) else owned
+    def __init__(self, comm: Comm, ids: Array, owned: slice | Array, noun: str) -> None:
+        self.comm, self.ids, self.noun, self._owned = comm, ids, noun, owned
 
     @cached_property
     def directory(self) -> Directory:

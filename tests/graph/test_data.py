@@ -45,6 +45,39 @@ def test_accumulate(comm, op, combine, seed):
     assert values.tolist() == expected + before[g.n_owned :].tolist()
 
 
+@pytest.mark.parametrize(("op", "combine"), [("sum", np.sum), ("min", np.min), ("max", np.max)])
+@pytest.mark.parametrize("seed", range(3))
+def test_data_on_edges(comm, op, combine, seed):
+    g = graph(comm, seed, layers=1 + seed)
+    edges, ids = g.edges[1], g.edges[1].ids.tolist()
+    before = np.random.default_rng(rank_of(comm)).integers(-99, 99, (len(edges), 2))
+    held = allgather(comm, dict(zip(ids, before, strict=True)))
+    expected = [combine([rows[e] for rows in held if e in rows], 0).tolist() for e in ids]
+    values, is_ghost = before.copy(), edges.owners != rank_of(comm)
+    g.accumulate(values, op, edge_type=1)
+    assert values[is_ghost].tolist() == before[is_ghost].tolist()
+    g.update_ghosts(values, edge_type=1)
+    assert values.tolist() == expected
+    with g.begin_accumulate(before, op, edge_type=1), g.begin_update_ghosts(values, edge_type=1):
+        pass
+    assert before[~is_ghost].tolist() == values[~is_ghost].tolist()
+    assert edges.local_index([*ids[::-1], 12345]).tolist() == [*range(len(ids))[::-1], -1]
+
+
+def test_edge_data_of_the_wrong_length_or_type(comm):
+    g = graph(comm, 0)
+    with pytest.raises(em.InputError, match="a row for each edge held"):
+        g.update_ghosts(np.zeros(99), edge_type=0)
+    with pytest.raises(em.InputError, match="no edge type 'faces'"):
+        g.accumulate(np.zeros(99), edge_type="faces")
+
+
+def test_a_graph_knows_its_communicator(comm):
+    g = graph(comm, 0)
+    assert g.comm == comm
+    assert em.migrate(g, np.zeros(g.n_owned, int)).graph.comm == comm
+
+
 def test_exchanges_overlap_each_other_and_other_calls(comm):
     g = graph(comm, 1)
     expected = field(g.vertex_ids)

@@ -36,7 +36,7 @@ def explain_miss(request: Request, parts: Array, report: Report) -> str | None:
 def _obstacle(
     share: Share, report: Report, key: EdgeKey, allowed: Array, fixed: Array
 ) -> str | None:
-    comm, n_global = share.layout.comm, int(share.layout.starts[-1])
+    comm, n_global = share.layout.comm, share.layout.n_global
     if n_global < report.nparts:
         return f"there are more parts ({report.nparts}) than vertices ({n_global})"
     if key != VERTICES:
