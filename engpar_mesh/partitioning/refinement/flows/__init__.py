@@ -1,0 +1,1 @@
+"""Minimum cuts between pairs of parts, which see further than moves of single vertices."""
