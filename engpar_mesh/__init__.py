@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from engpar_mesh.algorithms.coloring import color_edges, color_vertices
+    from engpar_mesh.algorithms.dissection import Ordering, nested_dissection
     from engpar_mesh.graph.edges import EdgeSet
     from engpar_mesh.graph.halo import PendingExchange
     from engpar_mesh.graph.migration import Migration, migrate
@@ -50,6 +51,7 @@ __all__ = [
     "InvalidGraphError",
     "MeshFileError",
     "Migration",
+    "Ordering",
     "ParmetisArrays",
     "PartitionResult",
     "PendingExchange",
@@ -70,6 +72,7 @@ __all__ = [
     "from_scipy",
     "load_graph",
     "migrate",
+    "nested_dissection",
     "partition",
     "plot_parts",
     "read_graph",
@@ -91,6 +94,7 @@ _MODULES = {
     "engpar_mesh.graph.validity": "check_validity",
     "engpar_mesh.graph.migration": "Migration migrate",
     "engpar_mesh.algorithms.coloring": "color_edges color_vertices",
+    "engpar_mesh.algorithms.dissection": "Ordering nested_dissection",
     "engpar_mesh.partitioning.reporting.measures": "Report evaluate",
     "engpar_mesh.partitioning.api": "PartitionResult balance partition",
     "engpar_mesh_adapters.mesh.adapter": "from_mesh",

@@ -7,5 +7,5 @@ from benchmarks.common import DATA
 
 if not DATA.is_dir():
     sys.exit(f"The benchmark meshes are not in {DATA}; set ENGPAR_MESH_DATA (docs/benchmarks.md).")
-for name in sys.argv[1:] or ["construction", "data", "quality", "speed", "readers"]:
+for name in sys.argv[1:] or ["construction", "data", "quality", "speed", "ordering", "readers"]:
     import_module(f"benchmarks.{name}").main()

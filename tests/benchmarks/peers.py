@@ -43,12 +43,12 @@ def _mtkahypar():
     return mtkahypar, mtkahypar.initialize(2, False)
 
 
-def mtkahypar(name, nparts):
-    """Mt-KaHyPar's default preset on two threads: the labels and the seconds, or None if absent."""
+def mtkahypar(name, nparts, preset="DEFAULT"):
+    """Mt-KaHyPar on two threads: the labels and the seconds, or None if it is absent."""
     if importlib.util.find_spec("mtkahypar") is None:
         return None
     (module, library), mesh = _mtkahypar(), load(name)
-    context = library.context_from_preset(module.PresetType.DEFAULT)
+    context = library.context_from_preset(getattr(module.PresetType, preset))
     context.set_partitioning_parameters(nparts, 0.05, module.Objective.KM1)
     context.logging = False
     cells = [cell for block in mesh.cells for cell in block.data.tolist()]
@@ -58,6 +58,18 @@ def mtkahypar(name, nparts):
     start = time.perf_counter()
     found = graph.partition(context)
     return np.array(found.get_partition()), time.perf_counter() - start
+
+
+def kahip_strong(graph, nparts, tolerance):
+    """KaHIP on a symmetric matrix: the labels and the seconds, or None if it is absent."""
+    if importlib.util.find_spec("kahip") is None:
+        return None
+    import kahip
+
+    lists = [1] * graph.shape[0], graph.indptr.tolist(), [1] * graph.nnz, graph.indices.tolist()
+    start = time.perf_counter()
+    _, labels = kahip.kaffpa(*lists, nparts, tolerance - 1, True, 0, int(kahip.STRONG))
+    return np.array(labels), time.perf_counter() - start
 
 
 def adaptive_repart(comm, name, owners, parts, weights, itr, repeats=1):

@@ -11,7 +11,10 @@ from support.paths import ROOT
 @pytest.mark.parametrize(
     "page",
     ["README.md"]
-    + [f"docs/{name}.md" for name in ("concepts", "meshes", "partitioning", "data", "porting")],
+    + [
+        f"docs/{name}.md"
+        for name in ("concepts", "meshes", "partitioning", "ordering", "data", "porting")
+    ],
 )
 def test_page_runs(page):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)

@@ -45,6 +45,13 @@ def adaptive_repart(comm, vtxdist, xadj, adjncy, parts, nparts, *, vwgt=None, it
     return _call("AdaptiveRepart", comm, [*graph, *settings, options], np.array(parts, np.int32))
 
 
+def node_nd(comm, vtxdist, xadj, adjncy):
+    """ParMETIS_V3_NodeND: a position per local vertex, and the sizes."""
+    positions, sizes = np.zeros(len(xadj) - 1, np.int32), np.zeros(2 * len(vtxdist) - 2, np.int32)
+    _run("NodeND", comm, [*map(_integers, (vtxdist, xadj, adjncy, [0], [0] * 3)), positions, sizes])
+    return positions, sizes
+
+
 def _integers(values):
     return None if values is None else np.ascontiguousarray(values, np.int32)
 
@@ -60,14 +67,16 @@ def _settings(vwgt, adjwgt, numflag, ncon, nparts):
 
 
 def _call(name, comm, arrays, parts):
+    cut = _integers([0])
+    _run(name, comm, [*arrays, cut, parts])
+    return parts, int(cut[0])
+
+
+def _run(name, comm, arrays):
     from mpi4py import MPI
 
-    cut = _integers([0])
-    pointers = [
-        None if a is None else ctypes.c_void_p(a.ctypes.data) for a in (*arrays, cut, parts)
-    ]
+    pointers = [None if a is None else ctypes.c_void_p(a.ctypes.data) for a in arrays]
     handle = ctypes.c_void_p(MPI._addressof(MPI.COMM_SELF if comm is None else comm))
     status = getattr(load(), f"ParMETIS_V3_{name}")(*pointers, handle)
     if status != _METIS_OK:
         raise RuntimeError(f"ParMETIS_V3_{name} returned {status}")
-    return parts, int(cut[0])

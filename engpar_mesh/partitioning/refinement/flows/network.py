@@ -159,7 +159,12 @@ def pierce(network: Network, trees: Trees, node: int, side: int) -> float:
 @inlined
 def _augment(network: Network, trees: Trees, bridge: int) -> float:
     """Push all that fits along the path through this arc, from the source's tree to the sink's."""
-    heads, twins, residuals, parents = network.heads, network.twins, network.residuals, trees.parents
+    heads, twins, residuals, parents = (
+        network.heads,
+        network.twins,
+        network.residuals,
+        trees.parents,
+    )
     amount: float = residuals[bridge]
     for side in range(2):
         node = heads[bridge if side == SINK else twins[bridge]]

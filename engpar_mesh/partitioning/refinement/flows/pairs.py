@@ -79,7 +79,10 @@ class _Round:
         work = np.full(goal.nparts, 1e-9)
         for pair, vertices in self._borders:
             work[list(pair)] += len(vertices)
-        fractions, loads = (work / level.comm.allreduce(work))[:, None], state.loads[:, goal.columns]
+        fractions, loads = (
+            (work / level.comm.allreduce(work))[:, None],
+            state.loads[:, goal.columns],
+        )
         limits = self._even * np.minimum(goal.tolerances[goal.columns], 2 / goal.shares.min())
         #: By parts and criteria's columns, what this rank may still add, and take away.
         self._room = fractions * (limits - loads)

@@ -1,0 +1,132 @@
+"""Vertex separators: a bisection's border, moved to a minimum vertex cut of the band round it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from engpar_mesh.parallel.arrays import Array, row_of_entries, stable_order, take
+from engpar_mesh.partitioning.context import Context
+from engpar_mesh.partitioning.goal import Goal
+from engpar_mesh.partitioning.hypergraph.level import Level, sum_by_label
+from engpar_mesh.partitioning.hypergraph.subgraphs import cut_apart, restricted
+from engpar_mesh.partitioning.placement.redistribution import redistribute
+from engpar_mesh.partitioning.refinement.flows.cutter import Corridor, balanced_cut
+from engpar_mesh.partitioning.refinement.flows.network import Links
+from engpar_mesh.partitioning.solving import attempt
+
+#: The label of the separator. The sides are 0 and 1.
+SEPARATOR = 2
+#: Bisections that are tried, since the least cut need not lead to the least separator.
+TRIES = 3
+#: A band reaches so many edges to each side, if it stays within so many vertices: one rank cuts it.
+BAND_HOPS, BAND_VERTICES = 6, 100_000
+#: A band is laid round the new separator again, if that is lighter by this share.
+MOST_BANDS, LEAST_GAIN = 4, 0.01
+DEGREE = 1
+
+
+def separate(level: Level, goal: Goal, context: Context) -> Array:
+    """Per owned vertex, its side or `SEPARATOR`. No edge joins the sides. Collective."""
+    weights, tolerance = level.vertices.weights[:, -1], float(goal.tolerances[-1])
+    weighted, best, least = _by_boundary_weight(level), np.empty(0, np.int32), np.inf
+    for _ in range(TRIES):
+        sides = _one_boundary(level, attempt(weighted, goal, False, context).parts)
+        loads = level.comm.allreduce(np.bincount(sides, weights, 3).astype(np.float64))
+        for _ in range(MOST_BANDS):
+            halves, before = loads[:2] + loads[SEPARATOR] / 2, loads[SEPARATOR]
+            sides = _cut_band(level, sides, np.maximum(tolerance * halves.mean() - halves, 0.0))
+            loads = level.comm.allreduce(np.bincount(sides, weights, 3).astype(np.float64))
+            if loads[SEPARATOR] >= (1 - LEAST_GAIN) * before:
+                break
+        if loads[SEPARATOR] < least:
+            best, least = sides, loads[SEPARATOR]
+    return best
+
+
+def adjacency(level: Level) -> csr_array[Any]:
+    """Local vertices by local vertices, with an entry where two different ones share an edge."""
+    offsets, pins, weights, _ = level.edges
+    members = csr_array((np.ones(len(pins), bool), pins, offsets), (len(weights), level.n_local))
+    matrix = csr_array(members.T.tocsr() @ members)
+    matrix.data[matrix.indices == row_of_entries(matrix.indptr)] = False
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _by_boundary_weight(level: Level) -> Level:
+    """Each vertex's weight is dealt out to its edges, so that a cut weighs what lies along it."""
+    offsets, pins, weights, _ = level.edges
+    degrees = np.maximum(np.bincount(pins, minlength=level.n_local)[: level.n_owned], 1)
+    dealt = level.halo.extend(level.vertices.weights[:, -1] / degrees**DEGREE)
+    weights = np.bincount(row_of_entries(offsets), take(dealt, pins), len(weights))
+    return replace(level, edges=level.edges._replace(weights=weights.astype(np.float64)))
+
+
+def _one_boundary(level: Level, parts: Array) -> Array:
+    """The labels, with the heavier part's boundary as the separator."""
+    loads = level.comm.allreduce(sum_by_label(parts, level.vertices.weights[:, -1:], 2))
+    sides = np.array(level.halo.extend(parts), np.int32)
+    pins = level.edges.select(level.measure_edges(sides, 2).cut_edges).pins
+    sides[pins[sides[pins] == loads.argmax()]] = SEPARATOR
+    return sides[: level.n_owned]
+
+
+def _hops(level: Level, sides: Array) -> tuple[Array, int]:
+    """Each owned vertex's distance from the separator, or -1 beyond the band, and the largest."""
+    offsets, pins, weights, _ = level.edges
+    members = csr_array((np.ones(len(pins), bool), pins, offsets), (len(weights), level.n_local))
+    hops = np.where(sides == SEPARATOR, 0, -1)
+    for hop in range(1, BAND_HOPS + 2):
+        is_near = members.T @ (members @ level.halo.extend(hops == hop - 1))
+        hops[is_near[: level.n_owned] & (hops < 0)] = hop
+        if hop > 1 and level.comm.total(np.count_nonzero(hops >= 0)) > BAND_VERTICES:
+            break
+    return hops, hop
+
+
+def _cut_band(level: Level, sides: Array, slack: Array) -> Array:
+    hops, rim = _hops(level, sides)
+    in_band, sides = hops >= 0, sides.copy()
+    band = restricted(cut_apart(level, in_band.astype(np.int32), 2), in_band)
+    band, plan = redistribute(band, np.zeros(band.n_owned, np.int32))
+    places = plan.forward(np.where(sides == 0, -hops, hops)[in_band])
+    with level.comm.together():
+        found = _least_vertex_cut(band, places, rim, slack)
+    sides[in_band] = plan.reverse(found)
+    return sides
+
+
+def _least_vertex_cut(band: Level, places: Array, rim: int, slack: Array) -> Array:
+    """`places` are distances from the separator, negative on side 0. The `rim` stays as it is.
+
+    Flow enters a vertex at one node and leaves at another, through an arc with the vertex's weight.
+    """
+    weights, count = band.vertices.weights[:, -1], band.n_owned
+    sides = np.where(places == 0, SEPARATOR, places > 0).astype(np.int32)
+    if not count:
+        return sides
+    capacity, keys = float(weights[places == 0].sum()), np.r_[4 * places - 1, 4 * places + 1]
+    order, nodes = stable_order(keys), np.empty(2 * count, np.uint32)
+    nodes[order] = np.arange(2 * count)
+    entries, exits = nodes.reshape(2, count)
+    tails, heads = adjacency(band).tocoo().coords
+    ends = np.stack([np.r_[entries, exits[tails]], np.r_[exits, entries[heads]]], axis=1)
+    capacities = np.zeros(ends.shape)
+    capacities[:count, 0], capacities[count:, 0] = weights, 2 * capacity
+    supplies = np.select([places == -rim, places == rim], [np.inf, -np.inf])[order % count]
+    corridor = Corridor(
+        Links(ends.ravel(), capacities.ravel()),
+        supplies,
+        weights[order % count, None] / 2,
+        int(np.count_nonzero(keys < 0)),
+        capacity,
+    )
+    found = balanced_cut(corridor, slack[:, None], np.full((2, 1), weights.sum()))
+    if found is None:
+        return sides
+    to_sink = found[0]
+    return np.where(to_sink[entries], 1, np.where(to_sink[exits], SEPARATOR, 0)).astype(np.int32)
