@@ -69,6 +69,12 @@ def side_by_side(work: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
     return list(_team.pool.map(work, tasks))
 
 
+def slices(count: int, most: int) -> list[slice]:
+    """Even slices of so many things, with at most `most` in each."""
+    n_slices = -(-count // most)
+    return [slice(i * count // n_slices, (i + 1) * count // n_slices) for i in range(n_slices)]
+
+
 def stop_if_abandoned() -> None:
     """End a worker's task once the caller has been interrupted, or another task has failed."""
     if _team.abandoned is not None and _team.abandoned.is_set():

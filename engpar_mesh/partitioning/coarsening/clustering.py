@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from engpar_mesh.kernels.compiling import inlined, kernel, u32, unsigned
+from engpar_mesh.kernels.threads import side_by_side, slices
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.coarsening import tuning
 from engpar_mesh.partitioning.coarsening.contraction import number_clusters
+from engpar_mesh.partitioning.hypergraph.blocks import Block, rounds_of_blocks
 from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence
 from engpar_mesh.partitioning.hypergraph.level import Level, places_in_runs
 
@@ -18,8 +20,11 @@ class _Clusters(NamedTuple):
     weights: Array  #: per leader, its share of the load
     keys: Array  #: per vertex; only equal keys merge
     favourites: Array  #: per vertex, its strongest neighbour, or -1
-    ratings: Array  #: per local vertex; zero between visits
-    rated: Array  #: the vertices that have a rating
+
+
+class _Ratings(NamedTuple):
+    values: Array  #: per local vertex; zero between visits
+    rated: Array  #: the vertices that have one
 
 
 def cluster(
@@ -33,13 +38,18 @@ def cluster(
         weights=weights.copy(),
         keys=keys,
         favourites=np.full(n_owned, -1, np.int32),
-        ratings=np.zeros(n_local),
-        rated=np.empty(n_local + 1, np.uint32),
     )
-    order = unsigned(_visiting_order(n_owned, rng))
-    _gather(
-        level.edges.for_kernels(), level.incidence, level.in_volume, state, order, heaviest, size
-    )
+    order = _visiting_order(n_owned, rng)
+    graph = level.edges.for_kernels(), level.incidence, level.in_volume
+
+    def gather(block: Block) -> None:
+        ratings = _Ratings(np.zeros(n_local), np.empty(n_local + 1, np.uint32))
+        for rows in slices(len(block.places), tuning.BATCH):
+            vertices = unsigned(order.take(block.places[rows]))
+            _gather(*graph, state, ratings, vertices, block.first, block.end, heaviest, size)
+
+    for blocks in rounds_of_blocks(level, order):
+        side_by_side(gather, blocks)
     leaders = state.leaders[:n_owned].view(np.int32)
     if np.count_nonzero(state.sizes) > tuning.STALLED * n_owned:
         _pair_leftovers(state, leaders, heaviest)
@@ -64,10 +74,15 @@ def _pair_leftovers(state: _Clusters, leaders: Array, heaviest: float) -> None:
 
 @inlined
 def _rate(
-    edges: Edges, incidence: Incidence, in_volume: Array, state: _Clusters, vertex: int
+    edges: Edges,
+    incidence: Incidence,
+    in_volume: Array,
+    state: _Clusters,
+    scratch: _Ratings,
+    vertex: int,
 ) -> int:
     """Rate the clusters round a vertex, and return how many there are."""
-    ratings, n_rated = state.ratings, 0
+    ratings, n_rated = scratch.values, 0
     for place in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
         edge = incidence.edges[place]
         begin, end = edges.offsets[edge], edges.offsets[edge + 1]
@@ -81,7 +96,7 @@ def _rate(
             end = u32(begin + tuning.MOST_PINS_RATED)
         for entry in range(begin, end):
             leader = state.leaders[edges.pins[entry]]
-            state.rated[u32(n_rated)] = leader
+            scratch.rated[u32(n_rated)] = leader
             n_rated += ratings[leader] == 0.0
             ratings[leader] += rating
     return n_rated
@@ -93,16 +108,20 @@ def _gather(
     incidence: Incidence,
     in_volume: Array,
     state: _Clusters,
+    scratch: _Ratings,
     order: Array,
+    first: int,
+    end: int,
     heaviest: float,
     size: int,
 ) -> None:
     """Each lone vertex joins its best neighbouring cluster, or takes its best lone neighbours."""
-    leaders, sizes, weights, keys, favourites, ratings, rated = state
+    leaders, sizes, weights, keys, favourites = state
+    ratings, rated = scratch
     for vertex in order:
         if sizes[vertex] != 1:
             continue
-        n_rated = _rate(edges, incidence, in_volume, state, vertex)
+        n_rated = _rate(edges, incidence, in_volume, state, scratch, vertex)
         strongest = floor = 0.0
         while sizes[vertex] < size:
             best, best_score = vertex, floor
@@ -110,7 +129,7 @@ def _gather(
                 other = rated[place]
                 if other != vertex and ratings[other] > strongest:
                     strongest, favourites[vertex] = ratings[other], other
-                if other == vertex or other >= len(sizes) or keys[other] != keys[vertex]:
+                if other == vertex or not first <= other < end or keys[other] != keys[vertex]:
                     continue
                 if sizes[other] == 1 or (sizes[other] > 1 and sizes[vertex] == 1):
                     score = ratings[other] / sizes[other]

@@ -1,9 +1,13 @@
 """Merge each cluster of a rank's vertices into one vertex."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, kernel, u32, unsigned
-from engpar_mesh.parallel.arrays import Array, distinct
+from engpar_mesh.kernels.threads import side_by_side
+from engpar_mesh.parallel.arrays import Array, distinct, even_starts
+from engpar_mesh.partitioning.hypergraph.blocks import block_count
 from engpar_mesh.partitioning.hypergraph.edges import (
     Edges,
     Incidence,
@@ -27,16 +31,28 @@ def contract(level: Level, clusters: Array, longest_split: int = 2) -> Level:
     Edges of up to `longest_split` pins are split into pairs, and equal pairs merge. At 2, loads and
     volume are kept exactly. Above, they are kept roughly, in several times fewer pins.
     """
-    comm, count = level.comm, int(clusters.max(initial=-1)) + 1
-    starts = comm.starts(count)
-    of_ghosts = level.halo.extend(clusters + starts[comm.rank])[level.n_owned :]
-    ghost_ids = distinct(of_ghosts)
-    images = np.concatenate([clusters, count + np.searchsorted(ghost_ids, of_ghosts)], dtype="i4")
-    n_local = count + len(ghost_ids)
+    count, fine = int(clusters.max(initial=-1)) + 1, level.edges.for_kernels()
+    of_ghosts = (
+        level.ghost_owners.astype(np.int64) << 32 | level.halo.extend(clusters)[level.n_owned :]
+    )
+    ghosts = distinct(of_ghosts)
+    images = np.concatenate([clusters, count + np.searchsorted(ghosts, of_ghosts)], dtype="i4")
+    n_local = count + len(ghosts)
+
+    def contract_run(rows: tuple[int, int]) -> tuple[Edges, Array]:
+        inner = np.zeros((count, level.n_kinds))
+        edges = _mapped(fine.run(slice(*rows)), images, n_local, inner)
+        return _split(edges, longest_split, n_local, level.n_kinds, inner), inner
+
+    # Runs of edges are slabs of the mesh. A pair on a seam comes twice, which does no harm.
+    runs = pairwise(even_starts(len(fine.weights), block_count(level)).tolist())
+    pieces, inners = zip(*side_by_side(contract_run, runs), strict=True)
     vertices = _merge_vertices(level.vertices, clusters, count)
-    edges = _mapped(level.edges, images, n_local, vertices.weights)
-    edges = _split(edges, longest_split, n_local, level.n_kinds, vertices.weights)
-    return Level.numbered(comm, starts, ghost_ids, vertices, edges, level.in_volume)
+    vertices.weights[:, : level.n_kinds] += sum(inners)
+    owners, edges = (ghosts >> 32).astype(np.int32), concatenate_edges(list(pieces))
+    return Level.linked(
+        level.comm, owners, ghosts.astype(np.int32), vertices, edges, level.in_volume
+    )
 
 
 def _merge_vertices(fine: Vertices, clusters: Array, count: int) -> Vertices:
@@ -54,8 +70,9 @@ def _merge_vertices(fine: Vertices, clusters: Array, count: int) -> Vertices:
 
 
 def _mapped(fine: Edges, images: Array, n_local: int, inner: Array) -> Edges:
-    room, seen = room_for(len(fine.weights), len(fine.pins)), np.full(n_local, -1, np.int32)
-    return room.first(_map_pins(fine.for_kernels(), unsigned(images), room, inner, seen))
+    room = room_for(len(fine.weights), int(fine.offsets[-1] - fine.offsets[0]))
+    seen = np.full(n_local, -1, np.int32)
+    return room.first(_map_pins(fine, unsigned(images), room, inner, seen))
 
 
 def _split(edges: Edges, longest: int, n_local: int, n_kinds: int, inner: Array) -> Edges:

@@ -21,6 +21,8 @@ RAGGEDNESS_POWER = 0.13
 MOST_PINS_RATED = 32
 #: Vertices are visited in runs this long, which stay in the cache.
 RUN = 256
+#: Vertices to a kernel call, so that an interrupt is soon seen.
+BATCH = 100_000
 #: A cluster takes no neighbour rated below this share of its best, so that it stays compact.
 WEAKEST_MEMBER = 0.3
 #: If more than this share of the vertices is left, those with no cluster are paired anyway.

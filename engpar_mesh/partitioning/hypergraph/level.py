@@ -18,6 +18,7 @@ from engpar_mesh.partitioning.hypergraph.edges import (
     Edges,
     Incidence,
     measure_edges,
+    reach,
     transpose,
 )
 
@@ -90,6 +91,11 @@ class Level:
     @cached_property
     def incidence(self) -> Incidence:
         return transpose(self.edges, self.n_local)
+
+    @cached_property
+    def reach(self) -> Array:
+        """Per owned vertex, the highest that it or a lower one shares a followed edge with."""
+        return reach(self.edges, self.n_owned)
 
     @cached_property
     def owners(self) -> Array:

@@ -7,16 +7,16 @@ import numpy as np
 from engpar_mesh.kernels.compiling import i64, inlined, kernel, u32
 from engpar_mesh.kernels.heap import Heap, new_heap, pop, push
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.partitioning.hypergraph.blocks import Block
 from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence
 from engpar_mesh.partitioning.refinement.gains import (
     GainCache,
     Hypergraph,
     Penalty,
     best_move,
-    book_move,
     ensure_row,
-    move_vertex,
 )
+from engpar_mesh.partitioning.refinement.moves import book_move, move_vertex
 from engpar_mesh.partitioning.refinement.tuning import MOST_VISITS, SLOTS
 
 _IN_SEARCH = 64
@@ -30,17 +30,16 @@ class Workspace(NamedTuple):
     settled: Array  #: per local vertex, whether it was tried in vain since its surroundings changed
     moved: Array  #: the current search's vertices, in order
     origins: Array  #: and the parts that they came from
+    first: int  #: the vertices that may move, from this one
+    end: int  #: up to this
 
 
-def new_workspace(n_local: int) -> Workspace:
-    """Room for searches on a level with that many vertices."""
-    return Workspace(
-        new_heap(4 * n_local + 64),
-        visits=np.zeros(n_local, np.uint8),
-        settled=np.zeros(n_local, bool),
-        moved=np.empty(n_local, np.uint32),
-        origins=np.empty(n_local, np.uint32),
-    )
+def new_workspace(block: Block, visits: Array, settled: Array) -> Workspace:
+    """Room for searches in a block."""
+    size = block.end - block.first
+    moved, origins = np.empty((2, size), np.uint32)
+    heap = new_heap(4 * size + 64)
+    return Workspace(heap, visits, settled, moved, origins, block.inner_first, block.inner_end)
 
 
 @inlined
@@ -60,13 +59,19 @@ def fill_rows(edges: Edges, incidence: Incidence, cache: GainCache, vertices: Ar
 
 @kernel
 def rate(
-    graph: Hypergraph, cache: GainCache, penalty: Penalty, vertices: Array, ratings: Array
+    graph: Hypergraph,
+    cache: GainCache,
+    penalty: Penalty,
+    vertices: Array,
+    ratings: Array,
+    targets: Array,
 ) -> None:
-    """Each vertex's best gain, over the weight of its edges."""
+    """Each vertex's best gain over the weight of its edges, and the part that gives it."""
     for place in range(len(vertices)):
         vertex = vertices[place]
-        weight = _edge_weight(cache.connections, graph.in_volume, cache.rows[vertex])
-        ratings[place] = best_move(graph, cache, penalty, vertex)[0] / (weight + 1e-300)
+        weight = _edge_weight(cache.connections, graph.in_volume, vertex)
+        gain, targets[place] = best_move(graph, cache, penalty, vertex)
+        ratings[place] = gain / (weight + 1e-300)
 
 
 @kernel
@@ -104,7 +109,7 @@ def sweep(
     for seed in seeds:
         if visits[seed]:
             continue
-        scale = _edge_weight(cache.connections, graph.in_volume, cache.rows[seed])
+        scale = _edge_weight(cache.connections, graph.in_volume, seed)
         size = push(heap, i64(0), -np.inf, seed)
         gain = best = 0.0
         n_moved = n_kept = n_at_best = n_activated = i64(0)
@@ -117,7 +122,7 @@ def sweep(
             else:
                 n_activated -= 1
                 vertex = cache.activated[n_activated]
-            if visits[vertex] >= MOST_VISITS:
+            if not work.first <= vertex < work.end or visits[vertex] >= MOST_VISITS:
                 continue
             ensure_row(graph.edges, graph.incidence, cache, vertex)
             expected, part = best_move(graph, cache, penalty, vertex)
@@ -128,7 +133,7 @@ def sweep(
                 continue
             source, target = cache.parts[vertex], u32(part)
             n_activated = move_vertex(graph.edges, graph.incidence, cache, vertex, target)
-            gain += book_move(graph, cache.changes, penalty, vertex, source, target)
+            gain += book_move(graph, cache, penalty, vertex, source, target)
             visits[vertex] += _IN_SEARCH + 1
             work.moved[n_moved], work.origins[n_moved] = vertex, source
             n_moved += 1
@@ -163,7 +168,7 @@ def _conclude(
         if step >= n_kept:
             part = cache.parts[vertex]
             move_vertex(edges, incidence, cache, vertex, work.origins[step])
-            book_move(graph, cache.changes, penalty, vertex, part, work.origins[step])
+            book_move(graph, cache, penalty, vertex, part, work.origins[step])
         elif step < n_gainful:
             for place in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
                 edge = incidence.edges[place]

@@ -3,7 +3,7 @@
 A vertex's *connection* to a part is the weight of its edges that have another pin there. A move
 gains the connection to the new part and loses the one to the old. Only vertices near a part
 boundary get a row in the gain cache, and a row keeps the strongest few connections, so the cache
-only guides: `book_move` counts exactly.
+only guides: `moves.book_move` counts exactly.
 """
 
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence
 from engpar_mesh.partitioning.refinement.tuning import SLOTS
 
-NO_ROW = -1
 _NOISE = 1e-9
+_PADDING = 16
 
 
 class Hypergraph(NamedTuple):
@@ -28,20 +28,24 @@ class Hypergraph(NamedTuple):
     in_volume: Array  #: per kind, 1 if it counts in the volume, else 0
     old_parts: Array  #: per owned vertex, the part that it started in
     migration_weights: Array  #: per owned vertex, the cost of being out of its old part
+    nodes: Array  #: per part
+    node_weight: float  #: what a unit of volume between nodes costs besides
 
 
 class GainCache(NamedTuple):
     """The labels, and the rows of connections that go with them."""
 
     parts: Array  #: per local vertex
-    rows: Array  #: per local vertex
-    adjacent: Array  #: rows by `SLOTS`: a part, or -1 after the last
-    connections: Array  #: rows by `SLOTS` + 1 by kinds; the last has the weight of all edges
-    counters: Array  #: rows in use, and a clock that stamps `seen` and `noted`
-    seen: Array  #: per part
+    has_row: Array  #: per local vertex
+    adjacent: Array  #: owned vertices by `SLOTS`: a part, or -1 after the last
+    connections: Array  #: the same by kinds, with one more slot for the weight of all edges
     noted: Array  #: per local vertex
+    # The rest is scratch, which each thread needs its own of.
+    clock: Array  #: stamps `seen` and `noted`
+    seen: Array  #: per part
     activated: Array  #: the vertices that the last move made keener to move
     changes: Array  #: per kind, what the last move took from one part and added to the other
+    node_volume: Array  #: what the moves so far added to it
 
 
 class Penalty(NamedTuple):
@@ -52,24 +56,47 @@ class Penalty(NamedTuple):
     ceiling: Array  #: no move may raise the excess above this
     removable: Array  #: per part, how many vertices it can lose and still have one
 
+    def scaled(self, fractions: Array) -> "Penalty":
+        """The penalty for one who has these fractions of the parts' room and overload."""
+        each = fractions[:, None]
+        return Penalty(
+            each * self.excess, self.coefficients / each, each * self.ceiling, self.removable
+        )
+
 
 def new_gain_cache(parts: Array, n_owned: int, nparts: int, n_kinds: int) -> GainCache:
     """A table with no rows yet. Rows that are never used are never paged in."""
     return GainCache(
         parts,
-        rows=np.full(len(parts), NO_ROW, np.int32),
+        has_row=np.zeros(len(parts), bool),
         adjacent=np.empty((n_owned, SLOTS), np.int32),
         connections=np.empty((n_owned, SLOTS + 1, n_kinds)),
-        counters=np.zeros(2, np.int64),
-        seen=np.zeros(nparts, np.int64),
         noted=np.zeros(len(parts), np.int64),
-        activated=np.empty(len(parts) + 1, np.uint32),
+        clock=np.zeros(1, np.int64),
+        seen=np.zeros(nparts, np.int64),
+        activated=np.empty(0, np.uint32),
         changes=np.zeros((2, n_kinds)),
+        node_volume=np.zeros(1),
+    )
+
+
+def with_own_scratch(cache: GainCache, serial: int) -> GainCache:
+    """The same table for another thread. Clocks with different serials never show the same time."""
+    # Padding keeps the hottest words of two threads out of one cache line.
+    hot = np.zeros(cache.changes.size + 2 * _PADDING + 2)[_PADDING:-_PADDING]
+    clock = hot[:1].view(np.int64)
+    clock[0] = serial << 36
+    return cache._replace(
+        clock=clock,
+        seen=np.zeros(len(cache.seen) + 2 * _PADDING, np.int64)[_PADDING:-_PADDING],
+        activated=np.empty(len(cache.parts) + 1, np.uint32),
+        changes=hot[2:].reshape(cache.changes.shape),
+        node_volume=hot[1:2],
     )
 
 
 @inlined
-def _slot(adjacent: Array, connections: Array, row: int, part: int) -> int:
+def slot_of(adjacent: Array, connections: Array, row: int, part: int) -> int:
     """Where the row keeps its connection to the part; a new one may displace the weakest."""
     for slot in range(SLOTS):
         if adjacent[row, slot] == part:
@@ -90,11 +117,11 @@ def _slot(adjacent: Array, connections: Array, row: int, part: int) -> int:
 @inlined
 def ensure_row(edges: Edges, incidence: Incidence, cache: GainCache, vertex: int) -> None:
     """Give an owned vertex its row of connections, unless it has one."""
-    if cache.rows[vertex] != NO_ROW:
+    if cache.has_row[vertex]:
         return
     adjacent, connections, seen = cache.adjacent, cache.connections, cache.seen
-    row, clock = u32(cache.counters[0]), cache.counters[1]
-    cache.rows[vertex] = row
+    row, clock = vertex, cache.clock[0]
+    cache.has_row[vertex] = True
     for slot in range(SLOTS):
         adjacent[row, slot] = -1
     for kind in range(connections.shape[2]):
@@ -109,15 +136,29 @@ def ensure_row(edges: Edges, incidence: Incidence, cache: GainCache, vertex: int
             part = cache.parts[edges.pins[entry]]
             if seen[part] != clock and edges.pins[entry] != vertex:
                 seen[part] = clock
-                connections[row, _slot(adjacent, connections, row, part), kind] += weight
-    cache.counters[0], cache.counters[1] = row + 1, clock
+                connections[row, slot_of(adjacent, connections, row, part), kind] += weight
+    cache.clock[0] = clock
 
 
 @inlined
-def _cost(excess: float, coefficients: float, change: float) -> float:
+def overload_cost(excess: float, coefficients: float, change: float) -> float:
     after = excess + change if excess + change > 0.0 else 0.0
     before = excess if excess > 0.0 else 0.0
     return 0.5 * coefficients * (after - before) * (after + before)
+
+
+@inlined
+def _node_gain(graph: Hypergraph, cache: GainCache, vertex: int, old: int, new: int) -> float:
+    """An estimate, in which an edge counts for each of a node's parts that it touches."""
+    gain = 0.0
+    for slot in range(SLOTS):
+        if cache.adjacent[vertex, slot] < 0:
+            break
+        node = graph.nodes[u32(cache.adjacent[vertex, slot])]
+        sign = (node == graph.nodes[new]) - (node == graph.nodes[old])
+        for kind in range(len(graph.in_volume)):
+            gain += sign * graph.in_volume[kind] * cache.connections[vertex, slot, kind]
+    return gain
 
 
 @inlined
@@ -126,15 +167,15 @@ def best_move(
 ) -> tuple[float, int]:
     """The gain of the vertex's best move and the part that it goes to, or -1 if it has none."""
     adjacent, connections = cache.adjacent, cache.connections
-    row, source, n_kinds = u32(cache.rows[vertex]), cache.parts[vertex], connections.shape[2]
-    own = _slot(adjacent, connections, row, source)
+    row, source, n_kinds = vertex, cache.parts[vertex], connections.shape[2]
+    own = slot_of(adjacent, connections, row, source)
     leaving = -graph.migration_weights[vertex] * (source == graph.old_parts[vertex])
     for column in range(graph.weights.shape[1]):
         lost = graph.weights[vertex, column]
         if column < n_kinds:
             lost += connections[row, SLOTS, column] - connections[row, own, column]
             leaving -= graph.in_volume[column] * connections[row, own, column]
-        leaving -= _cost(
+        leaving -= overload_cost(
             penalty.excess[source, column], penalty.coefficients[source, column], -lost
         )
     best_gain, best_part = -np.inf, -1
@@ -152,71 +193,11 @@ def best_move(
                 added += connections[row, SLOTS, column] - connections[row, slot, column]
                 touches |= connection > _NOISE * connections[row, SLOTS, column]
                 gain += connection
-            gain -= _cost(excess, penalty.coefficients[part, column], added)
+            gain -= overload_cost(excess, penalty.coefficients[part, column], added)
             if added > 0.0 and excess + added > penalty.ceiling[part, column]:
                 gain = -np.inf
+        if graph.node_weight and graph.nodes[part] != graph.nodes[source]:
+            gain += graph.node_weight * _node_gain(graph, cache, vertex, source, part)
         if touches and gain > best_gain:
             best_gain, best_part = gain, adjacent[row, slot]
     return best_gain, best_part
-
-
-@inlined
-def move_vertex(
-    edges: Edges, incidence: Incidence, cache: GainCache, vertex: int, target: int
-) -> int:
-    """Relabel a local vertex and update the cache; returns how many vertices are `activated`."""
-    parts, adjacent, connections, pins = cache.parts, cache.adjacent, cache.connections, edges.pins
-    source, n_activated = parts[vertex], 0
-    cache.counters[1] += 1
-    clock = cache.counters[1]
-    for kind in range(connections.shape[2]):
-        cache.changes[0, kind] = cache.changes[1, kind] = 0.0
-    for place in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
-        edge = incidence.edges[place]
-        left, met = -1, 0
-        for entry in range(edges.offsets[edge], edges.offsets[edge + 1]):
-            left += parts[pins[entry]] == source
-            met += parts[pins[entry]] == target
-        if left > 1 and met > 1:
-            continue
-        weight, kind = edges.weights[edge], edges.kinds[edge]
-        cache.changes[0, kind] += weight * (left == 0)
-        cache.changes[1, kind] += weight * (met == 0)
-        for entry in range(edges.offsets[edge], edges.offsets[edge + 1]):
-            pin = pins[entry]
-            loses, gains = left == (parts[pin] == source), met == (parts[pin] == target)
-            if pin == vertex or not (loses or gains):
-                continue
-            if cache.rows[pin] != NO_ROW:
-                row = u32(cache.rows[pin])
-                if loses:
-                    connections[row, _slot(adjacent, connections, row, source), kind] -= weight
-                if gains:
-                    connections[row, _slot(adjacent, connections, row, target), kind] += weight
-            if cache.noted[pin] != clock and ((loses and left == 1) or (gains and met == 0)):
-                cache.noted[pin], cache.activated[n_activated] = clock, pin
-                n_activated += 1
-    parts[vertex] = target
-    return n_activated
-
-
-@inlined
-def book_move(
-    graph: Hypergraph, changes: Array, penalty: Penalty, vertex: int, old: int, new: int
-) -> float:
-    """Book the load of the move that `move_vertex` just made, and return its exact gain."""
-    old_part = graph.old_parts[vertex]
-    gain: float = graph.migration_weights[vertex] * ((new == old_part) - (old == old_part))
-    for column in range(graph.weights.shape[1]):
-        lost = added = graph.weights[vertex, column]
-        if column < changes.shape[1]:
-            lost += changes[0, column]
-            added += changes[1, column]
-            gain += graph.in_volume[column] * (changes[0, column] - changes[1, column])
-        gain -= _cost(penalty.excess[old, column], penalty.coefficients[old, column], -lost)
-        gain -= _cost(penalty.excess[new, column], penalty.coefficients[new, column], added)
-        penalty.excess[old, column] -= lost
-        penalty.excess[new, column] += added
-    penalty.removable[old] -= 1
-    penalty.removable[new] += 1
-    return gain

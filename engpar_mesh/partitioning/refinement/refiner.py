@@ -17,15 +17,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engpar_mesh.kernels.compiling import unsigned
-from engpar_mesh.parallel.arrays import Array, frozen, take, take_rows
+from engpar_mesh.parallel.arrays import Array, take
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.edges import LONGEST_FOLLOWED
 from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
 from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.presets import Preset
-from engpar_mesh.partitioning.refinement import fm, tuning
-from engpar_mesh.partitioning.refinement.gains import NO_ROW, Hypergraph, Penalty, new_gain_cache
+from engpar_mesh.partitioning.refinement import tuning
+from engpar_mesh.partitioning.refinement.gains import Penalty
+from engpar_mesh.partitioning.refinement.searches import Outcome, Searches
 
 
 class _PenaltyTerms(NamedTuple):
@@ -55,24 +55,13 @@ class Refiner(State):
         #: Scales what overload costs.
         self.penalty_factor = 1.0
         self.margin = tuning.MARGIN
-        vertices = level.vertices
-        self._hypergraph = Hypergraph(
-            level.edges.for_kernels(),
-            level.incidence,
-            frozen(vertices.weights),
-            frozen(level.in_volume),
-            frozen(vertices.old_parts),
-            vertices.sizes * goal.migration_weight,
-        )
-        self._cache = new_gain_cache(self.local_parts, level.n_owned, goal.nparts, level.n_kinds)
-        self._work = fm.new_workspace(level.n_local)
-        self._work.settled[:] = True
-        self._work.settled[take_rows(level.edges.offsets, level.edges.pins, self.cut_edges)[1]] = 0
+        self._searches = Searches(self)
         self._own_counts = np.bincount(self.parts, minlength=goal.nparts)
         longest = np.diff(level.edges.offsets).max(initial=0)
         self._has_long_edges = level.comm.any(longest > LONGEST_FOLLOWED)
         # With no volume to go by, any unit of cost will do.
-        self._unit = max(self.volume, goal.migration_weight * 1e-3) or 1.0
+        cost = self.volume + tuning.NODE_WEIGHT * self.node_volume
+        self._unit = max(cost, goal.migration_weight * 1e-3) or 1.0
 
     def improve(self, preset: Preset) -> None:
         """Sweep until it no longer pays."""
@@ -113,39 +102,32 @@ class Refiner(State):
         self, preset: Preset, terms: _PenaltyTerms, is_over: Array, explores: bool
     ) -> float:
         """Search from the heavy parts' borders, and if it `explores`, wherever there was change."""
-        cache, work, n_owned = self._cache, self._work, self.level.n_owned
+        searches, n_owned = self._searches, self.level.n_owned
         self._take_turns()
         is_heavy = np.count_nonzero(is_over, axis=1) > 0
-        is_fresh = ~work.settled[:n_owned]
-        is_wanted = (is_fresh | (cache.rows[:n_owned] != NO_ROW)) & take(is_heavy, self.parts)
+        is_fresh = ~searches.settled[:n_owned]
+        is_wanted = (is_fresh | searches.cache.has_row[:n_owned]) & take(is_heavy, self.parts)
         if explores:
             is_wanted |= is_fresh
-        vertices = np.flatnonzero(is_wanted & (work.visits[:n_owned] == 0)).astype(np.int32)
-        fm.fill_rows(self._hypergraph.edges, self._hypergraph.incidence, cache, unsigned(vertices))
-        fractions = self._fractions(vertices, ~is_heavy & (not explores))
-        penalty, ratings = self._penalty(fractions[:, None], terms), np.empty(len(vertices))
-        fm.rate(self._hypergraph, cache, penalty, unsigned(vertices), ratings)
+        vertices = np.flatnonzero(is_wanted & (searches.visits[:n_owned] == 0)).astype(np.int32)
+        searches.fill_rows(vertices)
+        penalty = self._penalty(terms).scaled(self._fractions(vertices, ~is_heavy & (not explores)))
+        ratings, targets = searches.rate(vertices, penalty)
         promising = ratings > 0
         if explores:
             promising |= (ratings >= -preset.max_loss * tuning.SEED_LOSS) & is_fresh[vertices]
-            work.settled[vertices[~promising]] = True
-        seeds = vertices[promising][np.argsort(-ratings[promising], kind="stable")]
-        excess, removable = penalty.excess.copy(), penalty.removable.copy()
-        gain = fm.sweep(
-            self._hypergraph,
-            cache,
-            penalty,
-            work,
-            unsigned(seeds),
-            preset.fruitless_moves,
-            preset.max_loss,
+            searches.settled[vertices[~promising]] = True
+        seeds = np.flatnonzero(promising)
+        seeds = seeds[_best_first(ratings[seeds])]
+        # A fraction of the little room that relief has might not hold one vertex.
+        outcome = searches.run(
+            vertices[seeds], targets[seeds] if explores else None, penalty, preset
         )
-        self._book(penalty.excess - excess, penalty.removable - removable)
-        return float(self.level.comm.allreduce(gain))
+        return self._book(outcome)
 
     def _take_turns(self) -> None:
         """Mark the vertices that stay where they are in this sweep."""
-        level, visits = self.level, self._work.visits
+        level, visits = self.level, self._searches.visits
         visits[: level.n_owned] = (level.vertices.fixed >= 0) * np.uint8(tuning.MOST_VISITS)
         visits[level.n_owned :] = tuning.MOST_VISITS
         if level.comm.size > 1:
@@ -180,10 +162,10 @@ class Refiner(State):
 
         Where `is_whole`, a fraction might not hold one vertex, so ranks draw lots for it all.
         """
-        comm, cache, nparts = self.level.comm, self._cache, self.goal.nparts
+        comm, cache, nparts = self.level.comm, self._searches.cache, self.goal.nparts
         if comm.size == 1:
             return np.ones(nparts)
-        linked = take(cache.adjacent, take(cache.rows, vertices)).ravel()
+        linked = take(cache.adjacent, vertices).ravel()
         work = np.bincount(linked + 1, minlength=nparts + 1)[1:] + 1e-3 * self._own_counts + 1e-9
         if is_whole.any():
             lots = work / own_rng(comm, self._rng).exponential(size=nparts)
@@ -191,7 +173,7 @@ class Refiner(State):
         fractions: Array = work / comm.allreduce(work)
         return fractions
 
-    def _penalty(self, fractions: Array, terms: _PenaltyTerms) -> Penalty:
+    def _penalty(self, terms: _PenaltyTerms) -> Penalty:
         level = self.level
         thresholds, coefficients, firm = terms
         ceiling = np.full_like(thresholds, np.inf)
@@ -204,8 +186,7 @@ class Refiner(State):
         removable = np.minimum(
             removable, np.ceil(self._own_counts * self._dispensable()).astype(np.int64)
         )
-        excess = self.loads - thresholds
-        return Penalty(fractions * excess, coefficients / fractions, fractions * ceiling, removable)
+        return Penalty(self.loads - thresholds, coefficients, ceiling, removable)
 
     def _dispensable(self) -> Array:
         """The fraction of each part that may go. A starved part lowers the volume, and idles."""
@@ -213,20 +194,26 @@ class Refiner(State):
         floor = tuning.STARVED * np.median(fullness)
         return np.asarray(np.maximum(1 - floor / np.maximum(fullness, 1e-300), 0.0))
 
-    def _book(self, load_changes: Array, count_changes: Array) -> None:
-        """Tell the other ranks what this one did, and learn what they did."""
+    def _book(self, outcome: Outcome) -> float:
+        """Tell the other ranks what this one did, learn what they did, and return the gain."""
         level, comm = self.level, self.level.comm
-        changes = comm.allreduce(load_changes)
+        changes = comm.allreduce(outcome.loads)
+        gain, node_volume = comm.allreduce([outcome.gain, outcome.node_volume]).tolist()
         self.loads += changes
         self.volume += float(changes[:, : level.n_kinds].sum(axis=0) @ level.in_volume)
-        self._own_counts += count_changes
+        self.node_volume += node_volume
+        self._own_counts += outcome.counts
         self.counts = comm.allreduce(self._own_counts)
         if comm.size > 1:
             latest = level.halo.extend(self.parts)
             ghosts = np.flatnonzero(latest != self.local_parts).astype(np.int32)
-            news = unsigned(ghosts), unsigned(latest[ghosts])
-            fm.follow(
-                self._hypergraph.edges, level.incidence, self._cache, self._work.settled, *news
-            )
-        if self._has_long_edges or self.goal.node_size is not None:
+            self._searches.follow(ghosts, latest[ghosts])
+        if self._has_long_edges:
             self.measure()
+        return float(gain)
+
+
+def _best_first(ratings: Array) -> Array:
+    """A rough order, in which vertices that are close in memory follow each other."""
+    grades = np.clip(-ratings, -100.0, 100.0) * tuning.GRADES
+    return np.argsort(np.floor(grades).astype(np.int16), kind="stable")

@@ -14,9 +14,17 @@ LEAST_GAIN = 0.001
 STARVED = 0.6
 #: A search starts from a vertex whose best move loses up to this share of what a search may lose.
 SEED_LOSS = 0.5
+#: Seeds are taken best first, in so many grades to a gain of all a vertex's edges.
+GRADES = 20
 #: How often a sweep may try a vertex, which bounds its time.
 MOST_VISITS = 8
 #: The adjacent parts that the gain cache keeps for a vertex. Mesh vertices rarely have more.
 SLOTS = 8
+#: What volume between nodes costs on top of volume between parts: enough to come first.
+NODE_WEIGHT = 4.0
+#: Vertices to a kernel call, so that an interrupt is soon seen.
+BATCH = 2048
+#: The seeds that a block is taken to have at a part's border, besides its own. Searches roam.
+IDLE_SHARE = 0.05
 #: The penalty's factor in the first sweeps of a new partition, which has no multipliers yet.
 FIRST_PENALTY_FACTORS = (8.0, 4.0, 2.0)
