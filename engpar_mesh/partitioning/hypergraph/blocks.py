@@ -57,7 +57,7 @@ def _deal(
 ) -> tuple[list[Block], Array]:
     firsts, ends = np.r_[0, borders], np.r_[borders, level.n_owned]
     inner_firsts = np.r_[0, level.reach[borders - 1] + 1]
-    inner_ends = np.searchsorted(level.reach, ends)
+    inner_ends: Array = level.reach.searchsorted(ends.astype(np.int32))
     numbers = np.full(level.n_owned, -1, np.int16)
     for number, (first, end) in enumerate(zip(inner_firsts, inner_ends, strict=True)):
         numbers[first:end] = number

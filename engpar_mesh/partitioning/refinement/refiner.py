@@ -98,6 +98,16 @@ class Refiner(State):
         terms = _PenaltyTerms(thresholds, coefficients, self.goal.columns)
         self._search(preset, terms, is_over, explores=False)
 
+    def reassign(self, parts: Array) -> None:
+        """Take these labels. Sweeps then search only round the changes, and from heavy parts."""
+        latest, searches = self.level.halo.extend(parts), self._searches
+        changed = np.flatnonzero(latest != self.local_parts).astype(np.int32)
+        searches.settled[:] = True
+        searches.settled[changed] = False
+        searches.follow(changed, latest[changed])
+        self._own_counts = np.bincount(self.parts, minlength=self.goal.nparts)
+        self.measure()
+
     def _search(
         self, preset: Preset, terms: _PenaltyTerms, is_over: Array, explores: bool
     ) -> float:

@@ -84,7 +84,8 @@ class Searches:
         rounds = [[whole(self._level, np.arange(len(seeds)))]]
         if targets is not None:
             rounds = rounds_of_blocks(self._level, seeds)
-        total = Outcome(0.0, np.zeros_like(penalty.excess), np.zeros_like(penalty.removable), 0.0)
+        excess, removable = penalty.excess.copy(), penalty.removable.copy()
+        gain = node_volume = 0.0
         for blocks in rounds:
             shares = [penalty]
             if targets is not None and len(blocks) > 1:
@@ -94,10 +95,10 @@ class Searches:
                 for block, share in zip(blocks, shares, strict=True)
             ]
             for outcome in side_by_side(lambda task: self._search(*task), tasks):
-                total = Outcome._make(a + b for a, b in zip(total, outcome, strict=True))
+                gain, node_volume = gain + outcome.gain, node_volume + outcome.node_volume
                 penalty.excess[...] += outcome.loads
                 penalty.removable[...] += outcome.counts
-        return total
+        return Outcome(gain, penalty.excess - excess, penalty.removable - removable, node_volume)
 
     def _search(
         self, block: Block, seeds: Array, cache: GainCache, start: Penalty, preset: Preset
