@@ -81,19 +81,21 @@ def _row_block(comm: Comm, block: csr_array[Any] | None) -> tuple[csr_array[Any]
     if block is not None:
         pattern = np.concatenate([block.indptr, block.indices], dtype=np.int64)
         summary = block.shape, zlib.crc32(block.data.data, zlib.crc32(pattern.data))
-    held = {rank: one for rank, one in enumerate(comm.allgather(summary)) if one}
-    widths = sorted({shape[1] for shape, _ in held.values()})
+    widths = sorted(comm.union([] if block is None else [block.shape[1]]))
     if len(widths) != 1:
         raise InputError(
             f"the ranks' blocks of rows must all span the matrix's columns, but have {widths}"
             if widths
             else "matrix is None on every rank"
         )
-    stack_is_square = sum(shape[0] for shape, _ in held.values()) == widths[0]
-    is_whole = len(held) == 1 or (len(set(held.values())) == 1 and not stack_is_square)
+    stack_is_square = comm.total(0 if block is None else block.shape[0]) == widths[0]
+    turn, n_holders = comm.span(block is not None)
+    firsts = comm.bcast(summary, comm.lowest_rank(summary) or 0)
+    are_equal = not comm.any(summary not in (None, firsts))
+    is_whole = n_holders == 1 or (are_equal and not stack_is_square)
     if block is None or not is_whole:
         return csr_array((0, widths[0])) if block is None else block, is_whole
-    starts, turn = even_starts(block.shape[0], len(held)), list(held).index(comm.rank)
+    starts = even_starts(block.shape[0], n_holders)
     return block[starts[turn] : starts[turn + 1]], True
 
 

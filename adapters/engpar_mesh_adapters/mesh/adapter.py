@@ -125,13 +125,14 @@ class _Holding:
     def __init__(self, comm: Comm, mesh: object, request: Request, cell_types: object) -> None:
         piece, self._cell_types, self._present = load_piece(comm, mesh, request, cell_types)
         point_count, cell_count = len(piece.points.ids), piece.topology.count
-        holders = [rank for rank, count in enumerate(comm.allgather(point_count)) if count]
+        n_holders = comm.total(point_count > 0)
         self._in_pieces = all_or_none(comm, piece.has_point_ids, point_count, "point_ids")
         self._has_cell_ids = all_or_none(comm, piece.has_cell_ids, cell_count, "cell_ids")
-        self._everywhere = not self._in_pieces and len(holders) == comm.size
-        if not self._in_pieces and len(holders) > 1:
-            ownership.check_same_mesh(comm, piece, holders)
-            if not self._everywhere and comm.rank != holders[0]:
+        self._everywhere = not self._in_pieces and n_holders == comm.size
+        if not self._in_pieces and n_holders > 1:
+            first = comm.lowest_rank(point_count) or 0
+            ownership.check_same_mesh(comm, piece, first)
+            if not self._everywhere and comm.rank != first:
                 piece = Piece(Source(), request, comm.size)
         self._comm, self._piece, self._first_id = comm, piece, request.first_id
         # A whole mesh needs no other rank to match its entities.

@@ -53,7 +53,7 @@ def match_sides(points: Points, rings: Iterable[tuple[Array, list[Array], int]])
     for rows, ring, least in rings:
         for kept, corners in _without_repeats(rows, ring, least):
             found[len(corners)].append((kept, corners))
-    widths = sorted({width for held in points.comm.allgather(list(found)) for width in held})
+    widths = sorted(points.comm.union(found))
     derived, first_id, nothing = [], 0, np.empty(0, np.int32)
     for width in widths:
         batches = found.pop(width, [(nothing, [nothing] * width)])
@@ -117,7 +117,7 @@ def make_cell_ids(cells: Cells, points: Points) -> Array:
     Cells of one type on the same points are one cell, unless a single rank lists them both.
     """
     held = [(block.cell_type, block.width) for block in cells.blocks]
-    forms = sorted({form for forms in points.comm.allgather(held) for form in forms})
+    forms = sorted(points.comm.union(held))
     ids, first_id = np.empty(cells.count, np.int64), 0
     for form in forms:
         spans = [pair for pair, its in zip(cells.spans(), held, strict=True) if its == form]

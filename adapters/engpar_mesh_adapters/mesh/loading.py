@@ -26,7 +26,7 @@ def load_piece(
         wanted = None if cell_types is None else sorted(type_names(cell_types, "cell_types"))
         agreed["cell_types"] = wanted
     source, request = _load(comm, mesh, request)
-    present = sorted({name for held in comm.allgather(source.cell_types) for name in held})
+    present = sorted(comm.union(source.cell_types))
     chosen = choose_types(present, wanted)
     with comm.together():
         return Piece(source.choose(chosen), request, comm.size), chosen, present
@@ -34,9 +34,9 @@ def load_piece(
 
 def _load(comm: Comm, mesh: object, request: Request) -> tuple[Source, Request]:
     """One rank reads a path that all name, unless it is a set with a file per part."""
-    paths = comm.allgather(os.fspath(mesh) if isinstance(mesh, str | os.PathLike) else None)
+    path = os.fspath(mesh) if isinstance(mesh, str | os.PathLike) else None
+    is_common = not comm.any(comm.bcast(path) != path)
     with comm.together():
-        path, is_common = paths[comm.rank], len(set(paths)) == 1
         if path is None:
             return Source.of(mesh, request.first_id), request
         from engpar_mesh_adapters.files.read import load_mesh, read_share

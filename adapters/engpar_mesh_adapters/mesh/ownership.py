@@ -17,7 +17,7 @@ from engpar_mesh_adapters.mesh.piece import Piece
 _COORDINATE_TOLERANCE = 1e-5
 
 
-def check_same_mesh(comm: Comm, piece: Piece, holders: list[int]) -> None:
+def check_same_mesh(comm: Comm, piece: Piece, first: int) -> None:
     """Several ranks claim to hold the whole mesh; hold them to it. Collective."""
     mesh = [piece.topology.pins, piece.topology.offsets, piece.points.columns["coords"]]
     names = [np.array([block.cell_type for block in piece.topology.blocks], str)]
@@ -29,20 +29,19 @@ def check_same_mesh(comm: Comm, piece: Piece, holders: list[int]) -> None:
         "cell_weights": [piece.cells.columns["weights"]],
         "groups": [rows for name, rows in piece.primary.columns.items() if name == "groups"],
     }
-    digests = comm.allgather(
-        {
-            name: [zlib.crc32(as_bytes(one).data) for one in arrays]
-            for name, arrays in contents.items()
-        }
-    )
+    own = {
+        name: [zlib.crc32(as_bytes(one).data) for one in arrays]
+        for name, arrays in contents.items()
+    }
+    firsts, is_holder = comm.bcast(own, first), len(piece.points.ids) > 0
+    differing = comm.union(name for name in own if is_holder and own[name] != firsts[name])
     for name in contents:
-        for rank in holders:
-            if digests[rank][name] != digests[holders[0]][name]:
-                raise InputError(
-                    f"ranks {holders[0]} and {rank} differ in their {name}. Pass point_ids if each "
-                    "holds a piece of the mesh; otherwise pass the same whole mesh and data on "
-                    "all ranks, or on one with None on the rest"
-                )
+        if name in differing:
+            raise InputError(
+                f"ranks {first} and {differing[name]} differ in their {name}. Pass point_ids if "
+                "each holds a piece of the mesh; otherwise pass the same whole mesh and data "
+                "on all ranks, or on one with None on the rest"
+            )
 
 
 def own_whole(piece: Piece, rank_count: int) -> Array:

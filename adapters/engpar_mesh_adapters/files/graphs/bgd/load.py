@@ -57,9 +57,9 @@ def load_graph(prefix: PathLike, comm: MPI.Comm | None = None) -> tuple[Graph, A
         agreed["the files"] = [file.name for file in paths]
         numbers = files_of_rank(len(paths), ranks.rank, ranks.size)
         parts = [_read(paths, number) for number in numbers]
-    forms = ranks.allgather({_form(part) for part in parts})
+    forms = ranks.union({_form(part) for part in parts})
     with blame(path):
-        is_hypergraph, n_types, has_coords = _common_form(set().union(*forms))
+        is_hypergraph, n_types, has_coords = _common_form(set(forms))
     ids = joined([part.ids for part in parts])
     order = stable_order(ids) if len(parts) > 1 else np.arange(len(ids))
     labels = np.repeat(np.array(numbers, np.int32), [len(part.ids) for part in parts])[order]
@@ -133,7 +133,7 @@ def _plain_edges(comm: Comm, path: Path, parts: list[Part], number: int) -> Edge
         arcs = concatenate([_NO_EDGES, *(_leaving(part, part.edges[number]) for part in parts)])
     if comm.any(len(Directory(comm, arcs.ids).clashes()[0])):
         # The files number their arcs each on their own, so count them through the set instead.
-        arcs = replace(arcs, ids=comm.starts(len(arcs.ids))[comm.rank] + np.arange(len(arcs.ids)))
+        arcs = replace(arcs, ids=comm.sum_below(len(arcs.ids)) + np.arange(len(arcs.ids)))
     if comm.size > 1:
         owners = Directory(comm, joined([part.ids for part in parts])).find(arcs.pins[1::2])
         cut = np.flatnonzero((owners != comm.rank) & (owners >= 0))
