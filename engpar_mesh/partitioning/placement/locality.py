@@ -1,16 +1,19 @@
-"""Mend a poor distribution. Clusters and searches stay within a rank, so ranks must be compact."""
+"""Mend a poor distribution. Clusters and searches stay within a rank, so ranks must be compact.
 
-from itertools import islice
+The ranks form a tree of teams. Vertices merge into regions, and those into larger regions, until
+there are few enough to deal out to the largest teams. Each team's first rank then deals out its
+regions to the teams within it, so no rank's work grows with the number of ranks.
+"""
 
 import numpy as np
-import scipy.sparse
 
-from engpar_mesh.parallel.arrays import Array, distinct_pairs, row_of_entries, take, take_rows
-from engpar_mesh.parallel.exchange import gather_rows
-from engpar_mesh.partitioning.hypergraph.bfs import spread_labels
+from engpar_mesh.parallel.arrays import Array, even_starts, take
 from engpar_mesh.partitioning.hypergraph.level import Level
-from engpar_mesh.partitioning.initial.metis import metis_parts
+from engpar_mesh.partitioning.initial.metis import clique_graph, metis_parts
 from engpar_mesh.partitioning.placement import tuning
+from engpar_mesh.partitioning.placement.redistribution import redistribute
+from engpar_mesh.partitioning.placement.regions import Regions, unweighted
+from engpar_mesh.partitioning.placement.renumbering import breadth_first
 
 
 def better_ranks(level: Level, rng: np.random.Generator) -> Array | None:
@@ -18,48 +21,51 @@ def better_ranks(level: Level, rng: np.random.Generator) -> Array | None:
     comm = level.comm
     if comm.size == 1:
         return None
-    uneven = comm.any(level.n_owned * comm.size > tuning.MOST_UNEVEN * level.n_global)
-    n_cut = comm.total(len(level.interface_rows))
-    if not uneven and n_cut <= tuning.MOST_CUT * comm.total(len(level.counted)):
+    most_owned = int(comm.allreduce(level.n_owned, "max"))
+    fair = tuning.MOST_UNEVEN * -(-level.n_global // comm.size)
+    n_cut = comm.total(np.count_nonzero(level.counted[level.interface_rows]))
+    if most_owned <= fair and _is_compact(level, n_cut):
         return None
-    regions, count = _grow_regions(level, rng)
-    ranks = _ranks_of_regions(level, regions, count)[regions]
-    if uneven:
-        return ranks[: level.n_owned]
-    new_cut = level.measure_edges(ranks, comm.size).cut_edges
-    gains = comm.total(len(new_cut)) < tuning.WORTH_MOVING * n_cut
-    return ranks[: level.n_owned] if gains else None
+    ranks = _deal(unweighted(level), np.arange(comm.size + 1), rng)
+    # Round a hub, one region can swallow much of the graph.
+    if comm.allreduce(np.bincount(ranks, minlength=comm.size)).max() > max(most_owned, fair):
+        return None
+    if most_owned > fair:
+        return ranks
+    new_cut = level.measure_edges(level.halo.extend(ranks), comm.size).cut_edges
+    gains = comm.total(np.count_nonzero(level.counted[new_cut])) < tuning.WORTH_MOVING * n_cut
+    return ranks if gains else None
 
 
-def _grow_regions(level: Level, rng: np.random.Generator) -> tuple[Array, int]:
-    """A region per local vertex, grown breadth first from random seeds; and their number."""
-    comm, n_owned = level.comm, level.n_owned
-    wanted = -(-n_owned * tuning.REGIONS_PER_RANK * comm.size // level.n_global)
-    front = rng.choice(n_owned, min(wanted, n_owned), replace=False)
-    starts = comm.starts(len(front))
-    regions = np.full(level.n_local, -1, np.int32)
-    regions[front] = starts[comm.rank] + np.arange(len(front))
-    for _ in islice(spread_labels(level, regions), tuning.MOST_HOPS):
-        pass
-    # What no seed reaches, in small components or far down a thin strand, is dealt out in order.
-    stranded = np.flatnonzero(regions[:n_owned] < 0)
-    regions[stranded] = starts[-1] + starts[comm.rank] + stranded * len(front) // max(n_owned, 1)
-    level.halo.update(regions)
-    return regions, 2 * int(starts[-1])
+def _is_compact(level: Level, n_cut: int) -> bool:
+    """Whether few edges lie between the ranks, or no more than is natural for shares so small.
 
-
-def _ranks_of_regions(level: Level, regions: Array, count: int) -> Array:
+    The measure of what is natural is the cut that halves each rank's share, breadth first.
+    """
     comm = level.comm
-    cut = level.measure_edges(regions, count).cut_edges
-    offsets, pins = take_rows(level.edges.offsets, level.edges.pins, cut[level.counted[cut]])
-    rows, touched = distinct_pairs(row_of_entries(offsets), take(regions, pins))
-    follows = np.flatnonzero(rows[1:] == rows[:-1])
-    pairs = (touched[follows], touched[follows + 1])
-    local = scipy.sparse.coo_array((np.ones(len(follows)), pairs), (count, count)).tocsr().tocoo()
-    first, second, weights = (gather_rows(comm, x) for x in (local.row, local.col, local.data))
-    sizes = comm.allreduce(np.bincount(regions[: level.n_owned], minlength=count))
-    ranks = np.zeros(count, np.int32)
-    if comm.rank == 0:
-        graph = scipy.sparse.coo_array((weights, (first, second)), (count, count)).tocsr()
-        ranks = metis_parts(graph + graph.T, sizes, np.full(comm.size, 1 / comm.size), 1.05, 0)
-    return comm.allreduce(ranks, "max")
+    if comm.total(len(level.interface_rows)) <= tuning.MOST_CUT * comm.total(len(level.counted)):
+        return True
+    _, _, (offsets, pins, _, _) = breadth_first(level)
+    halves = np.zeros(level.n_local, np.uint8)
+    halves[: level.n_owned] = 1 + (np.arange(level.n_owned) >= level.n_owned // 2)
+    n_across = np.count_nonzero(np.bitwise_or.reduceat(take(halves, pins), offsets[:-1]) == 3)
+    inside = 1 - comm.size ** (-1 / 3)  # the share of the ranks' borders that is not the mesh's
+    return bool(n_cut <= tuning.BORDER_PER_SECTION * inside * comm.total(n_across))
+
+
+def _deal(level: Level, firsts: Array, rng: np.random.Generator) -> Array:
+    """For each owned vertex, the first rank of its team. Team i ends before `firsts[i + 1]`."""
+    comm, n_teams = level.comm, len(firsts) - 1
+    if n_teams == 1:
+        return np.zeros(level.n_owned, np.int32)
+    regions = Regions(level, tuning.REGIONS_PER_TEAM * n_teams, rng)
+    outer = firsts[even_starts(n_teams, -(-n_teams // tuning.TEAMS_PER_TEAM))]
+    graph, plan = redistribute(regions.graph, _deal(regions.graph, outer, rng))
+    ranks = np.empty(0, np.int32)
+    with comm.together():
+        if count := graph.n_owned:
+            inner = firsts[(firsts >= comm.rank) & (firsts <= outer[outer > comm.rank][0])]
+            within, shares = clique_graph(graph)[:count, :count], np.diff(inner) / np.ptp(inner)
+            teams = metis_parts(within, graph.vertices.sizes, shares, tuning.TEAM_TOLERANCE, 0)
+            ranks = inner[teams].astype(np.int32)
+    return regions.of_vertices(plan.reverse(ranks))

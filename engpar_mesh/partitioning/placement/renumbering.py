@@ -16,18 +16,23 @@ _AHEAD = 16
 
 def reorder(level: Level) -> tuple[Level, Array]:
     """The same level without repeated pins, and each owned vertex's new number. Collective."""
-    comm, edges, n_owned = level.comm, level.edges, level.n_owned
+    numbers, order, edges = breadth_first(level)
+    rows = level.halo.extend(numbers)[level.n_owned :]
+    vertices = Vertices(*(take(column, order) for column in level.vertices))
+    owners = level.ghost_owners
+    return Level.linked(level.comm, owners, rows, vertices, edges, level.in_volume), numbers
+
+
+def breadth_first(level: Level) -> tuple[Array, Array, Edges]:
+    """Each owned vertex's new number, the vertex that has each number, and the edges in them."""
+    edges, n_owned = level.edges, level.n_owned
     numbers = np.arange(level.n_local, dtype=np.int32)
     numbers[:n_owned] = -1
     order, room = np.empty(n_owned + 1, np.uint32), room_for(len(edges.weights), len(edges.pins))
     queue, is_queued = np.empty(len(edges.weights) + 1, np.uint32), np.zeros(len(edges.kinds), bool)
     seen = np.full(level.n_local, -1, np.int32)
     _search(edges.for_kernels(), level.incidence, numbers, order, queue, is_queued, seen, room)
-    numbers, starts = numbers[:n_owned], comm.starts(n_owned)
-    ghost_ids = level.halo.extend(numbers + starts[comm.rank])[n_owned:]
-    vertices = Vertices(*(take(column, order[:-1]) for column in level.vertices))
-    edges = room.first(len(edges.weights))
-    return Level.numbered(comm, starts, ghost_ids, vertices, edges, level.in_volume), numbers
+    return numbers[:n_owned], order[:-1], room.first(len(edges.weights))
 
 
 @kernel

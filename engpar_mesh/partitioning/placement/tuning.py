@@ -6,7 +6,13 @@ MOST_UNEVEN = 1.6
 MOST_CUT = 0.12
 #: Moving pays only if it leaves less than this share of the edges between ranks.
 WORTH_MOVING = 0.7
-#: Regions are dealt out whole, so a rank needs enough of them for an even share.
-REGIONS_PER_RANK = 128
+#: A cube's half of its border is three times its cross-section. Below twice that, no move will pay.
+BORDER_PER_SECTION = 6.0
+#: Regions are dealt out whole, so a team of ranks needs enough of them for an even share.
+REGIONS_PER_TEAM = 128
+#: Bounds the graph that one rank deals out. Fewer would add rounds, and make borders more ragged.
+TEAMS_PER_TEAM = 16
+#: The teams' imbalances multiply, over four rounds on 65,536 ranks.
+TEAM_TOLERANCE = 1.03
 #: Each hop of their growth is a round of messages, which a thin strand would make endless.
 MOST_HOPS = 100
