@@ -1,6 +1,7 @@
 """Spread labels outwards over a level, one edge at a time, across the ranks."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from engpar_mesh.partitioning.hypergraph.edges import LONGEST_FOLLOWED
 from engpar_mesh.partitioning.hypergraph.level import Level
 
 _AHEAD = 8
+#: Each hop is a round of messages, which a thin strand would make endless.
+_MOST_HOPS = 100
 
 
 def spread_labels(level: Level, labels: Array) -> Iterator[None]:
@@ -30,6 +33,16 @@ def spread_labels(level: Level, labels: Array) -> Iterator[None]:
         has_spread[front] = True
         count = _hand_on(*level.incidence, front, labels, edge_labels, edges_reached)
         _hand_on(offsets, pins, edges_reached[:count], edge_labels, labels, reached)
+
+
+def nearest_labels(level: Level, labels: Array) -> Array:
+    """The owned vertices' labels, with each -1 replaced by one nearby, if there is one."""
+    if not level.comm.any((labels < 0).any()):
+        return labels
+    spread = np.array(level.halo.extend(labels), np.int32)
+    for _ in islice(spread_labels(level, spread), _MOST_HOPS):
+        pass
+    return spread[: level.n_owned]
 
 
 @kernel

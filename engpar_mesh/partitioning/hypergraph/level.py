@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from engpar_mesh.graph.halo import Halo
-from engpar_mesh.parallel.arrays import Array, row_of_entries, rows_with, run_starts, take
+from engpar_mesh.parallel.arrays import (
+    Array,
+    row_of_entries,
+    rows_with,
+    run_starts,
+    stable_order,
+    take,
+)
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh.partitioning.hypergraph.components import Components
@@ -131,6 +138,18 @@ class Level:
         spread[:, : self.n_kinds] += dealt.reshape(self.n_local, self.n_kinds)[: self.n_owned]
         return spread
 
+    def with_vertices(self, vertices: Vertices) -> Level:
+        """The same hypergraph with other rows, which keeps what was derived from its edges."""
+        twin = replace(self, vertices=vertices)
+        vars(twin).update(
+            {
+                name: value
+                for name, value in vars(self).items()
+                if name not in ("vertices", "spread_weights")
+            }
+        )
+        return twin
+
     def leads(self, turns: Array) -> Array:
         """For each interface edge, whether this rank has the earliest turn of those that pin it."""
         offsets, pins = self.interface.offsets, self.interface.pins
@@ -159,6 +178,13 @@ def places_in_runs(ordered: Array) -> Array:
     places = np.arange(len(ordered))
     places -= np.maximum.accumulate(places * run_starts(ordered))
     return places
+
+
+def places_in_parts(comm: Comm, parts: Array, nparts: int) -> Array:
+    """For each entry, how many with its label come before it, over the ranks. Collective."""
+    order, places = stable_order(parts), np.empty(len(parts), np.int64)
+    places[order] = places_in_runs(parts[order])
+    return np.asarray(places + comm.sum_below(np.bincount(parts, minlength=nparts))[parts])
 
 
 def sum_by_label(labels: Array, rows: Array, n_labels: int) -> Array:

@@ -52,7 +52,7 @@ def metis_parts(
         vweights=weights.astype(np.int64),
         eweights=_in_units(graph.data),
         tpwgts=shares.tolist(),
-        recursive=False,
+        recursive=True,
         options=options,
     )
     return np.array(result.vertex_part, np.int32)

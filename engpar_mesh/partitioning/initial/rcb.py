@@ -7,21 +7,72 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.partitioning.initial import tuning
 
 
-def bisect_coordinates(comm: Comm, coords: Array, weights: Array, shares: Array) -> Array:
-    """A part per owned vertex. Weights must be positive. Collective."""
+def bisect_coordinates(
+    comm: Comm, coords: Array, weights: Array, shares: Array, node_size: int = 1
+) -> Array:
+    """A part per owned vertex, and a box per node too. Weights must be positive. Collective."""
     # Vertices in one place are told apart by their position in the graph.
-    serials = comm.starts(len(weights))[comm.rank] + np.arange(len(weights), dtype=np.float64)
+    serials = comm.span(len(weights))[0] + np.arange(len(weights), dtype=np.float64)
     below = np.concatenate([[0.0], np.cumsum(shares)])
     bounds, boxes = np.array([0, len(shares)]), np.zeros(len(weights), np.intp)
     while len(bounds) <= len(shares):
         firsts, ends = bounds[:-1], bounds[1:]
-        middles = (firsts + ends) // 2
+        ranges = [_range(comm, boxes, axis, len(firsts)) for axis in coords.T]
+        extents = np.column_stack([np.maximum(high - low, 0.0) for low, high in ranges])
+        units = np.where(ends - firsts > node_size, node_size, 1)
+        n_lower, axes = _plan_cuts((ends - firsts) // units, extents)
+        middles = firsts + n_lower * units
         fractions = (below[middles] - below[firsts]) / (below[ends] - below[firsts])
-        is_upper = _Cut(comm, boxes, weights, fractions).sides(coords, serials)
+        is_upper = _Cut(comm, boxes, weights, fractions).sides(coords, axes, serials)
         bounds = np.union1d(bounds, middles)
         halves = np.searchsorted(bounds, np.column_stack([firsts, middles]))
         boxes = halves[boxes, is_upper.astype(np.intp)]
     return boxes.astype(np.int32)
+
+
+def _plan_cuts(counts: Array, extents: Array) -> tuple[Array, Array]:
+    """For boxes of so many parts: how many lie below the cut, and the axes in order of choice.
+
+    Where the count's factors make a good grid, the cut is one of the grid's. Otherwise the longest
+    axis is halved.
+    """
+    n_lower, keys = counts // 2, extents.copy()
+    lengths = np.maximum(extents / np.maximum(extents.max(axis=1, keepdims=True), 1e-300), 1e-9)
+    for count in np.unique(counts[counts > 2]).tolist():
+        rows, grids = np.flatnonzero(counts == count), _grids(count, extents.shape[1])
+        # The area of the cuts, over the box's volume.
+        areas = (1 / lengths[rows]) @ (grids - 1).T
+        best = grids[areas.argmin(axis=1)]
+        is_good = _elongation(lengths[rows], best) <= tuning.MOST_ELONGATION
+        rows, best = rows[is_good], best[is_good]
+        axes = best.argmax(axis=1)
+        slabs = best.max(axis=1)
+        n_lower[rows], keys[rows, axes] = slabs // 2 * (count // slabs), np.inf
+    return n_lower, np.argsort(-keys, axis=1, kind="stable")
+
+
+def _elongation(lengths: Array, grids: Array) -> Array:
+    """Per box, its tiles' longest side over the shortest that a cut made."""
+    sides = lengths / grids
+    return np.asarray(sides.max(axis=1) / np.where(grids > 1, sides, np.inf).min(axis=1))
+
+
+def _grids(count: int, n_axes: int) -> Array:
+    """Every way to write the count as a product with a factor per axis."""
+    divisors = np.flatnonzero(count % np.arange(1, count + 1) == 0) + 1
+    grids = np.array([[count]])
+    for _ in range(n_axes - 1):
+        rows, columns = np.nonzero(grids[:, -1:] % divisors == 0)
+        factors = divisors[columns]
+        grids = np.column_stack([grids[rows, :-1], factors, grids[rows, -1] // factors])
+    return grids
+
+
+def _range(comm: Comm, boxes: Array, keys: Array, count: int) -> tuple[Array, Array]:
+    low, high = np.full(count, np.inf), np.full(count, -np.inf)
+    np.minimum.at(low, boxes, keys)
+    np.maximum.at(high, boxes, keys)
+    return comm.allreduce(low, "min"), comm.allreduce(high, "max")
 
 
 class _Cut:
@@ -33,11 +84,10 @@ class _Cut:
         self._wanted = fractions * self._sums(boxes, weights, self._count)
         self._is_upper, self._open = np.zeros(len(boxes), bool), np.arange(len(boxes))
 
-    def sides(self, coords: Array, serials: Array) -> Array:
-        """Whether each vertex is above the cut across its box's longest axis."""
-        extents = [np.subtract(*self._range(self._boxes, axis)[::-1]) for axis in coords.T]
-        for axes in np.argsort(-np.array(extents), axis=0, kind="stable"):
-            self._narrow(coords[self._open, axes[self._boxes[self._open]]])
+    def sides(self, coords: Array, axes: Array, serials: Array) -> Array:
+        """Whether each vertex is above the cut across its box's first axis; the rest break ties."""
+        for chosen in axes.T:
+            self._narrow(coords[self._open, chosen[self._boxes[self._open]]])
         self._narrow(serials[self._open])
         last = self._open
         self._is_upper[last] = self._weights[last] > 2 * self._wanted[self._boxes[last]]
@@ -46,17 +96,11 @@ class _Cut:
     def _sums(self, labels: Array, weights: Array, count: int) -> Array:
         return self._comm.allreduce(np.bincount(labels, weights, count).astype(np.float64))
 
-    def _range(self, boxes: Array, keys: Array) -> tuple[Array, Array]:
-        low, high = np.full(self._count, np.inf), np.full(self._count, -np.inf)
-        np.minimum.at(low, boxes, keys)
-        np.maximum.at(high, boxes, keys)
-        return self._comm.allreduce(low, "min"), self._comm.allreduce(high, "max")
-
     def _narrow(self, keys: Array) -> None:
         """Decide all the open vertices but those that tie at the cut."""
         while True:
             boxes = self._boxes[self._open]
-            low, high = self._range(boxes, keys)
+            low, high = _range(self._comm, boxes, keys, self._count)
             if not (high > low).any():
                 return
             widths = np.where(high > low, high - low, 1.0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -10,9 +11,10 @@ import numpy as np
 import scipy.sparse
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.partitioning.balancing.relabel import best_names
 from engpar_mesh.partitioning.goal import Goal
-from engpar_mesh.partitioning.hypergraph.level import Level, places_in_runs, sum_by_label
+from engpar_mesh.partitioning.hypergraph.level import Level, places_in_parts, sum_by_label
 from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.initial import tuning
 from engpar_mesh.partitioning.initial.load_flows import shift_load
@@ -25,24 +27,26 @@ class Starts:
     def __init__(self, level: Level, goal: Goal, rng: np.random.Generator) -> None:
         self._level, self._goal, self._rng = level, goal, rng
 
-    def afresh(self, count: int) -> list[Callable[[], Array]]:
-        """Partitions that ignore where the vertices are."""
-        return [self._by_metis] * count
+    def for_rank(
+        self, comm: Comm, tries: int, repartitions: bool, trades: bool
+    ) -> tuple[list[Array], list[Array]]:
+        """This rank's starts: near the partition that there is, and fresh. It gets at least one."""
+        if trades:
+            leaps = (tuning.STRAIGHT, tuning.MIXED)
+            return [self._traded(leap) for leap in leaps[comm.rank % 2 :: comm.size]], []
+        ways = self._from_old_parts() if repartitions else []
+        near = [way() for way in ways[comm.rank :: comm.size]]
+        count = max(tries - len(near), comm.rank == len(ways) % comm.size, not near)
+        return near, [self._by_metis() for _ in range(count)]
 
-    def from_old_parts(self) -> list[Callable[[], Array]]:
-        """Partitions near the one that there is."""
-        parts = self._pinned(self._level.vertices.old_parts)
-        state = State(self._level, self._goal, parts)
-        if state.counts.all() and not self._is_far_out(state, 0.0):
+    def _from_old_parts(self) -> list[Callable[[], Array]]:
+        if (parts := near_enough(self._level, self._goal)) is not None:
             return [parts.copy]
+        parts = _pinned(self._level, self._level.vertices.old_parts)
         return [
             partial(self._shifted, parts, leap, 0.0)
             for leap in (tuning.DIFFUSING, tuning.STRAIGHT, tuning.MIXED)
         ]
-
-    def traded(self) -> list[Callable[[], Array]]:
-        """The partition that there is, after the trades that refinement could not find."""
-        return [partial(self._traded, leap) for leap in (tuning.STRAIGHT, tuning.MIXED)]
 
     def _traded(self, leap_cost: float) -> Array:
         parts = self._level.vertices.old_parts.copy()
@@ -69,20 +73,7 @@ class Starts:
         wanted, priorities = np.where(fixed >= 0, fixed, old_parts), sizes + (fixed >= 0)
         parts = best_names(level.comm, parts, wanted, priorities, goal.classes)[parts]
         leap_cost = tuning.STRAIGHT if self._rng.random() < 0.5 else tuning.MIXED
-        return self._shifted(self._pinned(parts), leap_cost, tuning.SLIGHT_OVERLOAD)
-
-    def _pinned(self, parts: Array) -> Array:
-        fixed = self._level.vertices.fixed
-        return np.where(fixed >= 0, fixed, parts)
-
-    def _is_far_out(self, state: State, slack: float) -> bool:
-        """Whether refinement could not cope alone. Cut edges make edge loads rougher."""
-        goal = self._goal
-        fullness = (state.loads / goal.even_loads(state.loads)).max(axis=0)
-        slacks = np.where(
-            np.arange(goal.n_columns) < self._level.n_kinds, 2 * tuning.SLIGHT_OVERLOAD, slack
-        )
-        return bool((fullness > goal.tolerances + slacks).any())
+        return self._shifted(_pinned(level, parts), leap_cost, tuning.SLIGHT_OVERLOAD)
 
     def _shifted(self, parts: Array, leap_cost: float, slack: float) -> Array:
         level, goal, parts = self._level, self._goal, parts.copy()
@@ -90,9 +81,9 @@ class Starts:
             if not np.bincount(parts, minlength=goal.nparts).all():
                 for floor in tuning.GROWTH_FLOORS:
                     self._shift(parts, goal.columns[:1], leap_cost, floor)
-            if self._is_far_out(State(level, goal, parts), slack):
+            if _is_far_out(State(level, goal, parts), slack):
                 self._shift(parts, goal.columns, leap_cost)
-        return self._filled(parts)
+        return fill_empty_parts(level, parts, goal.nparts)
 
     def _shift(self, parts: Array, columns: list[int], leap_cost: float, floor: float = 0) -> None:
         """Bring each part within its tolerances, and above `floor` of an even load."""
@@ -112,15 +103,41 @@ class Starts:
         movable = (level.vertices.fixed < 0) & (weights.any(axis=1) | is_idle)
         shift_load(self._graph, parts, weights, movable, bounds, leap_cost)
 
-    def _filled(self, parts: Array) -> Array:
-        """Give each empty part a vertex, from the parts that have the most."""
-        sizes = np.bincount(parts, minlength=self._goal.nparts)
-        empty = np.flatnonzero(sizes == 0)
-        if len(empty):
-            is_free = self._level.vertices.fixed < 0
-            order = np.lexsort((is_free, parts))
-            places = places_in_runs(parts[order])
-            spare = np.flatnonzero((places > 0) & is_free[order])
-            donated = order[spare[np.argsort(-places[spare], kind="stable")]][: len(empty)]
-            parts[donated] = empty[: len(donated)]
+
+def near_enough(level: Level, goal: Goal) -> Array | None:
+    """The old parts, if refinement alone can bring them within the tolerances. Collective."""
+    state = State(level, goal, _pinned(level, level.vertices.old_parts))
+    return state.parts if state.counts.all() and not _is_far_out(state, 0.0) else None
+
+
+def fill_empty_parts(level: Level, parts: Array, nparts: int) -> Array:
+    """Give each empty part a vertex, from the parts that have the most. Collective."""
+    comm, counts = level.comm, level.comm.allreduce(np.bincount(parts, minlength=nparts))
+    empty, free = np.flatnonzero(counts == 0), np.flatnonzero(level.vertices.fixed < 0)
+    if not len(empty):
         return parts
+    spare = np.clip(counts - 1, 0, comm.allreduce(np.bincount(parts[free], minlength=nparts)))
+
+    def above(height: int) -> Array:
+        return np.asarray(np.clip(counts - height, 0, spare))
+
+    height = bisect_left(range(counts.max()), True, key=lambda h: above(h).sum() <= len(empty))
+    last = above(height - 1) - above(height)
+    given = above(height) + last * (np.cumsum(last) <= len(empty) - above(height).sum())
+    places, filled = places_in_parts(comm, parts[free], nparts), parts.copy()
+    goes = places < given[parts[free]]
+    filled[free[goes]] = empty[((np.cumsum(given) - given)[parts[free]] + places)[goes]]
+    return filled
+
+
+def _pinned(level: Level, parts: Array) -> Array:
+    return np.where(level.vertices.fixed >= 0, level.vertices.fixed, parts)
+
+
+def _is_far_out(state: State, slack: float) -> bool:
+    """Whether refinement could not cope alone. Cut edges make edge loads rougher."""
+    goal = state.goal
+    fullness = (state.loads / goal.even_loads(state.loads)).max(axis=0)
+    is_edges = np.arange(goal.n_columns) < state.level.n_kinds
+    slacks = np.where(is_edges, 2 * tuning.SLIGHT_OVERLOAD, slack)
+    return bool((fullness > goal.tolerances + slacks).any())

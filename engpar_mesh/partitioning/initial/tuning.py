@@ -18,3 +18,18 @@ LARGEST_CLIQUE = 24
 FEWEST_PER_PART = 4
 #: Each round of coordinate bisection narrows a cut down to one of so many bins, in one reduction.
 BINS = 32
+#: A box is cut into a grid of its parts unless they would be so many times longer than wide.
+MOST_ELONGATION = 3.2
+#: Boxes are tried if on the coarsest level they cut at most so many times what the best start does.
+BOXES_MARGIN = 1.3
+
+#: More parts than this are made in groups, so that the level which every rank holds stays small.
+MOST_PARTS_AT_ONCE = 100
+#: The parts in a group, and the most groups at once.
+PARTS_PER_GROUP = 64
+#: The share of each allowance that the groups may use up.
+GROUP_ROOM = 0.4
+#: On a level with more vertices than this, each group gets fewer starts.
+TRIED_VERTICES = 4000
+#: Groups of existing parts may differ so much in number, to have short borders.
+UNEVEN_GROUPS = 1.2

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from engpar_mesh.kernels.threads import side_by_side
-from engpar_mesh.parallel.arrays import Array, stable_order
-from engpar_mesh.parallel.comm import Comm
-from engpar_mesh.partitioning.hypergraph.level import Level, places_in_runs
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.partitioning.hypergraph.level import Level, places_in_parts
 from engpar_mesh.partitioning.hypergraph.subgraphs import cut_apart, local_subgraphs, restricted
 from engpar_mesh.partitioning.placement.redistribution import redistribute
 
@@ -36,7 +35,9 @@ def _solve_moved(level: Level, groups: Array, n_groups: int, solve: Solver) -> A
     comm = level.comm
     sizes = comm.allreduce(np.bincount(groups, minlength=n_groups))
     firsts, counts = _deal_ranks(sizes, comm.size)
-    ranks = firsts[groups] + _places(comm, groups, n_groups) * counts[groups] // sizes[groups]
+    ranks = (
+        firsts[groups] + places_in_parts(comm, groups, n_groups) * counts[groups] // sizes[groups]
+    )
     level, plan = redistribute(level, ranks.astype(np.int32))
     groups = plan.forward(groups)
     if counts.max() <= 1:
@@ -70,10 +71,3 @@ def _deal_ranks(sizes: Array, n_ranks: int) -> tuple[Array, Array]:
         return firsts, has_vertices.astype(np.int64)
     counts = has_vertices + np.diff(np.round(below * spare).astype(np.int64))
     return np.cumsum(counts) - counts, counts
-
-
-def _places(comm: Comm, groups: Array, n_groups: int) -> Array:
-    """For each vertex, how many of its group come before it, over the ranks."""
-    order, places = stable_order(groups), np.empty(len(groups), np.int64)
-    places[order] = places_in_runs(groups[order])
-    return np.asarray(places + comm.sum_below(np.bincount(groups, minlength=n_groups))[groups])

@@ -50,7 +50,7 @@ class Refiner(State):
         super().__init__(level, goal, parts)
         #: Parts by columns: the cost of load at the tolerance, in volume per unit.
         self.multipliers = np.zeros_like(self.loads) if multipliers is None else multipliers.copy()
-        self._rng, self._turns = rng, np.arange(level.comm.size)
+        self.rng, self._turns = rng, np.arange(level.comm.size)
         self._n_sweeps = 0
         #: Scales what overload costs.
         self.penalty_factor = 1.0
@@ -141,7 +141,7 @@ class Refiner(State):
         visits[: level.n_owned] = (level.vertices.fixed >= 0) * np.uint8(tuning.MOST_VISITS)
         visits[level.n_owned :] = tuning.MOST_VISITS
         if level.comm.size > 1:
-            self._turns = -self._turns if self._n_sweeps % 2 else self._rng.permutation(self._turns)
+            self._turns = -self._turns if self._n_sweeps % 2 else self.rng.permutation(self._turns)
             degrees = np.diff(level.interface.offsets)
             waits = ~level.leads(self._turns) & (degrees <= LONGEST_FOLLOWED)
             visits[level.interface.pins[np.repeat(waits, degrees)]] = tuning.MOST_VISITS
@@ -178,7 +178,7 @@ class Refiner(State):
         linked = take(cache.adjacent, vertices).ravel()
         work = np.bincount(linked + 1, minlength=nparts + 1)[1:] + 1e-3 * self._own_counts + 1e-9
         if is_whole.any():
-            lots = work / own_rng(comm, self._rng).exponential(size=nparts)
+            lots = work / own_rng(comm, self.rng).exponential(size=nparts)
             work[is_whole & (lots < comm.allreduce(lots, "max"))] = 1e-9
         fractions: Array = work / comm.allreduce(work)
         return fractions
