@@ -4,53 +4,117 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from engpar_mesh.parallel.arrays import Array, take
+from engpar_mesh.parallel.arrays import Array, dense_ranks, take
 from engpar_mesh.parallel.comm import Comm
-from engpar_mesh.parallel.exchange import allgather_rows
+from engpar_mesh.parallel.exchange import Exchange, allgather_rows
+from engpar_mesh.partitioning.balancing import tuning
 from engpar_mesh.partitioning.goal import Goal
-from engpar_mesh.partitioning.hypergraph.level import Level
-
-
-def best_names(comm: Comm, parts: Array, wanted: Array, weights: Array, classes: Array) -> Array:
-    """A new name for each part, so that the vertices that get the part `wanted` weigh the most.
-
-    Parts swap names only within a class. Collective.
-    """
-    nparts = len(classes)
-    stays = parts == wanted
-    kept = comm.allreduce(np.bincount(parts[stays], weights[stays], nparts).astype(np.float64))
-    rows = np.flatnonzero(~stays & (wanted >= 0))
-    rows = rows[classes[parts[rows]] == classes[wanted[rows]]]
-    local = scipy.sparse.csr_array((weights[rows], (parts[rows], wanted[rows])), (nparts, nparts))
-    triplets = local.tocoo()
-    old, new = (allgather_rows(comm, side.astype(np.int32)) for side in triplets.coords)
-    overlaps = allgather_rows(comm, triplets.data)
-    names = np.arange(nparts, dtype=np.int32)
-    if not overlaps.any():
-        return names
-    # Each part may also match a spare column of its own, which stands for any name left over.
-    old, new = np.concatenate([old, names, names]), np.concatenate([new, names, names + nparts])
-    values = np.concatenate([overlaps, kept * (1 + 1e-9), np.zeros(nparts)])
-    costs = scipy.sparse.csr_array((values / values.sum(), (old, new)), (nparts, 2 * nparts))
-    # Whole numbers keep the solver exact, so that it cannot cycle on rounding errors.
-    costs.data = np.round((2 - costs.data) * 2.0**30)
-    names = min_weight_full_bipartite_matching(costs)[1].astype(np.int32)
-    unnamed = np.flatnonzero(names >= nparts)
-    unused = np.setdiff1d(np.arange(nparts), names)
-    names[_by_class(unnamed, classes)] = _by_class(unused, classes)
-    return names
+from engpar_mesh.partitioning.hypergraph.level import Level, places_in_runs
 
 
 def kept_in_place(level: Level, parts: Array, goal: Goal) -> Array:
     """The same parts, under the names that move the least. Collective.
 
-    A part with a fixed vertex keeps its name, and no part changes node.
+    A part with a fixed vertex keeps its name.
     """
-    vertices, everyone = level.vertices, np.arange(goal.nparts)
+    vertices = level.vertices
     pinned = np.bincount(vertices.fixed[vertices.fixed >= 0], minlength=goal.nparts)
-    classes = goal.classes + everyone // (goal.node_size or goal.nparts) * goal.nparts
-    classes = np.where(level.comm.allreduce(pinned) > 0, -1 - everyone, classes)
-    return take(best_names(level.comm, parts, vertices.old_parts, vertices.sizes, classes), parts)
+    classes = np.where(level.comm.allreduce(pinned) > 0, -1 - np.arange(goal.nparts), goal.classes)
+    wanted, sizes = vertices.old_parts, vertices.sizes
+    return take(best_names(level.comm, parts, wanted, sizes, classes, goal.node_size), parts)
+
+
+def best_names(
+    comm: Comm,
+    parts: Array,
+    wanted: Array,
+    weights: Array,
+    classes: Array,
+    node_size: int | None = None,
+) -> Array:
+    """A new name for each part, so that the vertices that get the part `wanted` weigh the most.
+
+    Parts swap names only within a class, and those that share a node still do. Collective.
+    """
+    if node_size is None:
+        return _matched(comm, parts, wanted, weights, classes)
+    nodes, places = np.divmod(np.arange(len(classes)), node_size)
+    classes = dense_ranks(classes)[1]
+    alike = np.unique(classes.reshape(-1, node_size), axis=0, return_inverse=True)[1].ravel()
+    of_nodes = _matched(comm, parts // node_size, wanted // node_size, weights, alike)
+    within = classes + nodes * len(classes)
+    firsts = [np.arange(len(classes))]
+    if (of_nodes[nodes] != nodes).any():
+        firsts.append(of_nodes[nodes] * node_size + places)
+    choices = [
+        _matched(comm, take(names, parts), wanted, weights, within)[names] for names in firsts
+    ]
+    kept = comm.allreduce([weights[take(names, parts) == wanted].sum() for names in choices])
+    return choices[kept.argmax()]
+
+
+def _matched(comm: Comm, parts: Array, wanted: Array, weights: Array, classes: Array) -> Array:
+    nparts = len(classes)
+    stays = parts == wanted
+    kept = comm.allreduce(np.bincount(parts[stays], weights[stays], nparts).astype(np.float64))
+    rows = np.flatnonzero(~stays & (wanted >= 0))
+    rows = rows[classes[parts[rows]] == classes[wanted[rows]]]
+    old, new, overlaps = _largest_overlaps(comm, parts[rows], wanted[rows], weights[rows], nparts)
+    everyone = np.arange(nparts, dtype=np.int32)
+    if not (overlaps > kept[old]).any():
+        return everyone
+    old, new = np.concatenate([everyone, old]), np.concatenate([everyone, new])
+    values = np.concatenate([kept * (1 + 1e-9), overlaps])
+    names = np.full(nparts, -1, np.int32)
+    _match(old[values > 0], new[values > 0], values[values > 0], names)
+    unused = np.setdiff1d(everyone, names)
+    names[_by_class(np.flatnonzero(names < 0), classes)] = _by_class(unused, classes)
+    return names if values[names[old] == new].sum() > values[:nparts].sum() else everyone
+
+
+def _largest_overlaps(
+    comm: Comm, parts: Array, wanted: Array, weights: Array, nparts: int
+) -> tuple[Array, Array, Array]:
+    """For each part, the few names that most of its weight wants, and that weight."""
+    shape = (nparts, nparts)
+    local = scipy.sparse.csr_array((weights, (parts, wanted)), shape).tocoo()
+    plan = Exchange(comm, (local.row.astype(np.int64) * comm.size // nparts).astype(np.int32))
+    old, new = (plan.forward(side.astype(np.int32)) for side in local.coords)
+    sums = scipy.sparse.csr_array((plan.forward(local.data), (old, new)), shape).tocoo()
+    order = np.lexsort((-sums.data, sums.row))
+    count = max(tuning.OVERLAPS // nparts, tuning.FEWEST_OVERLAPS)
+    best = order[places_in_runs(sums.row[order]) < count]
+    old, new = (allgather_rows(comm, side[best].astype(np.int32)) for side in sums.coords)
+    return old, new, allgather_rows(comm, sums.data[best])
+
+
+def _match(old: Array, new: Array, values: Array, names: Array) -> None:
+    """Fill in `names`. A part and a name that like each other best pair off, until few are left."""
+    order = np.argsort(-values, kind="stable")
+    old, new, values = old[order], new[order], values[order]
+    is_taken = np.zeros(len(names), bool)
+    for _ in range(tuning.PAIRING_ROUNDS):
+        parts, firsts, rows = np.unique(old, return_index=True, return_inverse=True)
+        if len(parts) <= tuning.MOST_MATCHED:
+            return _match_exactly(parts, rows, new, values, names) if len(parts) else None
+        pairs = np.intersect1d(firsts, np.unique(new, return_index=True)[1])
+        names[old[pairs]], is_taken[new[pairs]] = new[pairs], True
+        is_open = (names[old] < 0) & ~is_taken[new]
+        old, new, values = old[is_open], new[is_open], values[is_open]
+    return None
+
+
+def _match_exactly(parts: Array, rows: Array, new: Array, values: Array, names: Array) -> None:
+    # Each part may also match a spare column of its own, which stands for any name left over.
+    (wanted, columns), spares = dense_ranks(new), np.arange(len(parts))
+    rows = np.concatenate([rows, spares], dtype=np.int32)
+    columns = np.concatenate([columns, len(wanted) + spares], dtype=np.int32)
+    # Whole numbers keep the solver exact, so that it cannot cycle on rounding errors.
+    costs: Array = np.round((2 - np.concatenate([values / values.sum(), 0 * spares])) * 2.0**30)
+    matrix = scipy.sparse.csr_array((costs, (rows, columns)))
+    names[parts] = np.append(wanted, -1).take(
+        min_weight_full_bipartite_matching(matrix)[1], mode="clip"
+    )
 
 
 def _by_class(parts: Array, classes: Array) -> Array:

@@ -3,59 +3,84 @@
 import numpy as np
 import scipy.sparse
 
-from engpar_mesh.parallel.arrays import Array, row_of_entries
-from engpar_mesh.partitioning.hypergraph.components import Components
+from engpar_mesh.parallel.arrays import Array, distinct, row_of_entries, take, take_rows
 from engpar_mesh.partitioning.hypergraph.level import Level
 
 _LABEL_BITS = 24
 
 
-def absorb_strays(level: Level, local_parts: Array, nparts: int) -> Array | None:
-    """New labels for the owned vertices, or None if no piece can go anywhere. Collective.
+class Strays:
+    """The pieces that are free to move and not their part's main one. Collective.
 
-    A whole piece that joins a part which it touches never adds volume, but it does add load.
+    After one pass to find the pieces, all work is in proportion to the strays.
     """
-    pieces = level.components(local_parts)
-    is_stray = _strays(level, pieces, nparts)
-    if not level.comm.any(is_stray.any()):
-        return None
-    hosts = pieces.combine(_bids(level, local_parts, pieces, is_stray, nparts), np.maximum)
-    if not level.comm.any((hosts >= 0).any()):
-        return None
-    labels = np.where(hosts >= 0, hosts & ((1 << _LABEL_BITS) - 1), pieces.parts)
-    return labels.astype(np.int32)[pieces.fragment_of]
+
+    def __init__(
+        self, level: Level, local_parts: Array, nparts: int, kinds: tuple[int, ...] | None = None
+    ) -> None:
+        self._level, self._local_parts, self._nparts = level, local_parts, nparts
+        self._pieces = pieces = level.components(local_parts, kinds)
+        #: The pieces beyond one a part, pinned ones too.
+        self.extra = int(np.maximum(pieces.per_part(nparts) - 1, 0).sum())
+        #: Per fragment, its piece's share of the data, and the part that it would join or -1.
+        self.sizes, self.hosts = np.zeros(len(pieces.parts)), np.full(len(pieces.parts), -1)
+        if self.extra:
+            sizes = level.vertices.sizes + 1e-9 / level.n_global
+            sizes = np.bincount(pieces.fragment_of, sizes, len(pieces.parts)).astype(np.float64)
+            self.sizes = pieces.combine(sizes, np.add)
+            bids = pieces.combine(self._bids(self._find(), level.connecting(kinds)), np.maximum)
+            self.hosts = np.where(bids >= 0, bids & ((1 << _LABEL_BITS) - 1), -1)
+
+    def absorbed(self, largest: float = np.inf) -> Array | None:
+        """New labels for the owned vertices, or None if no stray of up to that size has a host.
+
+        A whole piece that joins a part which it touches never adds volume, but it does add load.
+        """
+        moves = (self.hosts >= 0) & (self.sizes <= largest)
+        if not self._level.comm.any(moves.any()):
+            return None
+        labels = np.where(moves, self.hosts, self._pieces.parts).astype(np.int32)
+        return take(labels, self._pieces.fragment_of)
+
+    def _find(self) -> Array:
+        """Marks the strays' fragments. A main piece has a fixed vertex, or is the largest."""
+        comm, pieces = self._level.comm, self._pieces
+        is_pinned = np.zeros(len(pieces.parts), bool)
+        is_pinned[pieces.fragment_of[self._level.vertices.fixed >= 0]] = True
+        is_pinned = pieces.combine(is_pinned, np.logical_or)
+        claims = self.sizes + is_pinned
+        highest, main = np.zeros(self._nparts), np.full(self._nparts, -1, np.int64)
+        np.maximum.at(highest, pieces.parts, claims)
+        is_highest = claims == comm.allreduce(highest, "max")[pieces.parts]
+        np.maximum.at(main, pieces.parts[is_highest], pieces.leaders[is_highest])
+        return np.asarray(
+            ~is_pinned & (pieces.leaders != comm.allreduce(main, "max")[pieces.parts])
+        )
+
+    def _bids(self, is_stray: Array, connects: Array) -> Array:
+        """Per fragment, the part that it touches most, in the low bits under how much; or -1."""
+        level, fragment_of = self._level, self._pieces.fragment_of
+        strayed = level.halo.extend(take(is_stray, fragment_of))
+        offsets, incident = (array.view(np.int32) for array in level.incidence)
+        near = distinct(take_rows(offsets, incident, np.flatnonzero(strayed[: level.n_owned]))[1])
+        edges = level.edges.select(near[connects[level.edges.kinds[near]]])
+        rows, pins = row_of_entries(edges.offsets), edges.pins
+        inside = np.flatnonzero(strayed[pins] & (pins < level.n_owned))
+        outside = np.flatnonzero(~strayed[pins])
+        edges_of = scipy.sparse.csr_array(
+            (np.ones(len(inside)), (fragment_of[pins[inside]], rows[inside])),
+            (len(is_stray), len(edges.weights)),
+        )
+        parts_of = scipy.sparse.csr_array(
+            (np.ones(len(outside)), (rows[outside], self._local_parts[pins[outside]])),
+            (len(edges.weights), self._nparts),
+        )
+        contacts = (edges_of @ parts_of).tocoo()
+        bids, amounts = np.full(len(is_stray), -1, np.int64), contacts.data.astype(np.int64)
+        np.maximum.at(bids, contacts.row, amounts << _LABEL_BITS | contacts.col)
+        return bids
 
 
-def _strays(level: Level, pieces: Components, nparts: int) -> Array:
-    """Marks the fragments of the pieces that are free to move and not their part's largest."""
-    comm, count, vertices = level.comm, len(pieces.parts), level.vertices
-    sizes = np.bincount(pieces.fragment_of, vertices.sizes + 1e-9 / level.n_global, count)
-    sizes = pieces.combine(sizes.astype(np.float64), np.add)
-    largest, main = np.zeros(nparts), np.full(nparts, -1, np.int64)
-    np.maximum.at(largest, pieces.parts, sizes)
-    is_largest = sizes == comm.allreduce(largest, "max")[pieces.parts]
-    np.maximum.at(main, pieces.parts[is_largest], pieces.leaders[is_largest])
-    is_pinned = np.zeros(count, bool)
-    is_pinned[pieces.fragment_of[vertices.fixed >= 0]] = True
-    is_main = pieces.leaders == comm.allreduce(main, "max")[pieces.parts]
-    return np.asarray(~is_main & ~pieces.combine(is_pinned, np.logical_or))
-
-
-def _bids(
-    level: Level, local_parts: Array, pieces: Components, is_stray: Array, nparts: int
-) -> Array:
-    """Per fragment, the part that it touches most, in the low bits under how much; or -1."""
-    strayed = level.halo.extend(is_stray[pieces.fragment_of])
-    cut = level.edges.select(level.measure_edges(local_parts, nparts).cut_edges)
-    rows, shape = row_of_entries(cut.offsets), (len(is_stray), len(cut.weights))
-    inside = np.flatnonzero(strayed[cut.pins] & (cut.pins < level.n_owned))
-    outside = np.flatnonzero(~strayed[cut.pins] & (level.in_volume[cut.kinds] > 0)[rows])
-    fragments = pieces.fragment_of[cut.pins[inside]]
-    edges_of = scipy.sparse.csr_array((np.ones(len(inside)), (fragments, rows[inside])), shape)
-    parts_of = scipy.sparse.csr_array(
-        (np.ones(len(outside)), (rows[outside], local_parts[cut.pins[outside]])), (shape[1], nparts)
-    )
-    contacts = (edges_of @ parts_of).tocoo()
-    bids = np.full(len(is_stray), -1, np.int64)
-    np.maximum.at(bids, contacts.row, contacts.data.astype(np.int64) << _LABEL_BITS | contacts.col)
-    return bids
+def absorb_strays(level: Level, local_parts: Array, nparts: int) -> Array | None:
+    """New labels for the owned vertices, or None if no piece can go anywhere. Collective."""
+    return Strays(level, local_parts, nparts).absorbed()

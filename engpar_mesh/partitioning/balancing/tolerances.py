@@ -24,11 +24,11 @@ class Balancer:
         self._level, self._goal, self._preset, self._rng = level, goal, preset, rng
         self.parts: Array = np.empty(0, np.int32)
         self.score = Score((np.inf,), 0, np.inf, np.inf)
-        self._multipliers: Array | None = None
+        self._refiner: Refiner
 
     def balance(self, parts: Array, multipliers: Array | None) -> None:
         """Refine these labels towards all the tolerances at once."""
-        self._multipliers = self._balance(self._goal, parts, multipliers)
+        self._refiner = self._balance(self._goal, parts, multipliers)
 
     def enforce(self) -> None:
         """Take the criteria that are still missed in their order, at any cost to later ones."""
@@ -51,7 +51,10 @@ class Balancer:
             if parts is None:
                 return
             trial = Balancer(level, self._goal, self._preset._replace(sweeps=1), self._rng)
-            trial.balance(parts, self._multipliers)
+            self._refiner.reassign(parts)
+            trial._note(self._refiner)
+            if not trial._relieve(self._refiner):
+                trial._press(self._refiner)
             if trial.score > budget:
                 return
             self.parts, self.score = trial.parts, trial.score
@@ -66,11 +69,15 @@ class Balancer:
         for _ in refiner.sweeps(self._preset):
             self._note(refiner)
 
-    def _balance(self, goal: Goal, parts: Array, multipliers: Array | None) -> Array:
-        """Refine, then make overload dearer for as long as that helps. Returns the multipliers."""
+    def _balance(self, goal: Goal, parts: Array, multipliers: Array | None) -> Refiner:
         refiner = Refiner(self._level, goal, parts, self._rng, multipliers)
         self._refine(refiner)
-        multipliers, least, in_vain = refiner.multipliers, np.inf, 0
+        self._press(refiner)
+        return refiner
+
+    def _press(self, refiner: Refiner) -> None:
+        """Make overload dearer for as long as that helps."""
+        goal, least, in_vain = refiner.goal, np.inf, 0
         grain = max(goal.nparts / self._level.n_global, refiner.margin)
         for cycle in range(tuning.MOST_CYCLES):
             if self._relieve(refiner):
@@ -86,7 +93,6 @@ class Balancer:
             for _ in range(tuning.SWEEPS_PER_CYCLE * min(self._level.comm.size, 2)):
                 refiner.sweep(self._preset)
                 self._note(refiner)
-        return multipliers
 
     def _relieve(self, refiner: Refiner) -> bool:
         """Whether the last of the overload could be passed to neighbours with room."""

@@ -32,3 +32,10 @@ MOST_EXCHANGES = 20_000
 ABSORBING_ROUNDS = 3
 #: The volume that a partition may grow by to lose its stray pieces.
 WORTH_OF_CONNECTION = 1.03
+
+#: Naming looks at so many overlaps of old and new parts in all, but at least so many a part.
+OVERLAPS, FEWEST_OVERLAPS = 1 << 16, 4
+#: So many parts are matched with names exactly, which takes time in their square.
+MOST_MATCHED = 1024
+#: Of more, those that overlap most pair off first. A round usually halves what is left.
+PAIRING_ROUNDS = 32

@@ -14,19 +14,19 @@ from engpar_mesh.partitioning.hypergraph.edges import Edges
 class Components:
     """A *fragment* is connected within one rank; fragments join across ranks into pieces.
 
-    `parts` has a label per owned vertex and ghost. Everything is collective.
+    `parts` has a label per owned vertex and ghost, and `roots` their `local_roots`. Everything is
+    collective.
     """
 
     def __init__(
         self,
         comm: Comm,
-        edge_sets: Iterable[Edges],
+        roots: Array,
         parts: Array,
         n_owned: int,
         update_ghosts: Callable[[Array], object],
     ) -> None:
         self._comm = comm
-        roots = _local_roots(edge_sets, parts)
         is_root = roots[:n_owned] == np.arange(n_owned, dtype=np.int32)
         #: The part of each fragment, and the fragment of each owned vertex.
         self.parts: Array = parts[:n_owned][is_root]
@@ -47,6 +47,10 @@ class Components:
     def count(self) -> int:
         """How many pieces there are."""
         return self._comm.total(np.count_nonzero(self.is_leader))
+
+    def per_part(self, nparts: int) -> Array:
+        """How many pieces each part has."""
+        return self._comm.allreduce(np.bincount(self.parts[self.is_leader], minlength=nparts))
 
     def combine(self, values: Array, ufunc: np.ufunc) -> Array:
         """For each fragment, the values of all fragments of its piece, combined."""
@@ -79,7 +83,7 @@ class Components:
             first, second = first[apart], second[apart]
 
 
-def _local_roots(edge_sets: Iterable[Edges], parts: Array) -> Array:
+def local_roots(edge_sets: Iterable[Edges], parts: Array) -> Array:
     """For each local vertex, the lowest one that held edges connect it to within its part."""
     roots = np.arange(len(parts), dtype=np.uint32)
     n_labels = int(parts.max(initial=0)) + 1

@@ -19,7 +19,7 @@ from engpar_mesh.parallel.arrays import (
 )
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.idindex import IdIndex
-from engpar_mesh.partitioning.hypergraph.components import Components
+from engpar_mesh.partitioning.hypergraph.components import Components, local_roots
 from engpar_mesh.partitioning.hypergraph.edges import (
     EdgeMeasures,
     Edges,
@@ -160,12 +160,17 @@ class Level:
         """This rank's share of the edge measures."""
         return measure_edges(self.edges, self.counted, local_parts, nparts, self.n_kinds)
 
-    def components(self, local_parts: Array) -> Components:
-        """The pieces of the parts. Collective."""
-        edges = self.edges
-        if not self.in_volume.all():
-            edges = edges.select(np.flatnonzero(self.in_volume[edges.kinds]))
-        return Components(self.comm, [edges], local_parts, self.n_owned, self.halo.update)
+    def components(self, local_parts: Array, kinds: tuple[int, ...] | None = None) -> Components:
+        """The pieces of the parts, through edges of these kinds or all real ones. Collective."""
+        edges, connects = self.edges, self.connecting(kinds)
+        if not connects.all():
+            edges = edges.select(np.flatnonzero(connects[edges.kinds]))
+        roots = local_roots([edges], local_parts)
+        return Components(self.comm, roots, local_parts, self.n_owned, self.halo.update)
+
+    def connecting(self, kinds: tuple[int, ...] | None) -> Array:
+        """Marks these edge kinds, or by default those that count in the volume."""
+        return self.in_volume > 0 if kinds is None else np.isin(np.arange(self.n_kinds), kinds)
 
 
 def own_rng(comm: Comm, shared: np.random.Generator) -> np.random.Generator:

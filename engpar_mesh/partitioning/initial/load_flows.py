@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphlib import TopologicalSorter
+from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,43 +14,18 @@ from engpar_mesh.kernels.heap import Heap, new_heap, pop, push
 from engpar_mesh.parallel.arrays import Array, row_of_entries
 from engpar_mesh.partitioning.hypergraph.level import sum_by_label
 from engpar_mesh.partitioning.initial import tuning
+from engpar_mesh.partitioning.initial.flow_plans import Network, members_of, plan_flows
 
 Flow = tuple[int, int, float]
 _NEGLIGIBLE = 1e-6
+#: What a border between nodes costs to cross, in borders within a node.
+_NODE_BORDER_COST = 10.0
 
 
 class _Graph(NamedTuple):
     offsets: Array
     neighbours: Array
     edge_weights: Array
-
-
-class _Network(NamedTuple):
-    """The arcs for one sort of vertex: the borders, then into a hub, then out of it.
-
-    Leaps pass through the hub, so that there are no arcs between all pairs.
-    """
-
-    tails: Array
-    heads: Array
-    costs: Array
-    stocks: Array  #: per part, how much of the sort it has
-
-    def gains(self) -> scipy.sparse.csr_array[Any]:
-        """The parts and then the hub, by arcs: what a unit of flow adds to each."""
-        count = len(self.costs)
-        entries = (np.concatenate([self.heads, self.tails]), np.tile(np.arange(count), 2))
-        return scipy.sparse.csr_array((np.repeat([1.0, -1.0], count), entries))
-
-    def flows(self, amounts: Array) -> list[Flow]:
-        """The flows from part to part, given an amount per arc."""
-        n_borders = len(amounts) - 2 * len(self.stocks)
-        used = np.flatnonzero(amounts[:n_borders] > _NEGLIGIBLE)
-        across = zip(
-            self.tails[used].tolist(), self.heads[used].tolist(), amounts[used], strict=True
-        )
-        sent, received = amounts[n_borders:].reshape(2, -1)
-        return [*across, *_pair_leaps(sent.copy(), received.copy())]
 
 
 def shift_load(
@@ -59,12 +35,14 @@ def shift_load(
     movable: Array,
     bounds: tuple[Array, Array],
     leap_cost: float,
+    node_size: int | None = None,
 ) -> None:
     """Bring each part's weight within its bounds, in every column, by relabelling in place.
 
     Load costs 1 for each border that it crosses, and `leap_cost` to go straight to any part, where
     it forms a piece of its own. Vertices are sorted by their heaviest column and each sort flows
-    on its own, so two parts can trade what each has too much of.
+    on its own, so two parts can trade what each has too much of. With a `node_size`, load stays
+    on its node if it can, and leaps only where no border leads.
     """
     nparts, n_columns = bounds[0].shape
     units = np.maximum(weights.sum(axis=0), 1e-300) / nparts
@@ -75,76 +53,71 @@ def shift_load(
     sorts = [chosen for column in range(n_columns) if row_sums[chosen := heaviest == column].any()]
     if not sorts:
         return
-    networks = [_network(graph, parts, chosen, row_sums, nparts, leap_cost) for chosen in sorts]
-    makeups = np.array([weights[chosen].sum(axis=0) / row_sums[chosen].sum() for chosen in sorts])
+    arcs = [_arcs(graph, parts, chosen, nparts, node_size) for chosen in sorts]
+    network = Network(
+        np.repeat(np.arange(len(sorts)), [len(costs) for *_, costs in arcs]),
+        np.concatenate([tails for tails, _, _ in arcs]),
+        np.concatenate([heads for _, heads, _ in arcs]),
+        np.concatenate([costs for _, _, costs in arcs]),
+        np.column_stack([np.bincount(parts, row_sums * chosen, nparts) for chosen in sorts]),
+        least,
+        most,
+        np.array([weights[chosen].sum(axis=0) / row_sums[chosen].sum() for chosen in sorts]),
+        leap_cost if node_size is None else tuning.DIFFUSING * _NODE_BORDER_COST,
+    )
+    plan = plan_flows(network)
     lists = _Graph(graph.indptr.astype(np.int32), graph.indices.astype(np.int32), graph.data)
     heap, keys = new_heap(len(parts) + graph.nnz), np.empty(len(parts))
-    for chosen, flows in zip(sorts, _plan(networks, makeups, least, most), strict=False):
-        for source, target, amount in _upstream_first(flows):
-            members = np.flatnonzero((parts == source) & chosen)
-            _grow(lists, parts, row_sums, chosen, members, target, float(amount), heap, keys)
+    for sort, chosen in enumerate(sorts):
+        used = np.flatnonzero((plan.across > _NEGLIGIBLE) & (network.sorts == sort))
+        across = _flows(network.tails[used], network.heads[used], plan.across[used])
+        members = [some[chosen[some]] for some in members_of(parts, nparts)]
+        for source, target, amount in _pair_leaps(plan.leaps[:, sort]) + _upstream_first(across):
+            held = members[source]
+            _grow(lists, parts, row_sums, chosen, held, target, amount, heap, keys)
+            members[source] = held[parts[held] == source]
+            members[target] = np.concatenate([members[target], held[parts[held] == target]])
 
 
-def _network(
+def _arcs(
     graph: scipy.sparse.csr_array[Any],
     parts: Array,
     chosen: Array,
-    row_sums: Array,
     nparts: int,
-    leap_cost: float,
-) -> _Network:
+    node_size: int | None,
+) -> tuple[Array, Array, Array]:
+    """The borders that the chosen vertices can cross: from, to and the cost."""
     rows = row_of_entries(graph.indptr)
     first, second = parts[rows], parts[graph.indices]
     cut = (first != second) & (graph.data > 0) & chosen[rows]
     pairs = (first[cut], second[cut])
     borders = scipy.sparse.csr_array((graph.data[cut], pairs), (nparts, nparts)).tocoo()
     narrowness = np.exp(-borders.data / borders.data.mean()) if borders.nnz else borders.data
-    everyone, hubs = np.arange(nparts), np.full(nparts, nparts)
-    return _Network(
-        tails=np.concatenate([borders.row, everyone, hubs]),
-        heads=np.concatenate([borders.col, hubs, everyone]),
-        costs=np.concatenate(
-            [1 + tuning.NARROW_BORDER_COST * narrowness, np.full(2 * nparts, leap_cost / 2)]
-        ),
-        stocks=np.bincount(parts, row_sums * chosen, nparts),
-    )
+    costs = 1 + tuning.NARROW_BORDER_COST * narrowness
+    if node_size is not None:
+        costs[borders.row // node_size != borders.col // node_size] *= _NODE_BORDER_COST
+    return borders.row, borders.col, costs
 
 
-def _plan(networks: list[_Network], makeups: Array, least: Array, most: Array) -> list[list[Flow]]:
-    """Per sort, the cheapest flows that change each part's loads by between `least` and `most`.
-
-    `makeups` is sorts by columns: what one unit of the sort weighs.
-    """
-    from scipy.optimize import LinearConstraint, milp
-
-    gains = [network.gains() for network in networks]
-    stocks = np.concatenate([np.r_[network.stocks, 0.0] for network in networks])
-    by_sort = scipy.sparse.block_diag(gains, format="csr")
-    to_loads = scipy.sparse.kron(makeups.T, scipy.sparse.eye_array(len(least), len(least) + 1))
-    limits = np.tile(np.r_[np.full(len(least), np.inf), 0.0], len(networks))
-    constraints = [
-        LinearConstraint(by_sort, -stocks, limits),
-        LinearConstraint(to_loads @ by_sort, least.T.ravel(), most.T.ravel()),
-    ]
-    costs = [network.costs for network in networks]
-    solution = milp(np.concatenate(costs), constraints=constraints).x
-    if solution is None:
-        return []
-    amounts = np.split(solution, np.cumsum([len(some) for some in costs])[:-1])
-    return [network.flows(some) for network, some in zip(networks, amounts, strict=True)]
+def _flows(sources: Array, targets: Array, amounts: Array) -> list[Flow]:
+    return list(zip(sources.tolist(), targets.tolist(), amounts.tolist(), strict=True))
 
 
-def _pair_leaps(sent: Array, received: Array) -> list[Flow]:
+def _pair_leaps(arrivals: Array) -> list[Flow]:
     """Largest with largest, for few pieces."""
+    senders, receivers = (
+        sorted((-amount, part) for part, amount in enumerate(side.tolist()) if amount > _NEGLIGIBLE)
+        for side in (-arrivals, arrivals)
+    )
     flows: list[Flow] = []
-    while True:
-        source, target = int(sent.argmax()), int(received.argmax())
-        amount = min(sent[source], received[target])
-        if amount <= _NEGLIGIBLE:
-            return flows
-        flows.append((source, target, amount))
-        sent[source] -= amount
-        received[target] -= amount
+    while senders and receivers:
+        (sent, source), (received, target) = heappop(senders), heappop(receivers)
+        flows.append((source, target, -max(sent, received)))
+        if sent < received - _NEGLIGIBLE:
+            heappush(senders, (sent - received, source))
+        elif received < sent - _NEGLIGIBLE:
+            heappush(receivers, (received - sent, target))
+    return flows
 
 
 def _upstream_first(flows: list[Flow]) -> list[Flow]:

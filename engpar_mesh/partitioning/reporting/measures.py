@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import ArrayLike
 
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.share import Share
-from engpar_mesh.parallel.arrays import Array, distinct_pairs, row_of_entries, take
-from engpar_mesh.parallel.comm import Comm
-from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh.kernels.threads import side_by_side
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning import options
 from engpar_mesh.partitioning.goal import imbalances
-from engpar_mesh.partitioning.hypergraph.components import Components
-from engpar_mesh.partitioning.hypergraph.edges import (
-    Edges,
-    concatenate_edges,
-    measure_edges,
-    of_one_kind,
-)
+from engpar_mesh.partitioning.hypergraph.components import Components, local_roots
+from engpar_mesh.partitioning.hypergraph.edges import Edges, measure_edges, of_one_kind
 from engpar_mesh.partitioning.hypergraph.level import sum_by_label
+from engpar_mesh.partitioning.reporting.contacts import Contacts
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,28 +126,13 @@ def measure(share: Share, parts: Array, shares: Array, node_size: int | None) ->
     """`evaluate` for checked arguments."""
     layout, nparts = share.layout, len(shares)
     comm, local_parts = layout.comm, layout.halo.extend(parts)
-    weights = options.weight_columns(share)
-    own_loads = sum_by_label(parts.astype(np.intp), weights, nparts)
-    loads: dict[EdgeKey, Array] = {options.VERTICES: own_loads}
-    cut, volume, node_volume, edge_sets, cut_sets = {}, {}, {}, [], []
-    for key, held in share.edges.items():
-        edges, counted = (
-            of_one_kind(held.offsets, held.pins, held.weights),
-            held.owners == comm.rank,
-        )
-        edge_loads, volumes, cut_edges = measure_edges(edges, counted, local_parts, nparts, 1)
-        loads[key] = edge_loads
-        cut[key] = float(comm.allreduce(held.weights[cut_edges[counted[cut_edges]]].sum()))
-        volume[key] = float(comm.allreduce(volumes[0]))
-        edge_sets.append(edges)
-        cut_sets.append(edges.select(cut_edges))
-        if node_size is not None:
-            nodes = local_parts // node_size
-            between = measure_edges(cut_sets[-1], counted[cut_edges], nodes, nparts, 1)
-            node_volume[key] = float(comm.allreduce(between.volumes[0]))
-    touching = _Touching(concatenate_edges(cut_sets), local_parts, nparts)
-    loads[options.WITH_GHOSTS] = own_loads + touching.ghost_loads(weights)
-    loads = {key: comm.allreduce(columns) for key, columns in loads.items()}
+    edge_sets = edges_of(share, share.edges)
+    tasks: list[Callable[[], Any]] = [
+        partial(_Tally, share, edge_sets, local_parts, nparts, node_size),
+        partial(local_roots, edge_sets, local_parts),
+    ]
+    tally, roots = side_by_side(lambda task: task(), tasks)
+    loads = {key: comm.allreduce(columns) for key, columns in tally.loads.items()}
     by_column = {
         key: imbalances(columns, shares[:, : columns.shape[1]]).tolist()
         for key, columns in loads.items()
@@ -159,38 +140,55 @@ def measure(share: Share, parts: Array, shares: Array, node_size: int | None) ->
     imbalance = {key: max(values) for key, values in by_column.items()}
     for key, columns in loads.items():
         loads[key] = columns[:, 0] if key in share.edges or share.weights.ndim == 1 else columns
-    pieces = Components(comm, edge_sets, local_parts, layout.n_owned, layout.halo.update)
-    per_part = comm.allreduce(np.bincount(pieces.parts[pieces.is_leader], minlength=nparts))
-    neighbours, across = touching.neighbours(comm), None if node_size is None else node_volume
+    cut, volume, node_volume = (
+        dict(zip(share.edges, row, strict=True)) for row in comm.allreduce(tally.cuts).tolist()
+    )
+    pieces = Components(comm, roots, local_parts, layout.n_owned, layout.halo.update)
+    neighbours, across = tally.contacts.neighbours(comm), None if node_size is None else node_volume
+    per_part = pieces.per_part(nparts)
     return Report(nparts, loads, imbalance, cut, volume, neighbours, per_part, by_column, across)
 
 
-class _Touching:
-    """Which parts the cut edges touch. Products of these patterns never pair pin with pin."""
+def count_pieces(share: Share, parts: Array, nparts: int, through: Iterable[EdgeKey]) -> Array:
+    """Per part, its pieces if only edges of these types connect. Collective."""
+    layout = share.layout
+    local_parts = layout.halo.extend(parts)
+    roots = local_roots(edges_of(share, through), local_parts)
+    pieces = Components(layout.comm, roots, local_parts, layout.n_owned, layout.halo.update)
+    return pieces.per_part(nparts)
 
-    def __init__(self, cut: Edges, local_parts: Array, nparts: int) -> None:
-        self._local_parts, self._nparts = local_parts, nparts
-        ones, n_edges = np.ones(len(cut.pins), bool), len(cut.weights)
-        self._pins = scipy.sparse.csr_array(
-            (ones, cut.pins, cut.offsets), (n_edges, len(local_parts))
-        )
-        self._parts = scipy.sparse.csr_array(
-            (ones.copy(), take(local_parts, cut.pins), cut.offsets.copy()), (n_edges, nparts)
-        )
-        self._parts.sum_duplicates()
 
-    def ghost_loads(self, weights: Array) -> Array:
-        """Per part, the weight of this rank's vertices that are its ghosts."""
-        beside = self._pins.T.tocsr() @ self._parts
-        vertices, parts = row_of_entries(beside.indptr), beside.indices
-        ghosts = (vertices < len(weights)) & (parts != self._local_parts[vertices])
-        return sum_by_label(parts[ghosts], weights[vertices[ghosts]], self._nparts)
+def edges_of(share: Share, keys: Iterable[EdgeKey]) -> list[Edges]:
+    """The held edges of these types, as the kernels take them."""
+    held = (share.edges[key] for key in keys)
+    return [of_one_kind(edges.offsets, edges.pins, edges.weights) for edges in held]
 
-    def neighbours(self, comm: Comm) -> Array:
-        """Per part, the number of others that it shares an edge with. Collective."""
-        pairs = (self._parts.T.tocsr() @ self._parts).tocoo()
-        plan = Exchange(comm, pairs.row % comm.size)
-        part, other = distinct_pairs(
-            plan.forward(pairs.row.astype(np.int32)), plan.forward(pairs.col.astype(np.int32))
-        )
-        return comm.allreduce(np.bincount(part[part != other], minlength=self._nparts))
+
+class _Tally:
+    """This rank's share of the loads and cuts. Local."""
+
+    def __init__(
+        self,
+        share: Share,
+        edge_sets: list[Edges],
+        local_parts: Array,
+        nparts: int,
+        node_size: int | None,
+    ) -> None:
+        weights = options.weight_columns(share)
+        parts = local_parts[: len(weights)].astype(np.intp)
+        self.loads: dict[EdgeKey, Array] = {options.VERTICES: sum_by_label(parts, weights, nparts)}
+        #: The cut, the volume and the volume between nodes, by edge types.
+        self.cuts = np.zeros((3, len(edge_sets)))
+        cut_sets = []
+        for kind, (key, edges) in enumerate(zip(share.edges, edge_sets, strict=True)):
+            counted = share.edges[key].owners == share.layout.comm.rank
+            self.loads[key], volumes, rows = measure_edges(edges, counted, local_parts, nparts, 1)
+            self.cuts[:2, kind] = edges.weights[rows[counted[rows]]].sum(), volumes[0]
+            if node_size is not None:
+                nodes = local_parts // node_size
+                self.cuts[2, kind] = measure_edges(edges, counted, nodes, nparts, 1).volumes[0]
+            cut_sets.append((edges, rows, counted))
+        self.contacts = Contacts(cut_sets, local_parts, nparts)
+        inner = sum_by_label(parts, weights * self.contacts.is_inner[: len(parts), None], nparts)
+        self.loads[options.WITH_GHOSTS] = inner + self.contacts.totals(weights)
