@@ -1,11 +1,13 @@
 """Plain graphs from (row, column) entries, as adjacency lists and sparse matrices have them."""
 
 import math
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from engpar_mesh.graph.table import EdgeTable
-from engpar_mesh.parallel.arrays import Array, offsets_of
+from engpar_mesh.parallel.arrays import Array, chunks, offsets_of
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError
@@ -17,6 +19,23 @@ MAX_VERTICES = math.isqrt(np.iinfo(np.int64).max)
 def check_vertex_count(count: int) -> None:
     if count >= MAX_VERTICES:
         raise InputError(f"{count} vertices exceed this adapter's limit of {MAX_VERTICES - 1}")
+
+
+def sharing(incidence: "csr_array[Any]", count: int, needed: Array) -> tuple[Array, Array]:
+    """Pairs of columns that share as many rows as one of the two needs.
+
+    The first of each pair is below `count`, and they come in its order.
+    """
+    users = csr_array(incidence != 0).astype(np.int32)
+    used = users.T.tocsr()[:count]
+    firsts, seconds = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+    for chunk in chunks(count):  # most pairs that share a row share too few, so never hold all
+        shared = (used[chunk] @ users).tocoo()
+        first, second = shared.row + chunk.start, shared.col
+        is_kept = (first != second) & (shared.data >= np.minimum(needed[first], needed[second]))
+        firsts.append(first[is_kept])
+        seconds.append(second[is_kept])
+    return np.concatenate(firsts), np.concatenate(seconds)
 
 
 class Pairs:

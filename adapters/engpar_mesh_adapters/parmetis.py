@@ -23,7 +23,7 @@ from engpar_mesh.parallel.arguments import (
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, dense_ranks, row_of_entries
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.pairs import Pairs, check_vertex_count
+from engpar_mesh_adapters.pairs import Pairs, check_vertex_count, sharing
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -91,13 +91,22 @@ def from_parmetis_mesh(
     eind: ArrayLike,
     *,
     elmwgt: ArrayLike | None = None,
+    ncommonnodes: int | None = None,
     numflag: int = 0,
     comm: MPI.Comm | None = None,
 ) -> Graph:
-    """PartMeshKway's elements as vertices, and its nodes as the edges "points". Collective."""
+    """PartMeshKway's elements as vertices, and its nodes as the edges "points". Collective.
+
+    With `ncommonnodes` it is the dual graph instead: a plain graph whose "edges" join the elements
+    that share at least so many nodes.
+    """
     ranks = Comm.of(comm)
     with ranks.together("from_parmetis_mesh") as agreed:
-        ids, _ = _owned_range(ranks, elmdist, "elmdist", numflag, agreed)
+        ids, end = _owned_range(ranks, elmdist, "elmdist", numflag, agreed)
+        if ncommonnodes is not None:
+            ncommonnodes = as_integer(ncommonnodes, "ncommonnodes", 1)
+            check_vertex_count(end)
+        agreed["ncommonnodes"] = ncommonnodes
         offsets, nodes = _rows(eptr, "eptr", eind, "eind", len(ids), numflag)
         columns = {"weights": _vertex_weights(elmwgt, "elmwgt", ids)}
         if (nodes < numflag).any():
@@ -110,7 +119,15 @@ def from_parmetis_mesh(
     table = EdgeTable(
         "points", node_ids, users.indptr.astype(np.int32), ids[users.indices], weights
     )
-    return assemble_graph(ranks, True, ids, columns, [table], partial=ranks.size > 1)
+    g = assemble_graph(ranks, True, ids, columns, [table], partial=ranks.size > 1)
+    if ncommonnodes is None:
+        return g
+    with ranks.together():
+        needed = np.full(len(g.vertex_ids), ncommonnodes)
+        first, second = (g.vertex_ids[end] for end in sharing(g.incidence(), g.n_owned, needed))
+    pairs = Pairs(ranks, first[first < second], second[first < second])
+    dual = pairs.table(np.ones(len(pairs.is_upward)), numflag)
+    return assemble_graph(ranks, False, ids, columns, [dual])
 
 
 def to_parmetis(

@@ -13,7 +13,7 @@ from engpar_mesh.graph.assembly import assemble_graph
 from engpar_mesh.graph.construction import check_edge_name, read_table, read_vertices
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.table import EdgeTable
-from engpar_mesh.parallel.arguments import as_ids, as_integer
+from engpar_mesh.parallel.arguments import as_ids, as_integer, as_ranks
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError, listing
@@ -97,13 +97,19 @@ def _table(name: str, lists: tuple[ArrayLike, ...], weights: object) -> EdgeTabl
 
 
 def to_zoltan(
-    g: Graph, parts: ArrayLike, nparts: int | None = None, *, old_parts: ArrayLike | None = None
+    g: Graph,
+    parts: ArrayLike,
+    nparts: int | None = None,
+    *,
+    old_parts: ArrayLike | None = None,
+    part_ranks: ArrayLike | None = None,
 ) -> ZoltanLists:
     """Import and export lists for new part labels. Collective.
 
-    Part `p` lives on rank `p * ranks // nparts`. `nparts` defaults to the number of ranks, or to
-    what `parts` implies if that is more, and a vertex's old part to its owner. A local id is an
-    index into the sender's `owned_ids`.
+    Part `p` lives on rank `part_ranks[p]`, by default `p * ranks // nparts`, which is not always
+    Zoltan's choice. `nparts` defaults to the length of `part_ranks`; else to the number of ranks,
+    or to what `parts` implies if that is more. A vertex's old part defaults to its owner. A local
+    id is an index into the sender's `owned_ids`.
     """
     layout = share_of(g, "to_zoltan").layout
     comm, ids = layout.comm, layout.owned_ids
@@ -112,12 +118,16 @@ def to_zoltan(
         old = np.full(len(ids), comm.rank) if old_parts is None else old_parts
         old = as_ids(old, "old_parts", len(ids), "owned vertex")
         agreed["nparts"] = None if nparts is None else as_integer(nparts, "nparts", 1)
+        if part_ranks is not None:
+            nparts = nparts or max(len(as_ids(part_ranks, "part_ranks")), 1)
+            part_ranks = as_ranks(part_ranks, "part_ranks", np.arange(nparts), "part", comm.size)
+            agreed["part_ranks"] = part_ranks.tolist()
     nparts = nparts or max(comm.size, int(comm.allreduce(labels.max(initial=0), "max")) + 1)
     with comm.together():
         is_wrong = (labels < 0) | (labels >= as_integer(nparts, "nparts"))
         if is_wrong.any():
             raise InputError(f"parts has {listing(labels[is_wrong])}, outside 0 to {nparts - 1}")
-    homes = labels * comm.size // nparts
+    homes = labels * comm.size // nparts if part_ranks is None else np.take(part_ranks, labels)
     rows = np.flatnonzero((labels != old) | (homes != comm.rank))
     plan = Exchange(comm, homes[rows])
     return ZoltanLists(

@@ -97,6 +97,28 @@ def test_from_parmetis_mesh(comm, numflag):
     assert g.vertex_weights.tolist() == weights
 
 
+@pytest.mark.parametrize("ncommonnodes", [1, 2, 3, 4, 9])
+def test_dual_graph(comm, ncommonnodes):
+    numflag, soup = ncommonnodes % 2, Soup.of(make_meshes.box(2))
+    cells = [np.add(nodes, numflag).tolist() for _, nodes in soup.cells]
+    cells[0] += cells[0][:1]  # a repeated node counts once
+    elmdist, ours = distribution(np.random.default_rng(ncommonnodes), len(cells), comm)
+    eptr = np.cumsum([numflag, *map(len, cells[ours])])
+    eind = [node for nodes in cells[ours] for node in nodes]
+    g = em.from_parmetis_mesh(
+        elmdist + numflag, eptr, eind, ncommonnodes=ncommonnodes, numflag=numflag, comm=comm
+    )
+    assert em.check_validity(g)
+    assert not g.is_hypergraph
+    dual = em.to_parmetis(g)
+    for row, cell in enumerate(range(len(cells))[ours]):
+        shared = [len(set(cells[cell]) & set(other)) for other in cells]
+        expected = [i for i, count in enumerate(shared) if count >= ncommonnodes and i != cell]
+        assert dual.adjncy[slice(*dual.xadj[row : row + 2])].tolist() == expected
+    with pytest.raises(em.InputError, match="ncommonnodes must be from 1"):
+        em.from_parmetis_mesh(elmdist, eptr, eind, ncommonnodes=0, comm=comm)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_hyperedges_become_cliques(comm, seed):
     owners, edge_types = random_graph(seed, size_of(comm))

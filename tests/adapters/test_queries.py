@@ -93,3 +93,16 @@ def test_import_and_export_lists(comm, parts_per_rank):
     found = [owned[r][row] for r, row in zip(senders, lists.import_local_ids, strict=True)]
     assert found == lists.import_global_ids.tolist()
     assert not em.to_zoltan(g, np.full(g.n_owned, rank)).changes
+
+
+def test_parts_live_where_the_caller_says(comm):
+    source = Answers(comm, 1, "copies")
+    g, part_ranks = em.from_queries(source, comm=comm), np.array([2, 0, 0, 1, 2]) % source.size
+    lists = em.to_zoltan(g, g.owned_ids % 5, part_ranks=part_ranks)
+    assert lists.export_procs.tolist() == part_ranks[lists.export_global_ids % 5].tolist()
+    after = set(g.owned_ids) - set(lists.export_global_ids) | set(lists.import_global_ids)
+    assert after == {vertex for vertex in source.owners if part_ranks[vertex % 5] == source.rank}
+    with pytest.raises(em.InputError, match="part_ranks gives part 1 to rank 9"):
+        em.to_zoltan(g, g.owned_ids % 2, part_ranks=[0, 9])
+    with pytest.raises(em.InputError, match="one entry per part: 3"):
+        em.to_zoltan(g, g.owned_ids % 2, 3, part_ranks=[0, 0])
