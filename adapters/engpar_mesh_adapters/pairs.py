@@ -26,7 +26,7 @@ def sharing(incidence: "csr_array[Any]", count: int, needed: Array) -> tuple[Arr
 
     The first of each pair is below `count`, and they come in its order.
     """
-    users = csr_array(incidence != 0).astype(np.int32)
+    users = incidence.astype(bool).astype(np.int32)
     used = users.T.tocsr()[:count]
     firsts, seconds = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
     for chunk in chunks(count):  # most pairs that share a row share too few, so never hold all

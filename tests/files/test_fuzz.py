@@ -12,6 +12,7 @@ from files.formats.test_abaqus import ASSEMBLY
 from files.formats.test_gmsh import SQUARE
 from files.formats.test_su2 import ZONES
 from files.helpers import SAMPLES, cell_shapes, cube_and_polyhedron, saved, strip_su2
+from support.foam import write_case
 
 ROUNDS = int(os.environ.get("ENGPAR_MESH_FUZZ_ROUNDS", "120"))
 WORDS = [b"", b"0", b"1", b"-1", b"3", b"99", b"2147483647", b"4" * 17, b"9" * 30, b"1e400", b"nan"]
@@ -27,6 +28,10 @@ TEXTS = {
 }
 SAMPLED = ["periodic_sparse_v41a.msh", "part3_v41a.msh", "part3_ghost_v41b.msh", "twopiece.vtu"]
 SAMPLED += ["part3_ghost_v22b.msh"]
+SAMPLED += ["solvers/mixed_hdf5.cgns", "solvers/twozone_adf.cgns", "solvers/hybrid_procmap.exo"]
+#: These have no ending or no counts, so a cut can pass unseen.
+OPEN_ENDED = ["two_triangles.mdpa", "grdset.bdf", "quads.off", "global_ids.vtk", "no_version.xmf"]
+OPEN_ENDED = [f"faults/{name}" for name in [*OPEN_ENDED, "any_order.mesh"]]
 WRITTEN = ["written.vtu", "written.msh", "set.pvtu", "hyper_0.bgd", "plain_0.bgd"]
 READERS = {".graph": em.read_graph, ".hgr": em.read_graph, ".bgd": em.load_graph}
 READERS[".part"] = em.read_parts
@@ -34,8 +39,8 @@ READERS[".part"] = em.read_parts
 
 def original(name, folder):
     path = folder / name
-    if name in TEXTS or name in SAMPLED:
-        return saved(folder, name, TEXTS.get(name) or (SAMPLES / name).read_bytes())
+    if name in (*TEXTS, *SAMPLED, *OPEN_ENDED):
+        return saved(folder, path.name, TEXTS.get(name) or (SAMPLES / name).read_bytes())
     strip = em.read_mesh(saved(folder, "strip.su2", strip_su2(3)))
     if name == "plain_0.bgd":
         em.save_graph(
@@ -66,18 +71,31 @@ def damaged(data, rng):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", [*TEXTS, *SAMPLED, *WRITTEN])
+@pytest.mark.parametrize("name", [*TEXTS, *SAMPLED, *OPEN_ENDED, *WRITTEN])
 def test_damage(name, tmp_path):
     path, rng = original(name, tmp_path), np.random.default_rng(zlib.crc32(name.encode()))
+    check_damage(path, lambda: READERS.get(path.suffix, em.read_mesh)(path), rng, tmp_path)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [{}, {"binary": True}, {"packed": True}], ids=str)
+@pytest.mark.parametrize("name", ["points", "faces", "owner", "neighbour", "boundary", "cellZones"])
+def test_damage_to_a_case(name, options, tmp_path):
+    (path,) = write_case(tmp_path, (2, 2, 2), zone=[1, 2], **options).rglob(f"{name}*")
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    check_damage(path, lambda: em.read_mesh(tmp_path), rng, tmp_path)
+
+
+def check_damage(path, read, rng, folder):
     data, messages = path.read_bytes(), []
     for _ in range(ROUNDS):
         path.write_bytes(damaged(data, rng))
         try:
-            READERS.get(path.suffix, em.read_mesh)(path)
+            read()
         except em.MeshFileError as error:
             messages.append(str(error))
     assert len(messages) > ROUNDS // 10
-    assert [text for text in messages if not text.isprintable() or str(tmp_path) not in text] == []
+    assert [text for text in messages if not text.isprintable() or str(folder) not in text] == []
 
 
 @pytest.mark.parametrize("name", ["square.msh", "zones.su2", *SAMPLED, *WRITTEN[:3]])

@@ -86,11 +86,9 @@ def test_the_way_a_file_is_saved_changes_nothing(name, habit, tmp_path):
 def test_every_expected_result(shared):
     for name, expected in json.loads((shared / "files/expected.json").read_text()).items():
         path = shared / "files" / name
-        if expected["must"] == "refuse" or name.endswith((".cgns", "fichera-mixed.mesh")):
+        if expected["must"] == "refuse" or name.endswith("fichera-mixed.mesh"):
             assert expected["must"] != "read"
-            with pytest.raises(
-                em.MeshFileError, match=r"cut off|empty|(CGNS|MFEM).* not supported"
-            ):
+            with pytest.raises(em.MeshFileError, match=r"cut off|empty|MFEM.* not supported"):
                 em.read_mesh(path)
             continue
         mesh = em.read_mesh(path)

@@ -12,6 +12,9 @@ Sides = tuple[tuple[int, ...], ...]
 extend_meshio()
 
 _ALIASES = {"curve": "line", "quadrilateral": "quad", "tetrahedron": "tetra"}
+#: What other codes call meshio's types, for the hint in an error.
+_OTHER_NAMES = {"prism": "wedge", "penta": "wedge", "hex": "hexahedron", "hexa": "hexahedron"}
+_OTHER_NAMES |= {"brick": "hexahedron", "tet": "tetra", "tri": "triangle", "beam": "line"}
 _OUTLINES = {"vertex": (0,), "line": (0, 1), "triangle": (0, 1, 2), "quad": (0, 1, 2, 3)}
 _OUTLINES["pixel"] = (0, 1, 3, 2)
 
@@ -47,7 +50,8 @@ def _shape(cell_type: str) -> str:
     name = _ALIASES.get(name, name) if any_order else name
     if name in _SHAPES and (any_order or name.startswith("poly") or node_count(cell_type)):
         return name
-    guesses = get_close_matches(cell_type.lower(), _SHAPES, 1, 0.5)
+    usual = _OTHER_NAMES.get(cell_type.lower().rstrip("0123456789s"))
+    guesses = [usual] if usual else get_close_matches(cell_type.lower(), _SHAPES, 1, 0.5)
     hint = f"did you mean {guesses[0]!r}?" if guesses else f"use meshio's: {', '.join(_SHAPES)}"
     raise InputError(f"{cell_type!r} is not a cell type; {hint}")
 

@@ -6,7 +6,8 @@ from meshio._common import num_nodes_per_cell
 from meshio._mesh import topological_dimension
 
 _SIZES = {
-    2: {"pixel": 4, "quad5": 5, "quad6": 6, "triangle7": 7},
+    2: {"pixel": 4, "quad5": 5, "quad6": 6, "quad12": 12}
+    | {f"triangle{size}": size for size in (4, 7, 9, 12)},
     3: {
         "hexa_prism": 12,
         "hexahedron9": 9,
@@ -19,6 +20,10 @@ _SIZES = {
         "tetra14": 14,
         "wedge12": 12,
         "wedge15": 15,
+        **{f"pyramid{size}": size for size in (18, 19, 21, 29, 30, 50, 55)},
+        **{f"wedge{size}": size for size in (16, 20, 21, 24, 33, 38, 66)},
+        **{f"tetra{size}": size for size in (11, 15, 16, 22, 34)},
+        **{f"hexahedron{size}": size for size in (16, 32, 44, 56, 98)},
     },
 }
 _LINEAR = {"vertex": 1, "line": 2, "triangle": 3, "quad": 4}
@@ -32,6 +37,8 @@ def extend_meshio() -> None:
         for name, size in sizes.items():
             topological_dimension.setdefault(name, dimension)
             num_nodes_per_cell.setdefault(name, size)
+    for name, dimension in list(topological_dimension.items()):
+        topological_dimension.setdefault(name.replace("LAGRANGE", "BEZIER"), dimension)
 
 
 def type_name(shape: str, width: int) -> str:

@@ -7,10 +7,12 @@ import meshio
 from meshio._helpers import reader_map
 
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
+from engpar_mesh_adapters.files.formats.foam.reader import mesh_folder
 from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_head
 
 _OURS = {".pvtu": "pvtu", ".msh2": "gmsh", ".msh4": "gmsh", ".gmsh": "gmsh", ".ucd": "avsucd"}
-_OURS |= {".g": "exodus", ".gen": "exodus", ".exii": "exodus"}
+_OURS |= dict.fromkeys(EXODUS_SUFFIXES, "exodus") | {".foam": "openfoam", ".openfoam": "openfoam"}
 _GRAPHS = (".graph", ".hgr", ".bgd")
 #: How a file of each format starts, after comments. That is enough where the extension is unknown.
 _SIGNATURES = {
@@ -40,8 +42,19 @@ def formats_by_extension(path: Path) -> list[str]:
     return []
 
 
+def is_foam_case(path: Path, file_format: str | None = None) -> bool:
+    """A case is a folder, or an empty file that stands for one, so it has no header."""
+    if file_format is not None:
+        return str(file_format).lower() == "openfoam"
+    if path.is_dir():
+        return bool(mesh_folder(path)) or (path / "system" / "controlDict").is_file()
+    return formats_by_extension(path) == ["openfoam"]
+
+
 def mesh_format(path: Path, file_format: str | None = None) -> str:
     """The format that was asked for, or else the one that the header and the name show."""
+    if is_foam_case(path, file_format):
+        return "openfoam"
     head = read_head(path)
     if file_format is not None:
         return _named(file_format)
@@ -79,7 +92,7 @@ def _format_of_header(head: bytes, others: dict[str, bytes]) -> str | None:
 
 
 def _readable() -> list[str]:
-    return sorted({*reader_map, "metis", "pvtu"})
+    return sorted({*reader_map, "metis", "openfoam", "pvtu"})
 
 
 def _named(file_format: str) -> str:

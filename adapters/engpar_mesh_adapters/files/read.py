@@ -9,11 +9,23 @@ import numpy as np
 from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.files.detect import mesh_format
-from engpar_mesh_adapters.files.formats.abaqus import read_abaqus
+from engpar_mesh_adapters.files.formats.abaqus.reader import read_abaqus
+from engpar_mesh_adapters.files.formats.cgns.reader import read_cgns
+from engpar_mesh_adapters.files.formats.exodus.reader import SOURCE, read_exodus
+from engpar_mesh_adapters.files.formats.foam.reader import read_foam
 from engpar_mesh_adapters.files.formats.gmsh.reader import read_gmsh, read_gmsh_share
+from engpar_mesh_adapters.files.formats.kratos import read_kratos
+from engpar_mesh_adapters.files.formats.medit import read_medit
 from engpar_mesh_adapters.files.formats.metis import read_metis_mesh
+from engpar_mesh_adapters.files.formats.nastran.reader import read_nastran
 from engpar_mesh_adapters.files.formats.su2 import read_su2
+from engpar_mesh_adapters.files.formats.surfaces.obj import read_obj
+from engpar_mesh_adapters.files.formats.surfaces.off import read_off
+from engpar_mesh_adapters.files.formats.surfaces.ply import read_ply
+from engpar_mesh_adapters.files.formats.tetgen import read_tetgen
+from engpar_mesh_adapters.files.formats.vtk.legacy import read_legacy_vtk
 from engpar_mesh_adapters.files.formats.vtk.reader import read_pvtu, read_pvtu_share, read_vtu
+from engpar_mesh_adapters.files.formats.xdmf import read_xdmf
 from engpar_mesh_adapters.files.model.contents import Contents
 from engpar_mesh_adapters.files.model.meshes import (
     CELL_IDS,
@@ -28,43 +40,78 @@ from engpar_mesh_adapters.files.via_meshio.guarded import read_guarded
 
 _READERS: dict[str, Callable[[Path], Contents]] = {
     "abaqus": read_abaqus,
+    "cgns": read_cgns,
+    "exodus": read_exodus,
     "gmsh": read_gmsh,
+    "mdpa": read_kratos,
     "metis": read_metis_mesh,
+    "nastran": read_nastran,
+    "obj": read_obj,
+    "off": read_off,
+    "openfoam": read_foam,
+    "ply": read_ply,
     "pvtu": read_pvtu,
     "su2": read_su2,
+    "tetgen": read_tetgen,
+    "vtk": read_legacy_vtk,
     "vtu": read_vtu,
+    "xdmf": read_xdmf,
 }
+_ZONE_READERS = {"cgns": read_cgns, "su2": read_su2}
 _SHARE_READERS = {"gmsh": read_gmsh_share, "pvtu": read_pvtu_share}
 
 
 def read_mesh(
-    path: PathLike, *, file_format: str | None = None, zone: int | None = None
+    path: PathLike,
+    *,
+    file_format: str | None = None,
+    zone: int | None = None,
+    side_sets: bool = False,
 ) -> meshio.Mesh:
-    """Read a mesh file, or the whole of the set that it belongs to.
+    """Read a mesh file, an OpenFOAM case, or the whole of the set that a file belongs to.
 
-    `file_format` is one of meshio's names, "metis" or "pvtu"; by default the header and the
-    extension decide. `zone` picks one zone of an SU2 file, from 1. A stored partition is the data
-    "part", from 0. Raises `MeshFileError` for a file that cannot be read correctly.
+    `file_format` is one of meshio's names, "metis", "openfoam" or "pvtu"; by default the header and
+    the extension decide. `zone` picks one zone of an SU2 or CGNS file, from 1. `side_sets` adds an
+    Exodus file's, as boundary cells in named sets. A stored partition is the data "part", from 0.
+    Raises `MeshFileError` for a file that cannot be read correctly.
     """
-    return with_face_lists(load_mesh(path, file_format=file_format, zone=zone))
+    return with_face_lists(load_mesh(path, file_format=file_format, zone=zone, side_sets=side_sets))
 
 
 def load_mesh(
-    path: PathLike, *, file_format: str | None = None, zone: int | None = None
+    path: PathLike,
+    *,
+    file_format: str | None = None,
+    zone: int | None = None,
+    side_sets: bool = False,
 ) -> meshio.Mesh:
     """`read_mesh` for use inside the package: polyhedra stay arrays."""
     path = as_path(path)
     with blame(path):
         name = mesh_format(path, file_format)
-        if zone is not None and name != "su2":
-            raise InputError(f"zone is only for SU2 files, and {path} is in {name} format")
+        if zone is not None and name not in _ZONE_READERS:
+            raise InputError(f"zone is only for SU2 and CGNS files, and {path} is in {name} format")
         if zone is not None:
-            contents = read_su2(path, as_integer(zone, "zone"))
+            contents = _ZONE_READERS[name](path, as_integer(zone, "zone"))
+        elif name == "exodus":
+            contents = read_exodus(path, side_sets)
         else:
-            contents = _READERS[name](path) if name in _READERS else read_guarded(path, name)
+            contents = read_contents(path, name)
         if not contents.n_cells:
-            raise BadFile("the file holds no cells; it is cut off, or was saved before meshing")
-        return _finished(contents, name)
+            raise BadFile("the file holds no cells; save it after meshing, or name the main file")
+        mesh = _finished(contents, name)
+        if name == "exodus":
+            mesh.info = {SOURCE: path.resolve()}
+        return mesh
+
+
+def read_contents(path: Path, file_format: str) -> Contents:
+    """By our own reader, or else by meshio's. Unchecked."""
+    if file_format == "medit" and path.suffix.lower() != ".meshb":
+        return read_medit(path)
+    if file_format in _READERS:
+        return _READERS[file_format](path)
+    return read_guarded(path, file_format)
 
 
 def read_share(path: PathLike, rank: int, size: int) -> meshio.Mesh | None:

@@ -1,5 +1,6 @@
 """Writing a mesh with its parts."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,8 @@ from numpy.typing import ArrayLike
 from engpar_mesh.parallel.arrays import Array, stable_order
 from engpar_mesh.parallel.errors import InputError, MeshFileError
 from engpar_mesh_adapters.files.detect import formats_by_extension
+from engpar_mesh_adapters.files.formats.exodus.reader import SOURCE
+from engpar_mesh_adapters.files.formats.exodus.writer import write_exodus
 from engpar_mesh_adapters.files.formats.gmsh.writer import write_gmsh
 from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_vtu
 from engpar_mesh_adapters.files.graphs.bgd.layout import SUFFIX, file_of, prefix_of
@@ -25,6 +28,7 @@ from engpar_mesh_adapters.files.parts.parted import (
     with_source_positions,
 )
 from engpar_mesh_adapters.files.parts.split import piece_folder
+from engpar_mesh_adapters.files.read import read_contents
 from engpar_mesh_adapters.files.support.atomic import atomic_write, check_writable
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
@@ -33,13 +37,14 @@ from engpar_mesh_adapters.files.support.source import (
     blame,
     missing_package,
 )
-from engpar_mesh_adapters.files.via_meshio.guarded import read_guarded, silenced
+from engpar_mesh_adapters.files.via_meshio.guarded import silenced
 
 __all__ = ["atomic_write", "check_output", "write_mesh"]
 
 #: The formats in which data of both points and cells can be written, and so parts.
-_WRITABLE = ("vtu", "vtk", "xdmf", "gmsh", "med")
+_WRITABLE = ("vtu", "vtk", "xdmf", "gmsh", "med", "exodus")
 _CHOICES = ".vtu, .vtk, .xdmf, .msh or .med"
+NOT_FROM_EXODUS = f"Exodus output is a copy of an Exodus input, and this is none; write {_CHOICES}"
 
 
 def write_mesh(
@@ -49,19 +54,23 @@ def write_mesh(
     *,
     primary: str = "points",
     file_format: str | None = None,
+    cell_types: Iterable[str] | None = None,
 ) -> None:
     """Write the mesh, its data and the data "part", atomically.
 
-    `parts` has a label for each point or, with `primary="cells"`, for each cell of the highest
-    dimension; a boundary cell gets the part of the cell that it lies on. Local.
+    `parts` has a label for each point or, with `primary="cells"`, for each cell that
+    `cell_types` selects; a boundary cell gets the part of the cell that it lies on. Local.
     """
     path = as_path(path)
     with blame(path):
         name = _output_format(path, file_format)
+    if name == "exodus":
+        _copy_exodus(path, mesh, parts, primary, cell_types)
+        return
     if parts is None:
         contents = contents_of(mesh)
     else:
-        parted = Parted.of(mesh, parts, primary)
+        parted = Parted.of(mesh, parts, primary, cell_types=cell_types)
         points = parted.point_parts if primary == "points" else None
         # Gmsh's own partitions are of cells.
         cells = parted.cell_parts if primary == "cells" or name == "gmsh" else None
@@ -77,6 +86,19 @@ def write_mesh(
             write_vtu(staged, Grid.of(in_source_order))
 
 
+def _copy_exodus(
+    path: Path, mesh: meshio.Mesh, parts: ArrayLike | None, primary: str, cell_types: object
+) -> None:
+    contents, order = contents_of(mesh), stable_order(file_positions(mesh))
+    labels = None
+    if parts is not None:
+        labels = Parted.of(mesh, parts, primary, cell_types=cell_types).cell_parts[order]
+    with atomic_write(path) as staged:
+        if not isinstance(mesh.info, dict) or SOURCE not in mesh.info:
+            raise BadFile(NOT_FROM_EXODUS)
+        write_exodus(staged, mesh.info[SOURCE], contents.take_cells(order), labels)
+
+
 def check_output(path: PathLike) -> None:
     """Raise `MeshFileError` unless a mesh, labels or a `.pvtu` or `.bgd` set can go here."""
     path = as_path(path)
@@ -85,7 +107,9 @@ def check_output(path: PathLike) -> None:
         if suffix == ".pvtu":
             piece_folder(path)
         elif suffix != SUFFIX and not is_label_file(path):
-            _output_format(path, None, "; or a label file (.txt, .part), .pvtu or .bgd")
+            _output_format(
+                path, None, "; or a label file (.txt, .part, cellDecomposition), .pvtu or .bgd"
+            )
         first = file_of(prefix_of(path), 0) if suffix == SUFFIX else path
     check_writable(first)
 
@@ -118,7 +142,7 @@ def _write_through_meshio(path: Path, contents: Contents, file_format: str) -> N
             path, to_mesh(contents, 0 if file_format == "med" else contents.n_cells), file_format
         )
     try:
-        written = read_guarded(path, file_format)
+        written = read_contents(path, file_format)
     except (BadFile, MeshFileError) as error:
         raise BadFile(failure) from error
     if lost := _first_loss(contents, written):

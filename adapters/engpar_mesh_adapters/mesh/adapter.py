@@ -21,13 +21,15 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.cells.selection import type_names
 from engpar_mesh_adapters.mesh import ownership, tables
 from engpar_mesh_adapters.mesh.entities import derive_sides, make_cell_ids
 from engpar_mesh_adapters.mesh.loading import check_primary, load_piece
+from engpar_mesh_adapters.mesh.lying import lying_cells
 from engpar_mesh_adapters.mesh.matching import Points
 from engpar_mesh_adapters.mesh.periodic import pair_faces
 from engpar_mesh_adapters.mesh.piece import Piece, Request, type_weights
-from engpar_mesh_adapters.mesh.source import Source, type_names
+from engpar_mesh_adapters.mesh.source import Source
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -198,7 +200,10 @@ class _Holding:
         if piece.primary is piece.points:
             table = tables.sides_on_points(sides, name, self._first_id)
         else:
-            table = tables.sides_on_cells(self._comm, piece, sides, name, self._first_id)
+            chosen = self._cell_types if name == "faces" else []
+            lying = lying_cells(piece.topology, self._points, sides, chosen)
+            table = tables.sides_on_cells(self._comm, piece, sides + lying, name, self._first_id)
+            table = tables.united(table, piece.cells.ids) if lying else table
         if not periodic or name != "faces":
             return table
         pairs = pair_faces(self._comm, piece, sides, self._points.comm) + self._first_id

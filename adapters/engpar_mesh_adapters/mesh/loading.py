@@ -6,8 +6,10 @@ from dataclasses import replace
 from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.cells.selection import choose_types, type_names
+from engpar_mesh_adapters.mesh import left_out
 from engpar_mesh_adapters.mesh.piece import Piece, Request
-from engpar_mesh_adapters.mesh.source import Source, choose_types, type_names
+from engpar_mesh_adapters.mesh.source import Source
 
 
 def check_primary(primary: object) -> None:
@@ -29,7 +31,11 @@ def load_piece(
     present = sorted(comm.union(source.cell_types))
     chosen = choose_types(present, wanted)
     with comm.together():
-        return Piece(source.choose(chosen), request, comm.size), chosen, present
+        piece = Piece(source.choose(chosen), request, comm.size)
+    left_out.warn_of_idle_weights(request.cell_weights, chosen, present)
+    if wanted is None:
+        left_out.warn_of_shells(comm, piece, chosen, present)
+    return piece, chosen, present
 
 
 def _load(comm: Comm, mesh: object, request: Request) -> tuple[Source, Request]:

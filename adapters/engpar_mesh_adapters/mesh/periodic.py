@@ -43,7 +43,8 @@ def pair_faces(comm: Comm, piece: Piece, faces: list[Sides], holders: Comm) -> A
                 "periodic=True joins nothing: the mesh pairs points, but no two boundary faces, as "
                 'where it has a halo of copied cells; use groups="periodic_group" instead'
             )
-    pairs = np.unique(np.sort(pairs, axis=1), axis=0)
+    # The two sides of a cyclic baffle are on the same points, and so one face already.
+    pairs = np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
     with comm.together():
         if len(distinct(pairs)) < pairs.size:
             ids, counts = np.unique(pairs, return_counts=True)

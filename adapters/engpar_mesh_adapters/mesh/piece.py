@@ -161,7 +161,15 @@ class Piece:
         if isinstance(given, str) and given not in data and given in other_data:
             entities, self.owners_are_derived = other, True
         values = self._values(entities.noun, given, "owners")
-        owners = arguments.as_ranks(values, "owners", entities.ids, entities.noun, rank_count)
+        try:
+            owners = arguments.as_ranks(values, "owners", entities.ids, entities.noun, rank_count)
+        except InputError as error:
+            if isinstance(given, str) and values.dtype.kind in "iu" and values.max() >= rank_count:
+                raise InputError(
+                    f"{error}. {given!r} has more parts than there are ranks; leave out owners to "
+                    "read the mesh anyway, and then partition it for these ranks"
+                ) from None
+            raise
         if not self.owners_are_derived:
             return owners
         if entities is self.points:

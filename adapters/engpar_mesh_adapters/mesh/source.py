@@ -92,27 +92,6 @@ class Source:
         return data[name]
 
 
-def type_names(names: object, argument: str) -> list[str]:
-    """One name or several."""
-    if isinstance(names, str):
-        return [names]
-    if not isinstance(names, Iterable):
-        raise InputError(f"{argument} must be a name or a list of names, not {names!r}")
-    return [str(name) for name in names]
-
-
-def choose_types(present: Iterable[str], wanted: object = None) -> list[str]:
-    """The types that count as cells: those wanted, or else those of the highest dimension."""
-    present = sorted(set(present))
-    if wanted is None:
-        highest = max(map(topology.dimension, present), default=0)
-        return [name for name in present if topology.dimension(name) == highest]
-    names = type_names(wanted, "cell_types")
-    for name in names:
-        topology.shape(name)
-    return [kind for kind in present if any(topology.is_named(kind, name) for name in names)]
-
-
 def _named_blocks(cells: Any) -> list[tuple[str, Any]]:
     try:
         entries: Any = cells.items() if isinstance(cells, Mapping) else cells

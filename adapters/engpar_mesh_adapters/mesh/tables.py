@@ -14,6 +14,7 @@ from engpar_mesh.parallel.arrays import (
     Array,
     is_increasing,
     offsets_of,
+    run_starts,
     stable_order,
     take,
 )
@@ -71,18 +72,24 @@ def with_pairs_joined(holders: Comm, table: EdgeTable, pairs: Array, pin_ids: Ar
     places = IdIndex(pairs.ravel()).find(table.ids)
     rows = np.flatnonzero(places >= 0)
     paired, pair_of = table.select(rows), places[rows] // 2
-    held, joined = np.unique(pair_of, return_inverse=True)
-    offsets = offsets_of(np.bincount(joined, np.diff(paired.offsets)).astype(np.int32))
-    offsets, pins = _tidy(offsets, paired.select(stable_order(joined)).pins, pin_ids)
     # A rank may hold only the second face, and so must be told the first one's columns.
     leading = np.flatnonzero(places[rows] % 2 == 0)
     _, sources = np.unique(allgather_rows(holders, pair_of[leading]), return_index=True)
     columns = {
-        name: allgather_rows(holders, column[leading])[sources[held]]
+        name: allgather_rows(holders, column[leading])[sources[pair_of]]
         for name, column in paired.columns.items()
     }
-    merged = replace(table, ids=pairs[held, 0], offsets=offsets, pins=pins, columns=columns)
+    merged = united(replace(paired, ids=pairs[pair_of, 0], columns=columns), pin_ids)
     return concatenate([table.select(np.flatnonzero(places < 0)), merged])
+
+
+def united(table: EdgeTable, pin_ids: Array) -> EdgeTable:
+    """One edge for the rows of each id, with all their pins in ascending id order."""
+    table = table.select(stable_order(table.ids))
+    firsts = np.flatnonzero(run_starts(table.ids))
+    offsets, pins = _tidy(table.offsets[np.append(firsts, len(table.ids))], table.pins, pin_ids)
+    columns = {name: column[firsts] for name, column in table.columns.items()}
+    return replace(table, ids=table.ids[firsts], offsets=offsets, pins=pins, columns=columns)
 
 
 def points_on_cells(piece: Piece) -> EdgeTable:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -49,10 +49,11 @@ def plot_parts(
     tolerances: Mapping[EdgeKey, float] | None = None,
     cutaway: str | None = None,
     path: PathLike | None = None,
+    cell_types: Iterable[str] | None = None,
 ) -> Figure:
     """Draw the parts of a 2-D mesh, or of a 3-D mesh's surface. Local, and opens no window.
 
-    `parts` has a label for each point, or for each cell of the highest dimension. `report` adds
+    `parts` has a label for each point, or for each cell that `cell_types` selects. `report` adds
     bars of each criterion's loads, and `tolerances` their limits. `cutaway`, such as "x" or
     "y<0.5", keeps the cells on one side of a plane. `path` also saves the figure, atomically.
     """
@@ -60,7 +61,7 @@ def plot_parts(
     from engpar_mesh_adapters.pictures.drawing import draw_loads, draw_mesh
 
     limits = _limits(report, tolerances)
-    parted = Parted.of(mesh, parts, primary)
+    parted = Parted.of(mesh, parts, primary, cell_types=cell_types)
     scene = build_scene(parted, primary, None if cutaway is None else Cutaway.parse(cutaway))
     figure = _new_figure(len(limits))
     grid = figure.add_gridspec(max(len(limits), 1), 3)

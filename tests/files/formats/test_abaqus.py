@@ -68,7 +68,7 @@ def test_element_names(name, cell_type, width, tmp_path):
     ("old", "new", "cause"),
     [
         ("*End Assembly", "", "cut off"),
-        ("type=S3", "type=U1", "type 'U1' is not supported"),
+        ("type=S3", "type=XYZ4", "type 'XYZ4' is not supported"),
         ("   3\n", "   4\n", "undefined node 4"),
         ("   3\n", "", "not every S3 element has 3 nodes"),
         ("*NODE\n3,", "*NODE\n2,", "node 2 is defined twice"),

@@ -2,6 +2,7 @@
 
 import sys
 
+import h5py
 import meshio
 import netCDF4
 import numpy as np
@@ -68,6 +69,7 @@ def saved_exodus(path, name, width):
         ("TETRA", "tetra10", range(10)),
         ("pyramid5", "pyramid", range(5)),
         ("SHELL", "triangle", range(3)),
+        ("EDGE4", "line4", range(4)),
         ("WEDGE15", "wedge15", [*range(9), 12, 13, 14, 9, 10, 11]),
     ],
 )
@@ -109,10 +111,39 @@ FLUENT = """(2 2)
 3 1 1 0
 ))
 """
+PERMAS = "$COOR\n1 0 0 0\n! a comment\n  2  1 0 0\n3 0 1 0\n"
 TECPLOT_ZONE = "ZONE N=3, E=1, F=FEPOINT, ET=TRIANGLE\n0 0\n1 0\n0 1\n1 2 3\n"
 VTK = "# vtk DataFile Version 3.0\nx\nASCII\nDATASET "
 STRIP = "UNSTRUCTURED_GRID\nPOINTS 4 float\n" + "0 0 0\n" * 4 + "CELLS 3 7\nOFFSETS vtktypeint64\n"
 STRIP += "0 3 7\nCONNECTIVITY vtktypeint64\n0 1 2 0 1 2 3\nCELL_TYPES 2\n5 6\n"
+
+
+def test_permas_points_go_on_after_a_comment(tmp_path):
+    mesh = em.read_mesh(saved(tmp_path, "a.post", PERMAS + "$ELEMENT TYPE=TRIA3\n1 1 2 3\n$FIN"))
+    assert cell_shapes(mesh) == [("triangle", POINTS[:3].tolist())]
+
+
+def test_flac3d_groups_name_the_right_zones(tmp_path):
+    text = "".join(f"G {number} {x} {y} {z}\n" for number, (x, y, z) in enumerate(POINTS, 1))
+    text += 'Z P5 1 1 2 3 4 5\nZ T4 2 1 2 3 4\nZ T4 3 2 3 4 5\nZGROUP "rock" SLOT 1\n 2\n'
+    (members,) = em.read_mesh(saved(tmp_path, "a.f3grid", text)).cell_sets.values()
+    assert [rows.tolist() for rows in members] == [[], [0]]
+
+
+def test_moab_points_that_do_not_count_from_1_are_refused(tmp_path):
+    SOLID.copy().write(tmp_path / "a.h5m")
+    with h5py.File(tmp_path / "a.h5m", "r+") as file:
+        file["tstt/nodes/coordinates"].attrs["start_id"] = 2
+    with pytest.raises(em.MeshFileError, match="count from 1"):
+        em.read_mesh(tmp_path / "a.h5m")
+
+
+def test_nastran_follows_includes(tmp_path):
+    deck = saved(tmp_path, "a.bdf", "INCLUDE 'more.bdf'\n" + NASTRAN)
+    with pytest.raises(em.MeshFileError, match=r"more\.bdf: No such file"):
+        em.read_mesh(deck)
+    saved(tmp_path, "more.bdf", "CTRIA3,2,1,3,2,1\n")
+    assert cell_counts(em.read_mesh(deck)) == {"triangle": 2}
 
 
 def test_nastran_bulk_data_in_lower_case_with_shell_angles(tmp_path):
@@ -145,16 +176,17 @@ def test_legacy_vtk_structured_points(version, tmp_path):
     [
         ("a.msh", FLUENT, "Fluent meshes list faces"),
         ("a.dat", 'VARIABLES = "X", "Y"\n' + TECPLOT_ZONE * 2, "only the first of its zones"),
-        ("a.bdf", "INCLUDE 'more.bdf'\n" + NASTRAN, "skips 'INCLUDE'"),
-        ("a.bdf", "CQUAD4* 1\n" + NASTRAN, r"skips 'CQUAD4\*'"),
-        ("a.bdf", "CORD2R,4\n" + NASTRAN.replace(",,", ",4,"), "local coordinate systems"),
+        ("a.bdf", "CQUAD4* 1\n" + NASTRAN, "lacks some of its grid points"),
+        ("a.bdf", "CORD2R,4\n" + NASTRAN.replace(",,", ",4,"), "system 4 are in a line"),
+        ("a.post", PERMAS + "$ELEMENT TYPE=TRIMS6\n1 1 2 3 1 2 3\n$FIN", "wrong nodes"),
+        ("a.post", PERMAS * 2 + "$FIN", r"only one \$COOR"),
         ("a.vtk", VTK.replace("3.0", "5.1") + STRIP, "cell type 6 with 4 points is not supported"),
         ("a.vtk", VTK + "UNSTRUCTURED_GRID\nPOINTS 9000000000 float\n", "claims more than"),
         ("a.vtk", VTK + "STRUCTURED_POINTS\nDIMENSIONS 9000 9000 9000\n", "too large a grid"),
-        ("a.mesh", "MeshVersionFormatted 1\nVertices\n9000000000\n", "claims more than"),
-        ("a.off", "OFF\n9000000000 1 0\n", "claims more than"),
+        ("a.mesh", "MeshVersionFormatted 1\nDimension 2\nVertices\n9000000000\n", "cut off"),
+        ("a.off", "OFF\n9000000000 1 0\n", "cut off"),
         ("a.mesh", "MFEM mesh v1.0\n", "MFEM meshes are not supported"),
-        ("a.cgns", "ADF Database", "CGNS is not supported"),
+        ("a.cgns", "ADF Database", "HDF5 or as ADF"),
         ("a.msh", "<html>Not found</html>", "no Gmsh or Fluent mesh"),
         ("a.su2", "$MeshFormat\n4.1 0 8\n", "header is that of gmsh format"),
         ("a.su2", "SOLVER= EULER\n", "not an SU2 mesh"),
@@ -184,7 +216,7 @@ def test_a_format_is_known_by_its_header_or_by_being_named(tmp_path):
     [
         (3, {}, "path must be"),
         (SAMPLES / "CPE4.inp", {"file_format": "foam"}, "file_format must be one of abaqus"),
-        (SAMPLES / "CPE4.inp", {"zone": 1}, "only for SU2"),
+        (SAMPLES / "CPE4.inp", {"zone": 1}, "only for SU2 and CGNS"),
         (SAMPLES / "space.su2", {"zone": "1"}, "zone must be an integer"),
     ],
 )

@@ -4,20 +4,16 @@ import re
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
 from engpar_mesh.parallel.errors import listing
+from engpar_mesh_adapters.files.formats.metis_cells import typed
 from engpar_mesh_adapters.files.model.contents import Block, Contents, groups_of
 from engpar_mesh_adapters.files.support.numbers import Rows, windows
 from engpar_mesh_adapters.files.support.source import BadFile, read_text
 
 # A vertex that no line mentions takes no room, so a header alone could exhaust the memory.
 _MOST_UNLISTED = 10**6
-_PLANE = {1: "vertex", 2: "line", 3: "triangle", 4: "quad"}
-_SOLID = {4: "tetra", 5: "pyramid", 6: "wedge", 8: "hexahedron"}
-_SOLID |= {10: "tetra10", 20: "hexahedron20", 27: "hexahedron27"}
-_CELLS_SAMPLED = 2000
 
 
 def header_and_rows(path: Path, least: int, most: int, form: str) -> tuple[list[int], Rows]:
@@ -57,23 +53,11 @@ def read_metis_mesh(path: Path) -> Contents:
     n_points = int(listed.max(initial=0))
     check_unlisted(n_points, rows, "nodes")
     nodes, starts = from_zero(listed, n_points, "node"), np.cumsum(widths) - widths
-    tables = [(windows(nodes, starts[at], width), at) for width, at in groups_of(widths)]
-    names = _PLANE | _SOLID if _is_solid([table for table, _ in tables]) else _PLANE
+    groups = list(groups_of(widths))
+    tables = [windows(nodes, starts[at], width) for width, at in groups]
+    cells = typed(tables, n_points) if tables else []
     return Contents(
         np.empty((n_points, 0)),
-        [Block(names.get(table.shape[1], "polygon"), table, at) for table, at in tables],
+        [Block(name, table, at) for (name, table), (_, at) in zip(cells, groups, strict=True)],
         cell_data={"metis:weights": squeezed(weights)} if n_weights else {},
     )
-
-
-def _is_solid(tables: list[Array]) -> bool:
-    """The file names no types, but only solid cells share 3 nodes with a neighbour."""
-    if not tables or any(table.shape[1] not in _SOLID for table in tables):
-        return False
-    widths = np.concatenate([np.full(*table.shape) for table in tables])
-    nodes = np.concatenate([table.ravel() for table in tables])
-    incidence = csr_array((np.ones(len(nodes), bool), nodes, np.r_[0, np.cumsum(widths)]))
-    incidence.sum_duplicates()
-    counts = incidence.astype(np.int32)
-    shared = (counts @ counts[:_CELLS_SAMPLED].T).tocoo()
-    return bool((shared.data[shared.row != shared.col] >= 3).any())

@@ -9,7 +9,9 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import listing
+from engpar_mesh_adapters.cells.types import type_name
 from engpar_mesh_adapters.files.model.contents import Block, Contents, groups_of, joined
+from engpar_mesh_adapters.files.model.lattices import lattice
 from engpar_mesh_adapters.files.model.merging import side_by_side
 from engpar_mesh_adapters.files.model.meshes import check
 from engpar_mesh_adapters.files.model.periodic import with_periodic
@@ -26,6 +28,10 @@ _TYPES = {
     13: ("wedge", 6),
     14: ("pyramid", 5),
 }
+_LAGRANGE = {"line": "CURVE", "triangle": "TRIANGLE", "quad": "QUADRILATERAL"}
+_LAGRANGE |= {"tetra": "TETRAHEDRON", "wedge": "WEDGE", "hexahedron": "HEXAHEDRON"}
+_PYRAMID14 = [0, 2, 8, 6, 13, 1, 5, 7, 3, 9, 10, 12, 11, 4]
+_HIGHEST_ORDER = 10
 _MARKER = "su2:tag"
 _ZONE = "su2:zone"
 
@@ -55,6 +61,7 @@ def read_su2(path: Path, zone: int | None = None) -> Contents:
     zones = _zones(sections)
     if zone is not None and not 1 <= zone <= len(zones):
         raise BadFile(f"there is no zone {zone}; the zones are numbered from 1 to {len(zones)}")
+    _only(zones[0], "NDIME")
     if not text.endswith(b"\n") and all(section.keyword != "NMARK" for section in zones[-1]):
         raise BadFile("the file ends in the middle of a line, before NMARK; it is cut off")
     markers: dict[str, Array] = {}
@@ -107,7 +114,8 @@ def _zones(sections: list[_Section]) -> list[list[_Section]]:
 def _only(sections: list[_Section], keyword: str) -> _Section:
     found = [section for section in sections if section.keyword == keyword]
     if not found:
-        raise BadFile(f"there is no line '{keyword}='; the file is cut off or is not an SU2 mesh")
+        cause = "the file is not an SU2 mesh" if keyword == "NDIME" else "the file is cut off"
+        raise BadFile(f"there is no line '{keyword}='; {cause}")
     if len(found) > 1:
         raise BadFile(f"{keyword} appears {len(found)} times; start each zone with 'IZONE='")
     return found[0]
@@ -147,16 +155,36 @@ def _coordinates(rows: Rows, dimension: int) -> Array:
 def _blocks(rows: Rows, first: int, what: str) -> list[Block]:
     blocks = []
     for code, at in groups_of(rows.values[rows.starts]):
-        if code not in _TYPES:
-            raise BadFile(f"{what} {at[0] + 1} has type {code}; SU2 has {listing(list(_TYPES))}")
-        name, width = _TYPES[code]
+        name, columns = _cell_type(code, f"{what} {at[0] + 1}")
+        width = len(columns)
         wrong = at[(rows.lengths[at] <= width) | (rows.lengths[at] > width + 3)]
         if len(wrong):
             raise BadFile(
                 f"{what} {wrong[0] + 1} is a {name} but lists {rows.lengths[wrong[0]] - 1} points"
             )
-        blocks.append(Block(name, windows(rows.values, rows.starts[at] + 1, width), at + first))
+        nodes = windows(rows.values, rows.starts[at] + 1, width)
+        blocks.append(Block(name, nodes if code in _TYPES else nodes[:, columns], at + first))
     return blocks
+
+
+def _cell_type(code: int, what: str) -> tuple[str, Array]:
+    """The type, and the columns of its nodes. The hundreds are its order less 1.
+
+    Above order 1 the nodes go row by row and layer by layer. Higher digits concern the solution.
+    """
+    order, linear = code % 10000 // 100 + 1, code % 100
+    if code < 0 or linear not in _TYPES:
+        raise BadFile(f"{what} has type {code}; SU2 has {listing(list(_TYPES))}")
+    shape, corners = _TYPES[linear]
+    if order == 1:
+        return shape, np.arange(corners)
+    if shape == "pyramid" and order == 2:
+        return "pyramid14", np.array(_PYRAMID14)
+    if shape not in _LAGRANGE or order > _HIGHEST_ORDER:
+        raise BadFile(f"{what} is a {shape} of order {order}, which is not supported")
+    columns = np.lexsort(lattice(shape, order).T).argsort()
+    name = type_name(shape, len(columns)) if order == 2 else f"VTK_LAGRANGE_{_LAGRANGE[shape]}"
+    return name, columns
 
 
 def _markers(sections: list[_Section]) -> Iterator[tuple[str, Rows, bytes | None]]:

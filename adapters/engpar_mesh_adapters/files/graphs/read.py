@@ -16,7 +16,7 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh_adapters.files.graphs.bgd import load_graph
-from engpar_mesh_adapters.files.graphs.bgd.layout import files_of
+from engpar_mesh_adapters.files.graphs.bgd.layout import files_named
 from engpar_mesh_adapters.files.graphs.metis import GraphLists, read_hmetis, read_metis_graph
 from engpar_mesh_adapters.files.model.contents import joined
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame, blame_graph
@@ -33,7 +33,7 @@ def graph_format(path: PathLike) -> str | None:
     """The graph format that the name shows, if any. A `.bgd` set may go by its bare prefix."""
     path = as_path(path)
     with blame(path):
-        if not path.is_file() and files_of(path):
+        if not path.is_file() and files_named(path):
             return "bgd"
     return _BY_SUFFIX.get(path.suffix.lower())
 

@@ -1,6 +1,9 @@
-"""Partition files with one label per line, as METIS writes them."""
+"""Partition files with one label per line, as METIS writes them or as OpenFOAM reads them."""
 
+import gzip
 import re
+from collections.abc import Iterable
+from pathlib import Path
 
 import meshio
 import numpy as np
@@ -9,6 +12,9 @@ from numpy.typing import ArrayLike
 from engpar_mesh.parallel.arguments import as_integers
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, stable_order
 from engpar_mesh.parallel.errors import InputError, listing
+from engpar_mesh_adapters.cells.selection import choose_types
+from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES, read_processor_ids
+from engpar_mesh_adapters.files.formats.foam import decomposition
 from engpar_mesh_adapters.files.model.meshes import file_positions
 from engpar_mesh_adapters.files.support.atomic import atomic_write
 from engpar_mesh_adapters.files.support.numbers import Rows, whole
@@ -19,26 +25,36 @@ _NAME = re.compile(r"\.(txt|labels|[en]?parts?|partition)(\.?\d+)?$|\.part\d+\..
 
 def is_label_file(path: PathLike) -> bool:
     """Whether the name is one that label files have, such as `.txt`, `.parts` or `.part.8`."""
-    return _NAME.search(as_path(path).name) is not None
+    return bool(_NAME.search(as_path(path).name)) or decomposition.is_decomposition(as_path(path))
+
+
+def labels_only_cells(path: PathLike) -> bool:
+    """Whether this is one of the solvers' own files, which have no place for points' parts."""
+    path = as_path(path)
+    return decomposition.is_decomposition(path) or path.suffix.lower() in EXODUS_SUFFIXES
 
 
 def read_parts(
-    path: PathLike, mesh: meshio.Mesh | None = None, *, primary: str = "points"
+    path: PathLike,
+    mesh: meshio.Mesh | None = None,
+    *,
+    primary: str = "points",
+    cell_types: Iterable[str] | None = None,
 ) -> Array:
-    """The labels in a file that has one on each line, from 0.
+    """The labels, from 0, in a label file, a `cellDecomposition` or an Exodus file.
 
     With a mesh, there must be one for each primary entity. Cells are listed in the order of the
     mesh's source file, and come back block by block, as `from_mesh` counts them.
     """
     path = as_path(path)
-    order = _line_order(mesh, primary)
+    order = _line_order(mesh, primary, cell_types)
     with blame(path):
-        labels = _parse(read_text(path))
+        labels = _stored(path)
         if order is None:
             return labels
         if len(labels) != len(order):
             other = "cells" if primary == "points" else "points"
-            fits = mesh is not None and len(labels) == count_primary(mesh, other)
+            fits = mesh is not None and len(labels) == count_primary(mesh, other, cell_types)
             hint = (
                 f"it suits the {other}, so make them primary" if fits else "it is for another mesh"
             )
@@ -49,14 +65,36 @@ def read_parts(
 
 
 def write_parts(
-    path: PathLike, parts: ArrayLike, mesh: meshio.Mesh | None = None, *, primary: str = "points"
+    path: PathLike,
+    parts: ArrayLike,
+    mesh: meshio.Mesh | None = None,
+    *,
+    primary: str = "points",
+    cell_types: Iterable[str] | None = None,
 ) -> None:
     """Write one label on each line, atomically, in the order that `read_parts` expects."""
-    order = _line_order(mesh, primary)
+    order = _line_order(mesh, primary, cell_types)
     labels = as_labels(parts, None if order is None else len(order), primary[:-1])
     lines = (labels if order is None else labels[order]).tolist()
+    path, text = as_path(path), b"%d\n" * len(lines) % tuple(lines)
+    if decomposition.is_decomposition(path):
+        if mesh is not None and primary != "cells":
+            raise InputError(f"{path.name} has a label for each cell, so make the cells primary")
+        text = decomposition.framed(path.name.removesuffix(".gz"), text, len(lines))
+        text = gzip.compress(text) if path.suffix == ".gz" else text
     with atomic_write(path) as staged:
-        staged.write_bytes(b"%d\n" * len(lines) % tuple(lines))
+        staged.write_bytes(text)
+
+
+def _stored(path: Path) -> Array:
+    if not labels_only_cells(path):
+        return _parse(read_text(path))
+    is_foam = decomposition.is_decomposition(path)
+    labels = decomposition.read_decomposition(path) if is_foam else read_processor_ids(path)
+    wrong = (labels < 0) | (labels >= MAX_LOCAL)
+    if wrong.any():
+        raise BadFile(f"it has the label {labels[wrong][0]}; labels are from 0 to {MAX_LOCAL - 1}")
+    return labels.astype(np.int32)
 
 
 def _parse(text: bytes) -> Array:
@@ -84,14 +122,14 @@ def as_labels(parts: object, count: int | None, per: str, most_parts: int = MAX_
     return labels.astype(np.int32)
 
 
-def count_primary(mesh: meshio.Mesh, primary: str) -> int:
-    """How many points, or cells of the highest dimension, the mesh has."""
+def count_primary(mesh: meshio.Mesh, primary: str, cell_types: object = None) -> int:
+    """How many points, or selected cells, the mesh has."""
     _check_primary(primary)
     if not isinstance(mesh, meshio.Mesh):
         raise InputError(
             f"mesh must be a meshio.Mesh, as from read_mesh, not a {type(mesh).__name__}"
         )
-    return len(mesh.points) if primary == "points" else int(_selected(mesh).sum())
+    return len(mesh.points) if primary == "points" else int(selected(mesh, cell_types).sum())
 
 
 def _check_primary(primary: str) -> None:
@@ -99,18 +137,23 @@ def _check_primary(primary: str) -> None:
         raise InputError(f'primary must be "points" or "cells", not {primary!r}')
 
 
-def _selected(mesh: meshio.Mesh) -> Array:
+def selected(mesh: meshio.Mesh, cell_types: object) -> Array:
+    """A mask of the cells, block by block, that `from_mesh` takes with these `cell_types`."""
+    if cell_types is not None:
+        chosen = choose_types((block.type for block in mesh.cells if len(block)), cell_types)
+        is_chosen = np.array([block.type in chosen for block in mesh.cells], bool)
+        return np.repeat(is_chosen, [*map(len, mesh.cells)] or 0)
     dimensions = np.repeat([block.dim for block in mesh.cells], [*map(len, mesh.cells)] or 0)
     mask: Array = dimensions == dimensions.max(initial=0)
     return mask
 
 
-def _line_order(mesh: meshio.Mesh | None, primary: str) -> Array | None:
+def _line_order(mesh: meshio.Mesh | None, primary: str, cell_types: object) -> Array | None:
     """The entity that each line is about."""
     _check_primary(primary)
     if mesh is None:
         return None
-    count = count_primary(mesh, primary)
+    count = count_primary(mesh, primary, cell_types)
     if primary == "points":
         return np.arange(count)
-    return stable_order(file_positions(mesh)[_selected(mesh)])
+    return stable_order(file_positions(mesh)[selected(mesh, cell_types)])

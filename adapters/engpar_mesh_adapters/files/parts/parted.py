@@ -17,7 +17,7 @@ from engpar_mesh_adapters.files.model.meshes import (
     file_positions,
     to_contents,
 )
-from engpar_mesh_adapters.files.parts.labels import as_labels, count_primary
+from engpar_mesh_adapters.files.parts.labels import as_labels, count_primary, selected
 from engpar_mesh_adapters.files.support.source import BadFile
 
 SOURCE_POSITION = "source_position"
@@ -41,22 +41,28 @@ class Parted:
     contents: Contents
     point_parts: Array
     cell_parts: Array
-    #: For each cell, the cell of the highest dimension that it is or lies on; -1 for none.
+    #: For each cell, the selected cell that it is or lies on; -1 for none.
     hosts: Array
 
     @staticmethod
-    def of(mesh: meshio.Mesh, parts: ArrayLike, primary: str, most: int = MAX_LOCAL) -> "Parted":
+    def of(
+        mesh: meshio.Mesh,
+        parts: ArrayLike,
+        primary: str,
+        most: int = MAX_LOCAL,
+        cell_types: object = None,
+    ) -> "Parted":
         """Check the arguments, and derive the other parts."""
-        labels = as_labels(parts, count_primary(mesh, primary), primary[:-1], most)
+        labels = as_labels(parts, count_primary(mesh, primary, cell_types), primary[:-1], most)
         contents = contents_of(mesh)
-        highest = contents.highest_cells()
-        hosts = _hosts(contents, highest)
+        is_cell = selected(mesh, cell_types)
+        hosts = _hosts(contents, is_cell)
         cell_parts = np.zeros(contents.n_cells, np.int32)
         if primary == "points":
             for block in contents.blocks:
                 cell_parts[block.positions] = lowest_at_cells(block.nodes, labels)
         else:
-            cell_parts[highest] = labels
+            cell_parts[is_cell] = labels
         cell_parts = np.where(hosts >= 0, cell_parts[hosts], cell_parts)
         if primary == "points":
             return Parted(contents, labels, cell_parts, hosts)
@@ -65,14 +71,14 @@ class Parted:
         return Parted(contents, point_parts, cell_parts, hosts)
 
 
-def _hosts(contents: Contents, highest: Array) -> Array:
-    hosts = np.where(highest, np.arange(len(highest)), -1)
-    if not highest.all():
-        incidence, lower = contents.incidence(), np.flatnonzero(~highest)
-        shared = (incidence[lower] @ incidence[highest].T).tocoo()
+def _hosts(contents: Contents, is_cell: Array) -> Array:
+    hosts = np.where(is_cell, np.arange(len(is_cell)), -1)
+    if not is_cell.all():
+        incidence, lower = contents.incidence(), np.flatnonzero(~is_cell)
+        shared = (incidence[lower] @ incidence[is_cell].T).tocoo()
         order = np.lexsort((shared.col, -shared.data, shared.row))
         best = order[run_starts(shared.row[order])]
-        hosts[lower[shared.row[best]]] = np.flatnonzero(highest)[shared.col[best]]
+        hosts[lower[shared.row[best]]] = np.flatnonzero(is_cell)[shared.col[best]]
     return hosts
 
 

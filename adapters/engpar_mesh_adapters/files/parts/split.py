@@ -1,5 +1,6 @@
 """Writing a `.pvtu` set: one piece per part, with global ids, owners and ghost layers."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,6 +34,7 @@ def split_mesh(
     *,
     primary: str = "points",
     layers: int = 1,
+    cell_types: Iterable[str] | None = None,
 ) -> None:
     """Write `NAME.pvtu` and its pieces `NAME/NAME_<part>.vtu`, atomically as a set.
 
@@ -40,7 +42,7 @@ def split_mesh(
     "vtkGhostType". `layers` is the depth of the ghosts, and may be 0. Local.
     """
     path, layers = as_path(path), as_integer(layers, "layers")
-    parted = Parted.of(mesh, parts, primary, MOST_FILES)
+    parted = Parted.of(mesh, parts, primary, MOST_FILES, cell_types)
     with blame(path):
         folder = piece_folder(path)
         stale = numbered_files(folder, folder.name, ".vtu").values() if folder.is_dir() else ()
@@ -74,7 +76,8 @@ def _whole_grid(parted: Parted, mesh: meshio.Mesh) -> Grid:
     contents = with_parts(parted.contents, parted.point_parts, parted.cell_parts)
     grid = Grid.of(with_source_positions(contents, mesh))
     # As from_mesh numbers them, with the boundary cells after all the others.
-    cell_ids = inverse(stable_order(~contents.highest_cells() * 1), contents.n_cells)
+    is_boundary = parted.hosts != np.arange(contents.n_cells)
+    cell_ids = inverse(stable_order(is_boundary * 1), contents.n_cells)
     return replace(
         grid,
         point_data=grid.point_data | {POINT_IDS: np.arange(len(grid.points))},

@@ -53,6 +53,23 @@ def whole(values: Array, what: str) -> Array:
     return values.astype(np.int64, copy=False)
 
 
+def narrowed(values: Array, dtype: np.dtype, what: str) -> Array:
+    """Parsed numbers as the type that the file gives them."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow = values.astype(dtype)
+    if dtype.kind != "f" and (narrow != values).any():
+        raise BadFile(f"{what} has values that do not fit its type, {dtype}")
+    return narrow
+
+
+def word_starts(text: bytes) -> Array:
+    """Where each blank-separated word starts."""
+    letters = np.frombuffer(text, np.uint8)
+    is_start = letters > ord(" ")
+    is_start[1:] &= letters[:-1] <= ord(" ")
+    return np.flatnonzero(is_start)
+
+
 def count_in(text: bytes, what: str) -> int:
     """The count that a header's text starts with."""
     words = text.split(maxsplit=1)
@@ -112,10 +129,7 @@ class Rows:
     def of(text: bytes, kind: type[int] | type[float], where: str, blanks: bool = False) -> "Rows":
         """Parse the text. Lines without a number are left out, unless `blanks` is set."""
         values = parse(text, kind, where)
-        letters = np.frombuffer(text, np.uint8)
-        is_start = letters > ord(" ")
-        is_start[1:] &= letters[:-1] <= ord(" ")
-        words = np.flatnonzero(is_start)
+        letters, words = np.frombuffer(text, np.uint8), word_starts(text)
         if len(words) != len(values):
             raise _not_a_number(text, kind, where)
         ends = np.searchsorted(words, np.flatnonzero(letters == ord("\n")))
@@ -147,6 +161,12 @@ class Rows:
                 f"{what} {short[0] + 1} has {self.lengths[short[0]]} numbers but needs {count}"
             )
         return windows(self.values, self.starts, count)
+
+    def padded(self, count: int) -> Array:
+        """The first `count` numbers of every row, with zeros for those that it lacks."""
+        table = windows(np.append(self.values, np.zeros(count, int)), self.starts, count)
+        table[np.arange(count) >= self.lengths[:, None]] = 0
+        return table
 
     def after(self, count: int) -> tuple[Array, Array]:
         """The lengths and the values of what follows each row's first `count` numbers."""

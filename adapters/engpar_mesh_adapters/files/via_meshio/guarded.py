@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import meshio
 from meshio._helpers import reader_map
-from meshio.medit._medit import read_ascii_buffer, read_binary_buffer
+from meshio.medit._medit import read_binary_buffer
 from meshio.ugrid import _ugrid
 
 from engpar_mesh.parallel.errors import MeshFileError
@@ -22,15 +22,11 @@ from engpar_mesh_adapters.files.model.contents import Contents
 from engpar_mesh_adapters.files.model.meshes import to_contents
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
-    blame,
     missing_package,
     read_head,
     read_text,
 )
 from engpar_mesh_adapters.files.via_meshio import pitfalls
-from engpar_mesh_adapters.files.via_meshio.legacy_vtk import read_legacy
-from engpar_mesh_adapters.files.via_meshio.patches import extend_exodus_names
-from engpar_mesh_adapters.files.via_meshio.xdmf import read_xdmf
 
 T = TypeVar("T")
 
@@ -59,7 +55,6 @@ class _Bounded(io.FileIO):
 def silenced(failure: str) -> Iterator[io.StringIO]:
     """Collect what meshio prints, and raise whatever stops it as a `BadFile`."""
     extend_meshio()
-    extend_exodus_names()
     printed = io.StringIO()
     try:
         with (
@@ -79,13 +74,13 @@ def silenced(failure: str) -> Iterator[io.StringIO]:
 
 def read_guarded(path: Path, file_format: str) -> Contents:
     """The file as meshio reads it, if that is right."""
-    failure = f"it is cut off or damaged, or uses a part of {file_format} format that meshio lacks"
-    with silenced(f"{failure}; if it is whole, convert it to .vtu or .msh") as printed:
+    failure = f"meshio cannot read it as {file_format}; if it is whole, convert it to .vtu or .msh"
+    with silenced(failure) as printed:
         pitfalls.check_before(path, file_format)
-        if file_format == "vtk":
-            return _as_bytes(path, read_legacy)
         mesh = _OPENERS.get(file_format, _by_name)(path, file_format)
-        contents = pitfalls.mend(to_contents(mesh), path, file_format)
+        contents = pitfalls.mend(
+            to_contents(pitfalls.mend_sets(mesh, file_format)), path, file_format
+        )
     if loss := _LOSS.search(" ".join(printed.getvalue().split())):
         raise BadFile(f"meshio would skip cells ({loss[0]}); convert the file to .vtu or .msh")
     return contents
@@ -116,14 +111,11 @@ def _binary(path: Path, file_format: str) -> meshio.Mesh:
 def _text(path: Path, file_format: str) -> meshio.Mesh:
     is_packed = read_head(path).startswith(b"\x1f\x8b")
     text = gzip.decompress(path.read_bytes()) if is_packed else read_text(path)
-    readers = reader_map | {"medit": read_ascii_buffer}
-    return _as_text(pitfalls.prepare(text, file_format), readers[file_format])
+    return _as_text(pitfalls.prepare(text, file_format), reader_map[file_format])
 
 
-def _medit(path: Path, file_format: str) -> meshio.Mesh:
-    if path.suffix.lower() == ".meshb":
-        return _as_bytes(path, read_binary_buffer)
-    return _text(path, file_format)
+def _binary_medit(path: Path, _: str) -> meshio.Mesh:
+    return _as_bytes(path, read_binary_buffer)
 
 
 def _stl(path: Path, file_format: str) -> meshio.Mesh:
@@ -142,27 +134,10 @@ def _ugrid_mesh(path: Path, _: str) -> meshio.Mesh:
     return _as_bytes(path, lambda file: _ugrid.read_buffer(file, kind))
 
 
-def _tetgen(path: Path, file_format: str) -> meshio.Mesh:
-    with TemporaryDirectory() as folder:
-        for suffix in (".node", ".ele"):
-            source = path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
-            with blame(source):
-                text = re.sub(rb"#.*", b"", read_text(source)).replace(b"\t", b" ")
-                if not text.strip():
-                    raise BadFile("the file holds only comments")
-                pitfalls.check_counts(text, file_format)
-            Path(folder, "clean" + suffix).write_bytes(text)
-        return _by_name(Path(folder, "clean.node"), file_format)
-
-
 _OPENERS: dict[str, Callable[[Path, str], meshio.Mesh]] = {
-    **dict.fromkeys(["ansys", "mdpa", "neuroglancer", "ply"], _binary),
-    **dict.fromkeys(
-        ["avsucd", "nastran", "netgen", "obj", "off", "permas", "tecplot", "wkt"], _text
-    ),
-    "medit": _medit,
+    **dict.fromkeys(["ansys", "neuroglancer"], _binary),
+    **dict.fromkeys(["avsucd", "netgen", "permas", "tecplot", "wkt"], _text),
+    "medit": _binary_medit,
     "stl": _stl,
-    "tetgen": _tetgen,
     "ugrid": _ugrid_mesh,
-    "xdmf": lambda path, _: read_xdmf(path),
 }

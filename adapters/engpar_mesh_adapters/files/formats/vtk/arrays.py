@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh_adapters.files.support.numbers import count_in, parse
+from engpar_mesh_adapters.files.support.numbers import count_in, narrowed, parse
 from engpar_mesh_adapters.files.support.source import BadFile, read_head
 
 DTYPES = {
@@ -40,7 +40,7 @@ class Document:
                 f"this XML file holds {self._root.get('type', self._root.tag)!r}, not a VTK "
                 f"{kind}; in ParaView, apply Append Datasets and save the result"
             )
-        self.grid = grid
+        self.grid, self.version = grid, self._root.get("version", "0.1")
         self._order = ">" if self._root.get("byte_order") == "BigEndian" else "<"
         self._size = np.dtype(self._order + ("u8" if self._has_long_headers else "u4"))
         self._offsets = sorted(
@@ -59,7 +59,7 @@ class Document:
         dtype = DTYPES[array.attrib["type"]]
         if array.get("format", "ascii") == "ascii":
             kind = float if dtype.kind == "f" else int
-            values = _narrowed(parse(_text_of(array), kind, what), dtype, what)
+            values = narrowed(parse(_text_of(array), kind, what), dtype, what)
         else:
             data = self._payload(array, what)
             if len(data) % dtype.itemsize:
@@ -134,11 +134,3 @@ def _from_base64(text: bytes) -> bytes:
     # The header may be encoded apart from the values, with padding between them.
     pieces = [piece.strip() for piece in text.split(b"=")]
     return b"".join(base64.b64decode(piece + b"==") for piece in pieces if piece)
-
-
-def _narrowed(values: Array, dtype: np.dtype, what: str) -> Array:
-    with np.errstate(over="ignore"):
-        narrow = values.astype(dtype)
-    if dtype.kind != "f" and (narrow != values).any():
-        raise BadFile(f"{what} has values that do not fit its type, {dtype}")
-    return narrow

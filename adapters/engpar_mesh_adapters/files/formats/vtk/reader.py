@@ -1,30 +1,38 @@
 """`.vtu` files of any number of pieces, and `.pvtu` sets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, repeated
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.vtk.arrays import DTYPES, Document, count_of
 from engpar_mesh_adapters.files.formats.vtk.cells import to_blocks
+from engpar_mesh_adapters.files.formats.vtk.high_order import DEGREES, WEIGHTS, in_present_order
 from engpar_mesh_adapters.files.model.contents import Contents, joined
 from engpar_mesh_adapters.files.model.merging import (
     check_ids_are_global,
-    equal_rows,
     merge_cells,
     merge_points,
     side_by_side,
     without_cells,
 )
 from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS, check
+from engpar_mesh_adapters.files.model.seams import ids_by_place, without_copies
 from engpar_mesh_adapters.files.support.numbers import whole
 from engpar_mesh_adapters.files.support.source import BadFile, blame, files_of_rank
 
 GHOST_TYPE = "vtkGhostType"
 DUPLICATE = 1  # the bit of a ghost point or cell in vtkGhostType
-
+#: How the arrays of VTK, VTK before 6.3, VisIt and GEOS show a copy.
+_GHOST_MARKS: dict[str, Callable[[Array], Array]] = {
+    GHOST_TYPE: lambda values: whole(values, GHOST_TYPE) & DUPLICATE > 0,
+    "vtkGhostLevels": lambda values: values > 0,
+    "avtGhostZones": lambda values: whole(values, "avtGhostZones") & DUPLICATE > 0,
+    "ghostRank": lambda values: values >= 0,
+}
 _ID_NAMES = {
     "Point": (POINT_IDS.lower(), "globalpointids", "globalnodeid", "globalnodeids", "globalids"),
     "Cell": (CELL_IDS.lower(), "globalcellids", "globalelementid", "globalelementids", "globalids"),
@@ -38,6 +46,8 @@ class PieceSet:
     paths: list[Path]
     point_ids: str | None
     cell_ids: str | None
+    #: Whether the pieces have ghost cells that nothing marks or numbers.
+    hides_copies: bool
 
     @staticmethod
     def read(path: Path) -> "PieceSet":
@@ -46,7 +56,11 @@ class PieceSet:
         if not sources or not all(sources):
             raise BadFile("the set lists no pieces, or a piece without a Source")
         paths = [path.parent / source for source in sources]
-        return PieceSet(paths, _id_name(grid, "P", "Point"), _id_name(grid, "P", "Cell"))
+        cell_ids = _id_name(grid, "P", "Cell")
+        names = {array.get("Name") for array in grid.iterfind("PCellData/*")}
+        is_marked = cell_ids is not None or not names.isdisjoint(_GHOST_MARKS)
+        hides_copies = grid.get("GhostLevel", "0").strip() != "0" and not is_marked
+        return PieceSet(paths, _id_name(grid, "P", "Point"), cell_ids, hides_copies)
 
     def merged(self, parts: range) -> Contents:
         """These pieces as one mesh."""
@@ -58,9 +72,7 @@ class PieceSet:
                 _ids(piece.point_data, self.point_ids, len(piece.points))
                 _ids(piece.cell_data, self.cell_ids, piece.n_cells)
             pieces.append(piece)
-        if self.point_ids is None and len(pieces) > 1:
-            return _merge([_merged_by_place(pieces)], None, self.cell_ids)
-        return _merge(pieces, self.point_ids, self.cell_ids)
+        return _merge(pieces, self.point_ids, self.cell_ids, by_place=len(pieces) > 1)
 
 
 def read_pvtu(path: Path) -> Contents:
@@ -70,9 +82,9 @@ def read_pvtu(path: Path) -> Contents:
 
 
 def read_pvtu_share(path: Path, rank: int, size: int) -> Contents | None:
-    """A rank's pieces, or None if the set has no global point ids."""
+    """A rank's pieces, or None if only all the pieces together show what they share."""
     pieces = PieceSet.read(path)
-    if pieces.point_ids is None:
+    if pieces.point_ids is None or pieces.hides_copies:
         return None
     share = pieces.merged(files_of_rank(len(pieces.paths), rank, size))
     share.point_data[POINT_IDS] = _ids(share.point_data, pieces.point_ids, len(share.points))
@@ -109,7 +121,14 @@ def _read_piece(document: Document, piece: Element) -> Contents:
         _data(document, piece, "PointData", n_points),
         _data(document, piece, "CellData", n_cells),
     )
-    return check(contents)
+    for tag, data, role in (
+        ("PointData", contents.point_data, WEIGHTS),
+        ("CellData", contents.cell_data, DEGREES),
+    ):
+        for element in piece.iterfind(tag):
+            if (name := element.get(role)) in data:
+                data[role] = data.pop(name)
+    return in_present_order(check(contents), document.version)
 
 
 def _cell_arrays(document: Document, piece: Element, n_cells: int) -> dict[str, Array]:
@@ -150,10 +169,10 @@ def _ids(data: dict[str, Array], name: str | None, count: int) -> Array:
 
 
 def _is_ghost(data: dict[str, Array], count: int) -> Array:
-    if GHOST_TYPE in data and data[GHOST_TYPE].ndim == 1:
-        return whole(data[GHOST_TYPE], GHOST_TYPE) & DUPLICATE > 0
-    levels = data.get("vtkGhostLevels", np.zeros(count))  # before VTK 6.3
-    return np.asarray(levels.reshape(count, -1 if count else 1).any(axis=1))
+    for name, shows_copy in _GHOST_MARKS.items():
+        if name in data and data[name].ndim == 1:
+            return shows_copy(data[name])
+    return np.zeros(count, bool)
 
 
 def _without_ghosts(piece: Contents) -> Contents:
@@ -163,30 +182,24 @@ def _without_ghosts(piece: Contents) -> Contents:
     return without_cells(piece, cells, _is_ghost(piece.point_data, len(piece.points)))
 
 
-def _merge(pieces: list[Contents], point_ids: str | None, cell_ids: str | None) -> Contents:
+def _merge(
+    pieces: list[Contents], point_ids: str | None, cell_ids: str | None, by_place: bool = False
+) -> Contents:
     contents = side_by_side(pieces)
     count = len(contents.points)
-    if point_ids is not None and count:
-        ids = _ids(contents.point_data, point_ids, count)
-        if len(pieces) > 1:
-            check_ids_are_global(contents, ids)
+    if count and (point_ids is not None or by_place):
+        if point_ids is None:
+            ids = ids_by_place([piece.points for piece in pieces])
+        else:
+            ids = _ids(contents.point_data, point_ids, count)
+            if len(pieces) > 1:
+                check_ids_are_global(contents, ids)
         contents = merge_points(contents, ids, _is_ghost(contents.point_data, count))
+        if cell_ids is None and len(pieces) > 1:
+            contents = without_copies(contents, [piece.n_cells for piece in pieces])
     if cell_ids is not None and contents.n_cells:
         contents = merge_cells(contents, _ids(contents.cell_data, cell_ids, contents.n_cells))
     for data in (contents.point_data, contents.cell_data):
         data.pop(GHOST_TYPE, None)
         data.pop("vtkGhostLevels", None)
     return contents
-
-
-def _merged_by_place(pieces: list[Contents]) -> Contents:
-    """Join points with the same coordinates, unless a piece itself keeps such points apart."""
-    contents = side_by_side(pieces)
-    firsts = equal_rows(contents.points)
-    piece_of = np.repeat(np.arange(len(pieces)), [len(piece.points) for piece in pieces])
-    if len(repeated(firsts * len(pieces) + piece_of)):
-        raise BadFile(
-            "the set has no global point ids, and a piece has several points in one place, so the "
-            "pieces cannot be joined; in ParaView, apply Generate Global Ids and save it again"
-        )
-    return merge_points(contents, firsts, _is_ghost(contents.point_data, len(firsts)))

@@ -11,6 +11,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.vtk.arrays import DTYPES
 from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, CellLists
+from engpar_mesh_adapters.files.formats.vtk.high_order import DEGREES, HEXAHEDRA, WEIGHTS
 from engpar_mesh_adapters.files.model.contents import Contents
 from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS
 from engpar_mesh_adapters.files.model.storable import as_table, in_space, with_sets_as_data
@@ -18,6 +19,7 @@ from engpar_mesh_adapters.files.model.storable import as_table, in_space, with_s
 _TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 _BLOCK_BYTES = 1 << 20
 _IDS = {"PointData": POINT_IDS, "CellData": CELL_IDS}
+_SHAPE_ARRAYS = {"PointData": WEIGHTS, "CellData": DEGREES}
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Grid:
 def write_vtu(path: Path, grid: Grid) -> None:
     """Write one file, compressed."""
     root, body = _document("UnstructuredGrid")
+    if np.isin(grid.cells.types, list(HEXAHEDRA)).any():
+        root.set("version", "2.2")  # only then, because meshio opens nothing past 1.0
     fields = SubElement(body, "FieldData")
     for name, values in grid.field_data.items():
         _add_array(fields, name, values).set("NumberOfTuples", str(len(values)))
@@ -103,6 +107,8 @@ def _add_data(parent: Element, prefix: str, grid: Grid) -> None:
             array = add(element, name, values)
             if name == PART:
                 element.set("Scalars", name)
+            if name == _SHAPE_ARRAYS.get(tag):
+                element.set(name, name)
             if name == _IDS.get(tag) and values.dtype == np.int64 and values.ndim == 1:
                 element.set("GlobalIds", name)
                 array.set("IdType", "1")

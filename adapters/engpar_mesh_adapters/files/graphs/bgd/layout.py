@@ -1,5 +1,6 @@
 """The names of a set's files, and the bytes of one."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from engpar_mesh.parallel.arrays import Array, offsets_of
 from engpar_mesh_adapters.files.support.numbers import Rows, record_bounds, windows
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
+    PathLike,
     numbered_files,
     read_head,
     split_number,
@@ -53,6 +55,18 @@ def file_of(prefix: Path, part: int) -> Path:
 def files_of(prefix: Path) -> dict[int, Path]:
     """The set's files that exist, by part."""
     return numbered_files(prefix.parent, prefix.name, SUFFIX) if prefix.parent.is_dir() else {}
+
+
+def files_named(name: PathLike) -> dict[int, Path]:
+    """The files of the set to read, by part.
+
+    To EnGPar a prefix is plain text, so "torus/" names `torus/_0.bgd` and its fellows.
+    """
+    path = Path(name)
+    prefix = prefix_of(path)
+    inside = numbered_files(prefix, "", SUFFIX) if prefix.is_dir() else {}
+    names_folder = path.parent == prefix or os.fspath(name).endswith(("/", os.sep))
+    return inside if inside and names_folder else files_of(prefix) or inside
 
 
 def write_part(path: Path, part: Part) -> None:

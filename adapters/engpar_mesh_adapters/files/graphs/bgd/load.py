@@ -19,9 +19,9 @@ from engpar_mesh.parallel.errors import listing
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh_adapters.files.graphs.arcs import one_of_each_pair
 from engpar_mesh_adapters.files.graphs.bgd.layout import (
+    SUFFIX,
     Part,
-    file_of,
-    files_of,
+    files_named,
     prefix_of,
     read_part,
 )
@@ -34,6 +34,7 @@ from engpar_mesh_adapters.files.support.source import (
     blame,
     blame_graph,
     files_of_rank,
+    split_number,
 )
 
 if TYPE_CHECKING:
@@ -46,14 +47,14 @@ _NO_EDGES = EdgeTable(None, joined([]), np.zeros(1, np.int32), joined([]), {"wei
 def load_graph(prefix: PathLike, comm: MPI.Comm | None = None) -> tuple[Graph, Array]:
     """Read `PREFIX_0.bgd`, `PREFIX_1.bgd`, ...: the graph, and the part of each owned vertex.
 
-    The prefix may be given as the name of one of the files. Each rank reads an even block of them
-    and owns their vertices. Collective.
+    The prefix may be given as the name of one of the files, or of a folder that holds `_0.bgd`.
+    Each rank reads an even block of the files and owns their vertices. Collective.
     """
     ranks = Comm.of(comm)
     with ranks.together("load_graph") as agreed:
         path = as_path(prefix)
         with blame(path):
-            paths = _paths(prefix_of(path))
+            paths = _paths(files_named(prefix), prefix_of(path))
         agreed["the files"] = [file.name for file in paths]
         numbers = files_of_rank(len(paths), ranks.rank, ranks.size)
         parts = [_read(paths, number) for number in numbers]
@@ -82,11 +83,11 @@ def load_graph(prefix: PathLike, comm: MPI.Comm | None = None) -> tuple[Graph, A
     return g, labels
 
 
-def _paths(prefix: Path) -> list[Path]:
-    found = files_of(prefix)
+def _paths(found: dict[int, Path], prefix: Path) -> list[Path]:
     for number in range(max(len(found), 1)):
         if number not in found:
-            raise BadFile(f"{file_of(prefix, number).name} is missing; a set has every part from 0")
+            stem = split_number(found[min(found)])[0] if found else prefix.name
+            raise BadFile(f"{stem}_{number}{SUFFIX} is missing; a set has every part from 0")
     return [found[number] for number in range(len(found))]
 
 

@@ -6,33 +6,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from meshio.abaqus._abaqus import abaqus_to_meshio_type
 from scipy.spatial.transform import Rotation
 
-from engpar_mesh.parallel.arrays import Array, distinct, repeated
-from engpar_mesh.parallel.errors import listing
-from engpar_mesh.parallel.idindex import IdIndex
-from engpar_mesh_adapters.cells.types import known_dimension, node_count, type_name
-from engpar_mesh_adapters.files.model.contents import Block, Contents, in_3d, joined
+from engpar_mesh.parallel.arrays import Array, distinct
+from engpar_mesh_adapters.cells.types import known_dimension
+from engpar_mesh_adapters.files.formats.abaqus.elements import cell_type, read_elements
+from engpar_mesh_adapters.files.model.contents import Contents, in_3d, joined
 from engpar_mesh_adapters.files.model.merging import side_by_side
+from engpar_mesh_adapters.files.support.coordinates import cartesian
+from engpar_mesh_adapters.files.support.numbering import Numbering
 from engpar_mesh_adapters.files.support.numbers import Rows, parse, whole
 from engpar_mesh_adapters.files.support.source import BadFile, blame, read_text
 
-_SOLIDS = {4: "tetra", 5: "pyramid", 6: "wedge", 8: "hexahedron"}
-_SOLIDS |= {10: "tetra", 13: "pyramid", 15: "wedge", 20: "hexahedron", 27: "hexahedron"}
-_SURFACES = {3: "triangle", 4: "quad", 6: "triangle", 8: "quad", 9: "quad"}
-#: Families whose names go on with the number of nodes.
-_FAMILIES = {
-    r"(?:A|D|DC|E|EM|F|Q)?C3D|DCC3D|COH3D|GK3D|SC|CSS": _SOLIDS,
-    r"D?CAX|ACAX|CGAX|CPEG?|CPS|[AD]C2D|DCC2D|EMC2D|COH2D|COHAX|D?S|(?:SF)?M3D|[FR]3D": _SURFACES,
-    r"T[23]D|[AD]C1D|R2D|RAX|RB[23]D|CONN[23]D": {2: "line", 3: "line"},
-}
-_OTHER_NAMES = {"B23": "line", "B33": "line", "B33H": "line", "SPRINGA": "line", "SPRING2": "line"}
-_OTHER_NAMES |= {"DASHPOTA": "line", "SAX1": "line", "PIPE21": "line", "PIPE31": "line"}
-_OTHER_NAMES |= {"MASS": "vertex", "ROTARYI": "vertex", "SPRING1": "vertex", "DCOUP3D": "vertex"}
-_ORDERS = {"line3": [0, 2, 1], "hexahedron27": [*range(20), 26, 24, 23, 25, 21, 22, 20]}
 _GENERATORS = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY"}
 _DEEPEST_INCLUDE = 16
+_SYSTEMS = ("R", "C", "S")
 
 
 @dataclass(frozen=True)
@@ -118,7 +106,9 @@ def _instances(cards: list[_Card]) -> dict[str, _Instance]:
         else:
             current.cards.append(card)
     keywords = [card.keyword for card in cards]
-    if current is not outside or keywords.count("ASSEMBLY") > keywords.count("ENDASSEMBLY"):
+    # CalculiX ignores *Part, so its decks may go on to their steps without closing one.
+    is_open = current is not outside and "ENDSTEP" not in keywords
+    if is_open or keywords.count("ASSEMBLY") > keywords.count("ENDASSEMBLY"):
         raise BadFile("a *Part, *Instance or *Assembly has no *End; the file is cut off")
     if instances:
         _check_assembly(outside)
@@ -131,99 +121,67 @@ def _check_assembly(assembly: _Instance) -> None:
     """Its connectors and masses are left out, but its faces and solids would be missed."""
     for card in assembly.cards:
         name = card.options.get("TYPE", "").upper()
-        if card.keyword == "ELEMENT" and (known_dimension(_cell_type(name)) or 0) > 1:
+        if card.keyword == "ELEMENT" and (known_dimension(cell_type(name)) or 0) > 1:
             raise BadFile(f"the {name} elements are outside any instance; put them in a part")
-
-
-def _cell_type(name: str) -> str:
-    for family, shapes in _FAMILIES.items():
-        match = re.fullmatch(f"(?:{family})([0-9]{{1,2}})(?:[A-Z]\\w*)?", name)
-        if match and int(match[1]) in shapes:
-            return type_name(shapes[int(match[1])], int(match[1]))
-    known: str | None = _OTHER_NAMES.get(name) or abaqus_to_meshio_type.get(name)
-    if known is None:
-        raise BadFile(f"the element type {name!r} is not supported; remove or replace it")
-    return known
 
 
 def _read_instance(instance: _Instance, prefix: str) -> Contents:
     tables = [_nodes(card) if card.keyword == "NODE" else None for card in instance.cards]
     found = [table for table in tables if table is not None]
     width = max((points.shape[1] for _, points in found), default=3)
-    node_ids = joined([ids for ids, _ in found])
     points = joined([in_3d(points)[:, :width] for _, points in found]).reshape(-1, width)
-    nodes = _index(node_ids, "node")
+    nodes = Numbering(joined([ids for ids, _ in found]), "node")
     blocks, ids_by_card = [], [joined([]) if table is None else table[0] for table in tables]
     element_ids, n_cells = [], 0
     for at, card in enumerate(instance.cards):
         if card.keyword == "ELEMENT":
-            ids_by_card[at], block = _elements(card, nodes, n_cells)
-            blocks.append(block)
+            name = card.options.get("TYPE", "").upper()
+            ids_by_card[at], more = read_elements(name, card.numbers, nodes, n_cells)
+            blocks += more
             element_ids.append(ids_by_card[at])
-            n_cells += len(block)
-    elements = _index(joined(element_ids), "element")
+            n_cells += len(ids_by_card[at])
+    elements = Numbering(joined(element_ids), "element")
     cards = list(zip(instance.cards, ids_by_card, strict=True))
     return Contents(
         _placed(points, parse(instance.placement, float, "*Instance")),
         blocks,
-        {"abaqus:node_ids": node_ids},
-        {"abaqus:element_ids": joined(element_ids)},
-        _sets(cards, "NODE", "NSET", node_ids, nodes, prefix),
-        _sets(cards, "ELEMENT", "ELSET", joined(element_ids), elements, prefix),
+        {"abaqus:node_ids": nodes.ids},
+        {"abaqus:element_ids": elements.ids},
+        _sets(cards, "NODE", "NSET", nodes, prefix),
+        _sets(cards, "ELEMENT", "ELSET", elements, prefix),
     )
 
 
-def _index(ids: Array, what: str) -> IdIndex:
-    if len(twice := repeated(ids)):
-        raise BadFile(f"{what} {listing(twice)} is defined twice")
-    return IdIndex(ids)
-
-
+@np.errstate(all="ignore")  # coordinates that are not finite are refused later
 def _nodes(card: _Card) -> tuple[Array, Array]:
-    if card.options.get("SYSTEM", "R").upper() != "R" or re.search(rb",[ \t]*,", card.body):
-        raise BadFile("*Node must give every coordinate, in a rectangular system")
-    rows = Rows.of(card.numbers.upper().replace(b"D", b"E"), float, "a *Node block")
-    width = min(int(rows.lengths.max(initial=2)), 4)  # a normal may follow
-    table = rows.columns(max(width, 2), "in a *Node block, line")
-    return whole(table[:, 0], "node numbers"), table[:, 1:]
-
-
-def _elements(card: _Card, nodes: IdIndex, first: int) -> tuple[Array, Block]:
-    name = card.options.get("TYPE", "").upper()
-    cell_type = _cell_type(name)
-    width = node_count(cell_type) or 0
-    values = parse(card.numbers, int, f"the {name} elements")
-    if len(values) % (width + 1):
-        raise BadFile(f"not every {name} element has {width} nodes; the file may be cut off")
-    table = values.reshape(-1, width + 1)
-    listed = table[:, 1:][:, _ORDERS.get(cell_type, slice(None))]
-    indices = nodes.find(listed.ravel()).reshape(-1, width)
-    if (indices < 0).any():
-        raise BadFile(f"{name} elements use the undefined node {listing(listed[indices < 0])}")
-    return table[:, 0], Block(cell_type, indices, np.arange(first, first + len(table)))
+    """A coordinate that is left blank or left out is 0. A normal may follow the coordinates."""
+    text = re.sub(rb",[ \t]*+(?=,[ \t,]*+[^\s,])", b",0", card.body).replace(b",", b" ")
+    rows = Rows.of(text.upper().replace(b"D", b"E"), float, "a *Node block")
+    table = rows.padded(min(max(int(rows.lengths.max(initial=0)), 2), 4))
+    ids, system = whole(table[:, 0], "node numbers"), card.options.get("SYSTEM", "R").upper()
+    if system not in _SYSTEMS:
+        raise BadFile(f"*Node has SYSTEM={system}, not one of {', '.join(_SYSTEMS)}")
+    if system == "R":
+        return ids, table[:, 1:]
+    given = in_3d(table[:, 1:])
+    if system == "S":  # the second angle rises from the plane
+        given = np.column_stack([*given[:, :1].T, 90 - given[:, 2], given[:, 1]])
+    return ids, cartesian(given, system)[:, : max(table.shape[1] - 1, 2)]
 
 
 def _sets(
-    cards: list[tuple[_Card, Array]],
-    kind: str,
-    option: str,
-    ids: Array,
-    index: IdIndex,
-    prefix: str,
+    cards: list[tuple[_Card, Array]], kind: str, option: str, numbering: Numbering, prefix: str
 ) -> dict[str, Array]:
     """The node sets or the element sets. Abaqus ignores the case of their names."""
     members: dict[str, list[Array]] = {}
     names: dict[str, str] = {}
+    ids = numbering.ids
     for card, defined in cards:
         if card.keyword in (kind, option) and option in card.options:
             name = names.setdefault(card.options[option].upper(), card.options[option])
             listed = [defined] if card.keyword == kind else _set_members(card, ids, members)
             members[name.upper()] = [distinct(joined(members.get(name.upper(), []) + listed))]
-    found = {key: index.find(listed[0]) for key, listed in members.items()}
-    return {
-        prefix + names[key]: np.sort(rows[rows >= 0]).astype(np.int64)
-        for key, rows in found.items()
-    }
+    return {prefix + names[key]: numbering.members(listed[0]) for key, listed in members.items()}
 
 
 def _set_members(card: _Card, ids: Array, known: dict[str, list[Array]]) -> list[Array]:

@@ -1,0 +1,158 @@
+"""Which points the connections between zones make one, and which they pair as periodic."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch
+from engpar_mesh_adapters.files.formats.cgns.tree import Node
+from engpar_mesh_adapters.files.formats.cgns.zone import Zone
+from engpar_mesh_adapters.files.model.contents import in_3d
+from engpar_mesh_adapters.files.support.source import BadFile
+
+_ONE_TO_ONE = "GridConnectivity1to1_t"
+#: Two copies of a point differ by at most this share of its coordinates, or of its cells' size.
+_ROUNDING, _NEAR = 2e-7, 0.25
+
+
+@dataclass(frozen=True)
+class Connection:
+    """Points of one zone, and their counterparts in another or the same."""
+
+    zone: Zone
+    points: Array
+    donor: Zone
+    donor_points: Array
+    is_periodic: bool
+
+
+def connections(zones: list[Zone]) -> Iterator[Connection]:
+    """Those among these zones that match point to point. A periodic one goes from copy to original,
+    whichever side lists it."""
+    by_path = {str(zone.node): zone for zone in zones}
+    for zone in zones:
+        for held in zone.node.labelled("ZoneGridConnectivity_t")[:1]:
+            for node in held.labelled(_ONE_TO_ONE, "GridConnectivity_t"):
+                name = node.text().strip("/")
+                donor = by_path.get(f"/{name}" if "/" in name else f"{zone.node.parent}/{name}")
+                if donor is not None and (found := _connection(node, zone, donor)):
+                    yield found
+
+
+def _connection(node: Node, zone: Zone, donor: Zone) -> Connection | None:
+    kind = node.text_of("GridConnectivityType_t", "Overset")
+    is_exact = node.label == _ONE_TO_ONE or kind == "Abutting1to1"
+    if not is_exact and kind != "Abutting":
+        return None
+    patch = zone.patch(node)
+    if patch is None:
+        raise BadFile(f"{node} has no range or list of points")
+    points, theirs = zone.points_in(patch), donor.patch(node, "Donor") if is_exact else None
+    if not len(points):
+        return None
+    motion = _Motion.of(node)
+    if theirs is not None and patch.location == VERTEX:
+        partners = _listed_partners(node, patch, theirs, zone, donor)
+    elif (nearest := _nearest_partners(zone, points, donor, theirs, motion)) is not None:
+        partners = nearest
+    elif is_exact:
+        raise BadFile(f"{node} is one to one, but {donor.node} has no point at some of its points")
+    else:
+        return None
+    here, there = in_3d(zone.points[points]), in_3d(donor.points[partners])
+    # Many files leave it to the coordinates to show that a connection is periodic.
+    if motion is None and _are_near(zone, points, np.linalg.norm(there - here, axis=1), 0.5):
+        return Connection(zone, points, donor, partners, False)
+    way = (there - here).mean(axis=0) if motion is None else motion.way()
+    if way[np.abs(way).argmax()] > 0:
+        return Connection(donor, partners, zone, points, True)
+    return Connection(zone, points, donor, partners, True)
+
+
+def _listed_partners(node: Node, patch: Patch, theirs: Patch, zone: Zone, donor: Zone) -> Array:
+    ours, width = patch.indices(zone.shape), len(zone.shape)
+    if patch.is_range and theirs.is_range and len(donor.shape) == width > 1:
+        # Entry i of the transform is the donor's direction for our direction i, from 1.
+        straight = np.arange(1, width + 1)
+        transform = node["Transform"].integers(width) if "Transform" in node.children else straight
+        spans = np.diff(patch.rows, axis=0)[0], np.diff(theirs.rows, axis=0)[0]
+        matrix = np.sign(transform)[:, None] * (np.abs(transform)[:, None] == straight)
+        if not np.array_equal(np.abs(spans[0] @ matrix), np.abs(spans[1])):
+            raise BadFile(f"{node} has ranges that its transform {transform} does not match")
+        theirs.check(donor.shape)
+        # The transform decides the sense, as some programs write every range ascending.
+        steps = (ours - ours[0]) @ matrix
+        return np.asarray((theirs.rows.min(axis=0) - 1 + steps - steps.min(axis=0)) @ donor.strides)
+    partners = donor.points_in(theirs)
+    if len(partners) != len(ours):
+        raise BadFile(f"{node} pairs {len(ours)} points with {len(partners)}")
+    return partners
+
+
+def _nearest_partners(
+    zone: Zone, points: Array, donor: Zone, theirs: Patch | None, motion: "_Motion | None"
+) -> Array | None:
+    """Where the file pairs faces, or nothing, the coordinates pair the points."""
+    candidates = np.arange(len(donor.points)) if theirs is None else donor.points_in(theirs)
+    if not len(candidates):
+        return None
+    here, there = in_3d(zone.points[points]), in_3d(donor.points[candidates])
+    images = [here] if motion is None else motion.images(here)
+    if theirs is not None:
+        images.append(here - here.mean(axis=0) + there.mean(axis=0))
+    tree = KDTree(there)
+    for image in images:
+        if np.isfinite(image).all():
+            gaps, nearest = tree.query(image)
+            if _are_near(zone, points, np.asarray(gaps), 1):
+                return np.asarray(candidates[nearest])
+    return None
+
+
+def _are_near(zone: Zone, points: Array, gaps: Array, share: float) -> bool:
+    """Whether this share of the gaps is small enough to be an error in the coordinates."""
+    is_near = gaps <= _ROUNDING * np.abs(zone.points[points]).max(axis=1)
+    if not is_near.all():
+        is_near |= gaps <= _NEAR * zone.spacing(points)
+    return bool(is_near.all() or is_near.mean() > share)
+
+
+@dataclass(frozen=True)
+class _Motion:
+    """What takes a periodic connection's points to the donor's."""
+
+    centre: Array
+    angles: Array
+    shift: Array
+
+    @staticmethod
+    def of(node: Node) -> "_Motion | None":
+        for held in node.labelled("GridConnectivityProperty_t"):
+            for periodic in held.labelled("Periodic_t"):
+                names = ("RotationCenter", "RotationAngle", "Translation")
+                vectors = [periodic[name].numbers()[:3].astype(float) for name in names]
+                if not np.isfinite(np.concatenate(vectors)).all():
+                    raise BadFile(f"{periodic} has a number that is not finite")
+                centre, angles, shift = (in_3d(vector[None])[0] for vector in vectors)
+                # In a plane, whichever angle is given turns about the third axis.
+                is_plane = len(vectors[1]) < 3
+                return _Motion(
+                    centre, np.array([0, 0, angles.sum()]) if is_plane else angles, shift
+                )
+        return None
+
+    def way(self) -> Array:
+        """A vector that the opposite motion has the negative of."""
+        return self.angles if self.angles.any() else self.shift
+
+    def images(self, points: Array) -> list[Array]:
+        """Programs differ in the angles' unit and in the motion's sense, so there are four."""
+        turns = [Rotation.from_euler("xyz", self.angles, degrees) for degrees in (False, True)]
+        about = points - self.centre
+        onward = [turn.apply(about) + self.shift for turn in turns]
+        back = [turn.apply(about - self.shift, inverse=True) for turn in turns]
+        return [image + self.centre for image in onward + back]

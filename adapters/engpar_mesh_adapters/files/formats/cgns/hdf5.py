@@ -1,0 +1,104 @@
+"""CGNS in HDF5: a node is a group, with its label as an attribute and a dataset " data"."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.formats.cgns.stored import Stored, as_text
+from engpar_mesh_adapters.files.support.containers import library, library_errors
+from engpar_mesh_adapters.files.support.source import BadFile
+
+_DAMAGED = "the HDF5 file is cut off or damaged"
+
+
+def hdf5_root(path: Path, open_files: ExitStack) -> Stored:
+    h5py = library("h5py")
+    if not h5py.is_hdf5(path):
+        raise BadFile("a CGNS file is stored as HDF5 or as ADF, and this is neither")
+    with library_errors(_DAMAGED):
+        file = open_files.enter_context(h5py.File(path, "r", locking="best-effort"))
+        return _Node(file["/"], path.stat().st_size)
+
+
+class _Link(Stored):
+    """One of HDF5's own links, where the standard would have a node of type "LK"."""
+
+    def __init__(self, link: Any) -> None:
+        self.link = getattr(link, "filename", ""), link.path
+
+    def read_children(self) -> dict[str, Stored]:
+        return {}
+
+    def data_size(self) -> int:
+        return 0
+
+    def read_data(self) -> Array:
+        return np.empty(0, np.int8)
+
+
+class _Node(Stored):
+    def __init__(self, group: Any, file_size: int) -> None:
+        self._group, self._file_size, self.address = group, file_size, hash(group.id)
+        label = group.attrs.get("label", b"")
+        self.label = as_text(
+            label.encode() if isinstance(label, str) else np.array(label).tobytes()
+        )
+        if " path" in group:
+            self.link = self._link_text(" file"), self._link_text(" path")
+
+    def _link_text(self, name: str) -> str:
+        dataset = self._checked(name)
+        return "" if dataset is None else as_text(dataset[:4096].tobytes())
+
+    def read_children(self) -> dict[str, Stored]:
+        h5py, children = library("h5py"), dict[str, Stored]()
+        with library_errors(_DAMAGED):
+            for name in self._group:
+                if name.startswith(" "):
+                    continue
+                link = self._group.get(name, getlink=True)
+                if not isinstance(link, h5py.HardLink):
+                    children[name] = _Link(link)
+                elif isinstance(child := self._group[name], h5py.Group):
+                    children[name] = _Node(child, self._file_size)
+        return children
+
+    @cached_property
+    def _dataset(self) -> Any:
+        return self._checked(" data")
+
+    def _checked(self, name: str) -> Any:
+        """The dataset, if there is one, and if the file itself holds all its values."""
+        if name not in self._group:
+            return None
+        dataset, where = self._group[name], self._group.name
+        layout = dataset.id.get_create_plist()
+        if dataset.dtype.kind not in "biufcSV" or dataset.dtype.hasobject:
+            raise BadFile(f"{where} holds {dataset.dtype}, not numbers or letters")
+        if layout.get_external_count() or dataset.is_virtual:
+            raise BadFile(f"{where} keeps its values in other files; copy them in with h5repack")
+        if layout.get_nfilters():
+            counts = -(-np.array(dataset.shape, float) // dataset.chunks)
+            is_held = dataset.id.get_num_chunks() >= counts.prod()
+        else:
+            is_held = dataset.nbytes <= min(dataset.id.get_storage_size(), self._file_size)
+        if not is_held:
+            raise BadFile(
+                f"{where} claims {dataset.size} values, more than the file holds for it; "
+                "the file is damaged, or its writer did not finish"
+            )
+        return dataset
+
+    def data_size(self) -> int:
+        with library_errors(_DAMAGED):
+            return 0 if self._dataset is None else int(self._dataset.nbytes)
+
+    def read_data(self) -> Array:
+        if not self.data_size():
+            return np.empty(0, np.int8)
+        with library_errors(_DAMAGED):
+            return np.ravel(self._dataset[...])

@@ -1,0 +1,36 @@
+"""A node as a file stores it. ADF and HDF5 each fill this in."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+from engpar_mesh.parallel.arrays import Array
+
+
+class Stored(ABC):
+    #: The node's type in the standard, such as "Zone_t".
+    label: str
+    #: Tells the nodes of one file apart.
+    address: int
+    #: For a link: the file, or "" for this one, and the path there.
+    link: tuple[str, str] | None = None
+
+    @cached_property
+    def children(self) -> "dict[str, Stored]":
+        return self.read_children()
+
+    @abstractmethod
+    def read_children(self) -> "dict[str, Stored]":
+        """By name, in the file's order."""
+
+    @abstractmethod
+    def data_size(self) -> int:
+        """The bytes that `read_data` would take."""
+
+    @abstractmethod
+    def read_data(self) -> Array:
+        """A new flat array, with the standard's first index running fastest."""
+
+
+def as_text(letters: bytes) -> str:
+    """Text ends at a zero, and may be filled up with blanks."""
+    return letters.partition(b"\0")[0].decode(errors="replace").strip()

@@ -1,0 +1,124 @@
+"""What structured and unstructured zones have in common: points, and data."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
+from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch
+from engpar_mesh_adapters.files.formats.cgns.tree import Node
+from engpar_mesh_adapters.files.model.contents import Block, Contents
+from engpar_mesh_adapters.files.support.source import BadFile
+
+_AXES = ("CoordinateX", "CoordinateY", "CoordinateZ")
+
+
+class Zone(ABC):
+    """Its elements, which are cells and faces, have ids of the zone's own choosing."""
+
+    #: The elements that are cells of the mesh in any case. Their positions are their ids.
+    blocks: list[Block]
+
+    def __init__(self, node: Node, sizes: Array) -> None:
+        self.node = node
+        #: The numbers of points and of cells in each direction; unstructured zones have one.
+        self.shape, self.cell_shape = sizes[:2].astype(np.int64)
+        if self.shape.min() < 1 or math.prod(self.shape.tolist()) > MAX_LOCAL:
+            counts = " x ".join(map(str, self.shape))
+            raise BadFile(f"{node} claims {counts} points; a zone has from 1 to {MAX_LOCAL}")
+        self.strides = np.cumprod(self.shape) // self.shape
+        self.points = self._coordinates()
+
+    @abstractmethod
+    def elements_in(self, patch: Patch) -> Array | None:
+        """The ids of a patch's elements, or None if it has only points."""
+
+    @abstractmethod
+    def faces(self, ids: Array) -> list[Block]:
+        """Those of these ascending elements that `blocks` lacks, with their ids as positions."""
+
+    def implied_sets(self, named: Array) -> dict[str, Array]:
+        """Sets beyond those of its patches, given the ids that those have."""
+        return {}
+
+    def patch(self, owner: Node, suffix: str = "") -> Patch | None:
+        return Patch.of(owner, len(self.shape), suffix)
+
+    def points_in(self, patch: Patch) -> Array:
+        """A patch of points in its own order, or else the distinct points of its elements."""
+        ids = None if patch.location == VERTEX else self.elements_in(patch)
+        if ids is None:
+            return np.asarray(patch.indices(self.shape) @ self.strides)
+        blocks = [block[np.isin(block.positions, ids)] for block in self.blocks]
+        nodes = [block.nodes.ravel() for block in blocks + self.faces(np.unique(ids))]
+        return np.unique(np.concatenate([ids[:0], *nodes]))
+
+    def spacing(self, points: Array) -> Array:
+        """How far each of these points is from the nearest other point of its cells."""
+        is_wanted, nearest = np.zeros(len(self.points), bool), np.full(len(self.points), np.inf)
+        is_wanted[points] = True
+        for block in self.blocks:
+            rows, columns = is_wanted[block.nodes].nonzero()
+            ours = block.nodes[rows, columns]
+            for others in block.nodes[rows].T:
+                gaps = np.linalg.norm(self.points[others] - self.points[ours], axis=1)
+                np.minimum.at(nearest, ours, np.where(gaps > 0, gaps, np.inf))
+        return np.where(nearest[points] < np.inf, nearest[points], 0)
+
+    def _coordinates(self) -> Array:
+        grids = self.node.labelled("GridCoordinates_t")
+        grid = self.node.children.get("GridCoordinates") or next(iter(grids), None)
+        if grid is None:
+            raise BadFile(f"{self.node} has no coordinates; name the file that holds the grid")
+        arrays = [array.name for array in grid.labelled("DataArray_t")]
+        if {"CoordinateR", "CoordinateXi"} & set(arrays) and not set(_AXES[:2]) <= set(arrays):
+            raise BadFile(f"{grid} is not Cartesian; save {', '.join(_AXES)}")
+        names, needed = [name for name in _AXES if name in arrays], self._base_dimensions()[1]
+        if len(names) < max(needed, 1):
+            raise BadFile(f"{grid} has {len(names)} of its {needed} coordinates")
+        padded, core = _rind(grid, self.shape)
+        count = math.prod(padded)
+        columns = [grid[name].numbers(count).reshape(padded)[core].ravel() for name in names]
+        with np.errstate(invalid="ignore"):
+            return np.stack(columns, axis=1, dtype=np.float64)
+
+    def _base_dimensions(self) -> list[int]:
+        """Of the cells, and of the space."""
+        assert self.node.parent is not None
+        dimensions: list[int] = self.node.parent.integers(2).tolist()
+        return dimensions
+
+    def with_data(self, contents: Contents) -> Contents:
+        """Add the first array of each name that has a value for every point or every cell."""
+        point_data, cell_data = dict[str, Array](), dict[str, Array]()
+        for solution in self.node.labelled("FlowSolution_t", "DiscreteData_t"):
+            location = solution.text_of("GridLocation_t", VERTEX)
+            if location not in (VERTEX, "CellCenter") or self.patch(solution) is not None:
+                continue
+            data = point_data if location == VERTEX else cell_data
+            padded, core = _rind(solution, self.shape if location == VERTEX else self.cell_shape)
+            for array in solution.labelled("DataArray_t"):
+                if array.name not in data:
+                    values = array.data()
+                    if values.dtype.kind in "iuf" and len(values) == math.prod(padded):
+                        data[array.name] = values.reshape(padded)[core].ravel()
+        highest = np.flatnonzero(contents.highest_cells()) if cell_data else np.empty(0, int)
+        cell_data = {name: rows for name, rows in cell_data.items() if len(rows) == len(highest)}
+        for name, values in cell_data.items():
+            cell_data[name] = np.zeros(contents.n_cells, values.dtype)
+            cell_data[name][highest] = values
+        return replace(contents, point_data=point_data, cell_data=cell_data)
+
+
+def _rind(owner: Node, shape: Array) -> tuple[list[int], tuple[slice, ...]]:
+    """The shape of a node's arrays with their ghost layers, and the part that is the zone's."""
+    layers = [[0, 0]] * len(shape)
+    for rind in owner.labelled("Rind_t"):
+        layers = rind.integers(2 * len(shape)).reshape(-1, 2).tolist()
+        if np.min(layers) < 0:
+            raise BadFile(f"{rind} is negative")
+    sides = list(zip(np.maximum(shape, 0).tolist(), layers, strict=True))[::-1]
+    padded = [before + size + after for size, (before, after) in sides]
+    return padded, tuple(slice(before, before + size) for size, (before, _) in sides)

@@ -1,0 +1,147 @@
+"""A copy of an Exodus file, with a partition as its element map "processor_id".
+
+netCDF cannot lengthen a dimension, so the copy is made array by array.
+"""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.formats.exodus.data import PROCESSOR_ID
+from engpar_mesh_adapters.files.formats.exodus.netcdf import Database, open_database
+from engpar_mesh_adapters.files.formats.exodus.reader import read_contents
+from engpar_mesh_adapters.files.model.contents import Contents, one_per_type
+from engpar_mesh_adapters.files.support.containers import library, library_errors
+from engpar_mesh_adapters.files.support.source import BadFile, blame
+
+_MAPS, _IDS, _NAMES = "num_elem_maps", "em_prop1", "emap_names"
+#: The bit of the attribute "int64_status" that says that maps have 64 bits.
+_WIDE_MAPS = 0x400
+_VALUES_AT_ONCE = 1 << 22
+
+
+def write_exodus(path: Path, source: Path, mesh: Contents, cell_parts: Array | None) -> None:
+    """`mesh` was read from `source` and is in its order, with any side sets last."""
+    with blame(source), open_database(source) as file:
+        stored = read_contents(file)
+        _check_same(stored, mesh)
+    with open_database(source) as file, library_errors("netCDF could not write the copy"):
+        partition = None if cell_parts is None else _Map(file, cell_parts[: stored.n_cells])
+        with library("netCDF4").Dataset(path, "w", format=file.dataset.data_model) as copy:
+            copy.set_fill_off()
+            _define(file.dataset, copy, {} if partition is None else {_MAPS: partition.n_maps})
+            if partition is not None:
+                partition.define(copy)
+            copy.set_auto_maskandscale(False)
+            copy.set_auto_chartostring(False)
+            _copy_values(file, file.dataset, copy)
+            if partition is not None:
+                partition.write(copy)
+
+
+def _check_same(stored: Contents, mesh: Contents) -> None:
+    elements = [block[block.positions < stored.n_cells] for block in mesh.blocks]
+    ours, theirs = one_per_type(elements), one_per_type(stored.blocks)
+    if not (
+        np.array_equal(stored.points, mesh.points)
+        and len(ours) == len(theirs)
+        and all(np.array_equal(a.nodes, b.nodes) for a, b in zip(ours, theirs, strict=True))
+    ):
+        raise BadFile(
+            "Exodus output is a copy of this file, but its points or cells are not the mesh's; "
+            "one of the two has changed, so read it again or write .vtu"
+        )
+
+
+class _Map:
+    """The element map to write: in place of the file's own partition, or after its other maps."""
+
+    def __init__(self, file: Database, parts: Array) -> None:
+        names, self._parts, self.n_maps = file.texts(_NAMES), parts, file.size(_MAPS)
+        self._is_new = PROCESSOR_ID not in names
+        self.n_maps += self._is_new
+        self._row = self.n_maps - 1 if self._is_new else names.index(PROCESSOR_ID)
+        self._ids = file.array(_IDS, "iu", None).tolist() if _IDS in file else []
+
+    def define(self, copy: Any) -> None:
+        # Early files have no length for names of their own.
+        letters = "len_name" if "len_name" in copy.dimensions else "len_string"
+        for name, length in ((letters, 33), ("num_elem", len(self._parts))):
+            if name not in copy.dimensions:
+                copy.createDimension(name, length)
+        if len(copy.dimensions[letters]) <= len(PROCESSOR_ID):
+            raise BadFile(f"the source's names are too short to hold {PROCESSOR_ID!r}")
+        if getattr(copy, "maximum_name_length", np.inf) < len(PROCESSOR_ID):
+            copy.maximum_name_length = np.int32(len(PROCESSOR_ID))
+        dtype = "i8" if getattr(copy, "int64_status", 0) & _WIDE_MAPS else "i4"
+        self._lacked = [name for name in (_IDS, _NAMES) if name not in copy.variables]
+        if _IDS in self._lacked:
+            copy.createVariable(_IDS, dtype, (_MAPS,)).setncattr("name", "ID")
+        if _NAMES in self._lacked:
+            copy.createVariable(_NAMES, "S1", (_MAPS, letters))
+        if f"elem_map{self._row + 1}" not in copy.variables:
+            copy.createVariable(f"elem_map{self._row + 1}", dtype, ("num_elem",))
+
+    def write(self, copy: Any) -> None:
+        for name, variable in copy.variables.items():
+            if variable.dimensions[:1] == (_MAPS,) and (self._is_new or name in self._lacked):
+                rows = slice(None) if name in self._lacked else slice(self._row, None)
+                variable[rows] = np.zeros(variable.shape, variable.dtype)[rows]
+        if _IDS in self._lacked:
+            copy[_IDS][:] = np.arange(self.n_maps) + 1
+        elif self._is_new:
+            copy[_IDS][self._row] = min(set(range(1, self.n_maps + 1)) - set(self._ids))
+        copy[_NAMES][self._row, : len(PROCESSOR_ID)] = np.array(list(PROCESSOR_ID), "S1")
+        copy[f"elem_map{self._row + 1}"][:] = self._parts
+
+
+def _define(group: Any, copy: Any, lengths: dict[str, int]) -> None:
+    """The same dimensions, but for these `lengths`, and the same attributes, arrays and groups."""
+    own = {name: None if one.isunlimited() else len(one) for name, one in group.dimensions.items()}
+    for name, length in (own | lengths).items():
+        copy.createDimension(name, length)
+    copy.setncatts(_attributes(group))
+    # A classic file moves all its arrays whenever its header grows, unless there is room to spare.
+    spare = "room_for_the_header" if copy.data_model.startswith("NETCDF3") else None
+    if spare:
+        copy.setncattr(spare, " " * 200 * (len(group.variables) + 3))
+    for name, variable in group.variables.items():
+        attributes, filters = _attributes(variable), variable.filters() or {}
+        copy.createVariable(
+            name,
+            variable.dtype,
+            variable.dimensions,
+            fill_value=attributes.pop("_FillValue", None),
+            **{
+                key: filters[key] for key in ("zlib", "complevel", "shuffle") if filters.get("zlib")
+            },
+        ).setncatts(attributes)
+        if spare:
+            spare = copy.delncattr(spare)
+    for name, inner in group.groups.items():
+        _define(inner, copy.createGroup(name), {})
+
+
+def _attributes(owner: Any) -> dict[str, Any]:
+    """Text as its bytes, which netCDF4 would otherwise store in a type that Exodus cannot read."""
+    found = {name: owner.getncattr(name, encoding="latin-1") for name in owner.ncattrs()}
+    return {
+        name: value.encode("latin-1") if isinstance(value, str) else value
+        for name, value in found.items()
+    }
+
+
+def _copy_values(file: Database, group: Any, copy: Any) -> None:
+    for name, variable in group.variables.items():
+        if not variable.shape:
+            copy[name][...] = file.read(variable)
+        elif variable.size:
+            count = variable.shape[0]
+            step = max(_VALUES_AT_ONCE // math.prod(variable.shape[1:]), 1)
+            for rows in (slice(start, min(start + step, count)) for start in range(0, count, step)):
+                copy[name][rows] = file.read(variable, rows)
+    for name, inner in group.groups.items():
+        _copy_values(file, inner, copy.groups[name])

@@ -1,0 +1,1 @@
+"""OpenFOAM: a case's `polyMesh`, and the `cellDecomposition` that `decomposePar` takes."""

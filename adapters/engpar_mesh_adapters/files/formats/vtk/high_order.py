@@ -1,0 +1,37 @@
+"""Lagrange and Bézier hexahedra, two of whose edges changed places in XML version 2.1."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.model.contents import Block, Contents
+from engpar_mesh_adapters.files.support.source import BadFile
+
+HEXAHEDRA = {72: "VTK_LAGRANGE_HEXAHEDRON", 79: "VTK_BEZIER_HEXAHEDRON"}
+#: The arrays that VTK needs to know the cells' shapes, which a data element names as attributes.
+DEGREES, WEIGHTS = "HigherOrderDegrees", "RationalWeights"
+
+
+def in_present_order(contents: Contents, version: str) -> Contents:
+    """The contents of a file of this version, with its hexahedra as VTK now orders them."""
+    if list(map(int, re.findall(r"\d{1,9}", version))) >= [2, 1]:
+        return contents
+    degrees = contents.cell_data.get(DEGREES)
+    blocks = [_swapped(b, degrees) if b.type in HEXAHEDRA.values() else b for b in contents.blocks]
+    return replace(contents, blocks=blocks)
+
+
+def _swapped(block: Block, degrees: Array | None) -> Block:
+    width = block.nodes.shape[1]
+    if degrees is None or degrees.shape[1:] != (3,):
+        inner = np.full((len(block), 3), round(width ** (1 / 3)) - 2)
+    else:
+        inner = np.clip(np.nan_to_num(degrees[block.positions]), 1, width).astype(np.int64) - 1
+    if inner.min() < 0 or ((inner + 2).prod(axis=1) != width).any():
+        raise BadFile(f"the {block.type} cells have {width} points, which suits no degrees given")
+    run = inner[:, 2:]
+    past = np.arange(width) - (8 + 4 * inner[:, :2].sum(axis=1, keepdims=True) + 2 * run)
+    shifts = np.where(past < run, run, -run) * ((past >= 0) & (past < 2 * run))
+    return replace(block, nodes=np.take_along_axis(block.nodes, np.arange(width) + shifts, axis=1))

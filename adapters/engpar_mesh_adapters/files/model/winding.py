@@ -1,0 +1,27 @@
+"""Which way faces point, for files that list each cell's faces but do not say."""
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array, row_of_entries
+from engpar_mesh_adapters.files.model.contents import in_3d
+from engpar_mesh_adapters.files.support.source import BadFile
+
+
+def inward_faces(
+    points: Array, corner_offsets: Array, corners: Array, face_offsets: Array, cell_faces: Array
+) -> Array:
+    """For each face of each cell, whether its normal points to the middle of that cell."""
+    if corners.min() < 0 or corners.max() >= len(points):
+        raise BadFile(f"a face uses a point that is not among the {len(points)}")
+    starts, widths = corner_offsets[:-1], np.diff(corner_offsets)
+    following = np.arange(1, len(corners) + 1)
+    following[corner_offsets[1:] - 1] = starts
+    # Coordinates that are not finite are refused later, with their point's number.
+    with np.errstate(all="ignore"):
+        places = in_3d(points)[corners]
+        centres = np.add.reduceat(places, starts) / widths[:, None]
+        spokes = places - np.repeat(centres, widths, axis=0)
+        normals = np.add.reduceat(np.cross(spokes, spokes[following]), starts)
+        centres, cell_of = centres[cell_faces], row_of_entries(face_offsets)
+        middles = np.add.reduceat(centres, face_offsets[:-1]) / np.diff(face_offsets)[:, None]
+        return np.asarray(((middles[cell_of] - centres) * normals[cell_faces]).sum(axis=1) > 0)

@@ -1,0 +1,48 @@
+"""Guards for formats that a library unpacks for us, such as HDF5 and netCDF."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+from engpar_mesh_adapters.files.support.source import BadFile, missing_package
+
+_FREE_BYTES = 64 << 20
+_MOST_EXPANSION = 200
+
+
+class Allowance:
+    """How much may be read from some files, however their arrays are compressed or shared."""
+
+    def __init__(self) -> None:
+        self._left = _FREE_BYTES
+
+    def add_file(self, size: int) -> None:
+        self._left += _MOST_EXPANSION * size
+
+    def spend(self, count: int, what: str) -> None:
+        """Call this before reading so many bytes."""
+        self._left -= count
+        if self._left < 0:
+            raise BadFile(
+                f"with {what}, the file would expand to over {_MOST_EXPANSION} times its size, "
+                "which is the limit; if it is whole, save it without compression"
+            )
+
+
+def library(name: str) -> Any:
+    """A package of the extra `formats`."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise missing_package(name) from error
+
+
+@contextmanager
+def library_errors(failure: str) -> Iterator[None]:
+    """h5py and netCDF4 report a damaged file by errors of many types."""
+    try:
+        yield
+    except (OSError, LookupError, RuntimeError, ValueError, TypeError, AttributeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BadFile(f"{failure} ({str(cause)[:200]})") from error
