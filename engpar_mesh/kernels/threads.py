@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -66,7 +67,8 @@ def side_by_side(work: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
     tasks = list(tasks)
     if _team.pool is None or min(_team.size, len(tasks)) < 2:
         return [work(task) for task in tasks]
-    return list(_team.pool.map(work, tasks))
+    context = copy_context()
+    return list(_team.pool.map(lambda task: context.copy().run(work, task), tasks))
 
 
 def slices(count: int, most: int) -> list[slice]:

@@ -103,7 +103,7 @@ class Contest:
         """
         level, between_nodes = self._level, NODE_WEIGHT * refiner.node_volume
         at_stake = 2 * (refiner.volume + between_nodes) + self._goal.migration_weight + 1e-300
-        new_borders = refiner.volume
+        new_borders: float | Array = refiner.volume
         if self._repartitions:
             cut = level.measure_edges(refiner.local_parts, self._goal.nparts).cut_edges
             offsets, pins, weights, kinds = level.edges.select(cut[level.counted[cut]])

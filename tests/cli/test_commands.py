@@ -20,18 +20,6 @@ TWO_PART, CYLINDER = MESHES / "two_part.vtu", MESHES / "cylinder.vtu"
 COMMAND = os.path.join(os.path.dirname(sys.executable), "engpar-mesh")
 
 
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, code=0):
-        assert main([str(argument) for argument in arguments]) == code
-        said = capsys.readouterr()
-        return json.loads(said.out) if "--json" in arguments else said
-
-    return run
-
-
 def test_inspect_prints_the_lists(cli):
     said = cli("inspect", TWO_PART, "--parts", "part", "--lists", "--cell-weights", "quad=2.5").out
     lines = [" ".join(line.split()) for line in said.splitlines()]

@@ -74,7 +74,7 @@ def test_with_nowhere_to_cache_the_kernels_still_run(tmp_path):
 @pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbc", 0.5)])
 def test_a_damaged_cache_file_is_compiled_again(tmp_path, suffix, kept):
     assert run(None, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == [2, True]
-    (path,) = tmp_path.rglob(f"*.{suffix}")
+    path = min(tmp_path.rglob(f"*.{suffix}"))
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     assert run(None, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == [2, True]
     assert run(None, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == [2, False]

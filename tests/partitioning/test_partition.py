@@ -71,7 +71,7 @@ def test_a_plain_graph_with_uneven_targets_and_fixed_vertices(comm):
 
 
 def test_the_seed_alone_decides_the_result(comm):
-    g = grid_graph(comm, 50, 40)
+    g = em.from_mesh(MESHES / "cylinder.vtu", comm=comm)
     first, again, other = (whole(comm, g, em.partition(g, 7, seed=s).parts) for s in (5, 5, 6))
     assert (first == again).all()
     assert (first != other).any()

@@ -13,8 +13,10 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells.selection import choose_types
+from engpar_mesh_adapters.cli.parser import Unstated
+from engpar_mesh_adapters.files.detect import is_foam_case
 from engpar_mesh_adapters.files.graphs.read import graph_format
-from engpar_mesh_adapters.files.parts.labels import as_labels, is_label_file
+from engpar_mesh_adapters.files.parts.labels import as_labels, is_label_file, labels_only_cells
 from engpar_mesh_adapters.files.read import load_mesh
 from engpar_mesh_adapters.mesh.piece import Cells
 from engpar_mesh_adapters.mesh.source import Source
@@ -25,7 +27,16 @@ if TYPE_CHECKING:
 #: A command lists every part, so it takes fewer than the library does.
 MOST_PARTS = 1 << 20
 
-_MESH_OPTIONS = ("zone", "edge_type", "cell_weights", "point_weights", "groups", "columns", "plot")
+_MESH_OPTIONS: tuple[str, ...] = (
+    "zone",
+    "edge_type",
+    "cell_weights",
+    "point_weights",
+    "groups",
+    "columns",
+    "plot",
+)
+_MESH_OPTIONS += ("cell_types", "periodic")
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,19 @@ def holds_graph(options: Namespace) -> bool:
     return (options.format or graph_format(options.file)) in ("metis", "hmetis", "bgd")
 
 
+def fill_defaults(options: Namespace) -> None:
+    """The defaults that depend on the files: solvers divide cells. Local."""
+    is_case = is_foam_case(Path(options.file), options.format)
+    if isinstance(options.primary, Unstated):
+        named = filter(None, (options.output, options.parts))
+        by_cells = is_case or (any(map(labels_only_cells, named)) and not holds_graph(options))
+        options.primary = "cells" if by_cells else "points"
+    if is_case and options.edge_type is None and options.primary == "cells":
+        options.edge_type = ["faces"]
+    if options.periodic is None:
+        options.periodic = is_case and "faces" in (options.edge_type or [])
+
+
 def open_case(options: Namespace, world: MPI.Comm | None) -> Case:
     """Collective."""
     return _open_graph(options, world) if holds_graph(options) else _open_mesh(options, world)
@@ -60,11 +84,13 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
         if comm.rank == 0:
             mesh = load_mesh(options.file, file_format=options.format, zone=options.zone)
             source = Source.of(mesh)
-            source = source.choose(choose_types(source.cell_types))
+            source = source.choose(choose_types(source.cell_types, options.cell_types))
             counts = {"points": len(source.points), "cells": _cell_counts(source)}
-            labels = _mesh_labels(mesh, source, options.parts, options.primary)
+            labels = _mesh_labels(mesh, source, options)
             if getattr(options, "columns", False):
-                groups = em.boundary_layer_columns(mesh, primary=options.primary)
+                groups = em.boundary_layer_columns(
+                    mesh, primary=options.primary, cell_types=options.cell_types
+                )
     graph = em.from_mesh(
         mesh,
         comm=world,
@@ -72,6 +98,7 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
         edge_types=options.edge_type,
         cell_weights=options.cell_weights,
         point_weights=options.point_weights,
+        cell_types=options.cell_types,
         groups=groups,
         periodic=options.periodic,
     )
@@ -106,22 +133,27 @@ def _cell_counts(source: Source) -> dict[str, int]:
     return dict(counts)
 
 
-def _mesh_labels(mesh: Any, source: Source, name: str | None, primary: str) -> Array | None:
-    """A label per primary entity. From the other kind's data, each takes the lowest incident."""
+def _mesh_labels(mesh: Any, source: Source, options: Namespace) -> Array | None:
+    """A label per primary entity. From the other kind's, each takes the lowest incident."""
+    name, primary = options.parts, options.primary
     data = {"points": source.point_data, "cells": source.cell_data}
-    kinds = [kind for kind in (primary, *data) if (name or "part") in data[kind]]
-    if name is not None and not kinds:
-        if not (is_label_file(name) or Path(name).is_file()):
-            raise InputError(
-                f"--parts: {name!r} is neither a label file nor one of the mesh's arrays, which "
-                f"are {[*source.point_data, *source.cell_data]}"
-            )
-        return as_labels(em.read_parts(name, mesh, primary=primary), None, "", MOST_PARTS)
-    if not kinds:
+    kind = next((kind for kind in (primary, *data) if (name or "part") in data[kind]), None)
+    if kind is not None:
+        found = (source.per_point if kind == "points" else source.per_cell)(
+            name or "part", "--parts"
+        )
+    elif name is None:
         return None
-    values = source.per_point if kinds[0] == "points" else source.per_cell
-    labels = as_labels(values(name or "part", "--parts"), None, "", MOST_PARTS)
-    if kinds[0] == primary:
+    elif is_label_file(name) or Path(name).is_file():
+        kind = "cells" if labels_only_cells(name) else primary
+        found = em.read_parts(name, mesh, primary=kind, cell_types=options.cell_types)
+    else:
+        raise InputError(
+            f"--parts: {name!r} is neither a label file nor one of the mesh's arrays, which "
+            f"are {[*source.point_data, *source.cell_data]}"
+        )
+    labels = as_labels(found, None, "", MOST_PARTS)
+    if kind == primary:
         return labels
     cells = Cells(source)
     if primary == "cells":

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
+import re
 import sys
 from argparse import Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,9 +19,10 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cli import census, display
-from engpar_mesh_adapters.cli.case import MOST_PARTS, Case, holds_graph, open_case
+from engpar_mesh_adapters.cli.case import MOST_PARTS, Case, fill_defaults, holds_graph, open_case
 from engpar_mesh_adapters.cli.outputs import check_outputs, write_outputs
 from engpar_mesh_adapters.cli.parser import TOLERANCE_MISSED
+from engpar_mesh_adapters.files.formats.foam.decomposition import dictionary_lines, is_decomposition
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -29,7 +33,10 @@ def run(options: Namespace, world: MPI.Comm | None) -> int:
     comm, count = Comm.of(world), getattr(options, "nparts", None)
     with comm.together():
         if count is not None:
-            as_integer(count, "-k", 1, MOST_PARTS)
+            factors = count if isinstance(count, tuple) else (count,)
+            for factor in (*factors, math.prod(factors)):
+                as_integer(factor, "-k", 1, MOST_PARTS)
+        fill_defaults(options)
         if options.command == "split" and count is not None and options.parts is not None:
             raise InputError("split takes --parts or -k, not both")
         if comm.rank == 0:
@@ -40,7 +47,7 @@ def run(options: Namespace, world: MPI.Comm | None) -> int:
     else:
         result = _divide(options, case)
     if comm.rank == 0:
-        _show(options, {"file": options.file} | case.counts | result)
+        _show(options, {"file": options.file} | case.counts | result, list(case.graph.edges))
     return 0 if result.get("met", True) else TOLERANCE_MISSED
 
 
@@ -70,9 +77,12 @@ def _divide(options: Namespace, case: Case) -> dict[str, Any]:
     goals = {
         "priorities": _priorities(options, g),
         "targets": options.targets,
+        "connected": _keys(options, g).get(options.connected, options.connected),
+        "effort": options.effort,
+        "threads": options.threads,
         "seed": options.seed,
     }
-    with display.progress_display(case.comm.rank == 0) as progress:
+    with display.progress_display(case.comm.rank == 0, options.progress) as progress:
         if options.command == "balance":
             start, old = "stored", _stored_parts(options, case)
             cost = options.migration_cost
@@ -84,7 +94,8 @@ def _divide(options: Namespace, case: Case) -> dict[str, Any]:
                 g, options.nparts, method=options.method, progress=progress, **goals
             )
             start, old = _start_for_comparison(case, result.nparts)
-        before = em.evaluate(g, old, result.nparts, targets=options.targets)
+        shape = options.nparts or result.nparts
+        before = em.evaluate(g, old, shape, targets=options.targets)
     write_outputs(options, case, result.parts, result.report, result.priorities)
     return result.report.to_dict() | {
         "met": result.met,
@@ -96,9 +107,21 @@ def _divide(options: Namespace, case: Case) -> dict[str, Any]:
     }
 
 
+def _keys(options: Namespace, g: em.Graph) -> dict[str, EdgeKey]:
+    """The criteria by the command's names for them. A graph file's edge types may be numbers."""
+    nouns = {noun: key for key, noun in _nouns(options).items()}
+    return nouns | {str(key): key for key in g.edges}
+
+
+def _nouns(options: Namespace) -> dict[str, str]:
+    """What the graph's vertices are in a mesh."""
+    if holds_graph(options):
+        return {}
+    return {"vertices": options.primary, "vertices+ghosts": f"{options.primary}+ghosts"}
+
+
 def _priorities(options: Namespace, g: em.Graph) -> dict[EdgeKey, float] | None:
-    """A graph file's edge types may have only numbers."""
-    keys = {str(key): key for key in g.edges}
+    keys = _keys(options, g)
     return {keys.get(name, name): value for name, value in options.priorities or []} or None
 
 
@@ -110,19 +133,37 @@ def _start_for_comparison(case: Case, nparts: int) -> tuple[str, Array]:
     return "id blocks", np.array(g.owned_range, np.int64) * nparts // max(g.n_global, 1)
 
 
-def _show(options: Namespace, result: dict[str, Any]) -> None:
+def _show(options: Namespace, result: dict[str, Any], edge_types: list[EdgeKey]) -> None:
     if options.json:
-        print(json.dumps(result))
-        return
+        print(json.dumps(result), flush=True)
+    else:
+        _print_report(options, result, edge_types)
+    if options.output is not None and is_decomposition(Path(options.output)):
+        lines = dictionary_lines(Path(options.output), result["nparts"])
+        stream = sys.stderr if options.json else sys.stdout
+        print(f"\n// For system/decomposeParDict:\n{lines}", file=stream, flush=True)
+    if not result.get("met", True) and not options.json:
+        reason = result["reason"]
+        for key, noun in _nouns(options).items():
+            reason = reason.replace(repr(key), repr(noun))
+        if not holds_graph(options):
+            reason = re.sub(r"\bvertex\b", options.primary[:-1], reason)
+            reason = re.sub(r"\bvertices\b", options.primary, reason)
+        print(f"engpar-mesh: not met: {display.printable(reason)}", file=sys.stderr)
+
+
+def _print_report(options: Namespace, result: dict[str, Any], edge_types: list[EdgeKey]) -> None:
+    nouns = _nouns(options)
     display.print_summary(result, holds_graph(options))
     if "parts" in result:
         print("The graph is valid.\n")
-        display.print_census(result["parts"])
+        if nouns:
+            edges = " and ".join(map(str, edge_types)) or "edges"
+            nouns |= {"hyperedges": edges, "cut_hyperedges": f"cut {edges}"}
+        display.print_census(result["parts"], nouns)
     else:
         print()
-        display.print_comparison(result["before"], result, result["start"])
+        display.print_comparison(result["before"], result, result["start"], nouns)
     for path in filter(None, (options.output, options.plot)):
         print(f"Wrote {display.printable(path)}")
-    if not result.get("met", True):
-        sys.stdout.flush()
-        print(f"engpar-mesh: not met: {display.printable(result['reason'])}", file=sys.stderr)
+    print(end="", flush=True)

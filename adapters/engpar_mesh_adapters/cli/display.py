@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -22,6 +23,10 @@ def printable(text: str) -> str:
 
 def print_error(message: str) -> None:
     print(f"engpar-mesh: error: {printable(message)}", file=sys.stderr)
+
+
+def print_warning(message: Warning | str) -> None:
+    print(f"engpar-mesh: warning: {printable(str(message))}", file=sys.stderr)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -42,10 +47,10 @@ def print_summary(summary: dict[str, Any], is_graph: bool) -> None:
     print(printable(f"{summary['file']}: {summary['points']:,} {vertices}; {edges}: {kinds or 0}"))
 
 
-def print_census(parts: list[dict[str, Any]]) -> None:
+def print_census(parts: list[dict[str, Any]], nouns: dict[str, str]) -> None:
     names = [name for name in parts[0] if name != "lists"]
     rows = [[number, *(f"{part[name]:,}" for name in names)] for number, part in enumerate(parts)]
-    print_table(["part", *(name.replace("_", " ") for name in names)], rows)
+    print_table(["part", *(nouns.get(name, name.replace("_", " ")) for name in names)], rows)
     for number, part in enumerate(parts):
         if "lists" in part:
             print(f"\nPart {number}")
@@ -73,21 +78,32 @@ def _number(value: float | list[float]) -> str:
     return str(value).removesuffix(".0")
 
 
-def print_comparison(before: dict[str, Any], after: dict[str, Any], start: str) -> None:
+def print_comparison(
+    before: dict[str, Any], after: dict[str, Any], start: str, nouns: dict[str, str]
+) -> None:
     """Two reports side by side. `after` also has the "priorities"."""
     reports = before, after
     rows = [
         [
-            f"imbalance, {name}",
+            f"imbalance, {nouns.get(name, name)}",
             *(f"{report['imbalance'][name]:.3f}" for report in reports),
             after["priorities"].get(name, ""),
         ]
         for name in after["imbalance"]
     ]
+    measures: list[tuple[str, str, Callable[[Any], Any]]] = [
+        ("smallest load", "loads", np.min),
+        ("largest load", "loads", np.max),
+        ("cut", "cut", float),
+        ("most cut on a part", "part_cut", max),
+        ("volume", "volume", float),
+        ("volume between nodes", "node_volume", float),
+    ]
     rows += [
-        [f"{measure}, {name}", *(_amount(report[measure][name]) for report in reports)]
-        for measure in ("cut", "volume")
-        for name in after[measure]
+        [f"{title}, {nouns.get(name, name)}", *(_amount(of(each[key][name])) for each in reports)]
+        for title, key, of in measures
+        for name in after[key] or ()
+        if key != "loads" or name in after["priorities"]
     ]
     rows.append(["most neighbours", *(max(report["neighbours"]) for report in reports)])
     for name in ("extra_pieces", "empty_parts"):
@@ -103,8 +119,10 @@ def _amount(value: float) -> str:
 
 
 @contextmanager
-def progress_display(is_wanted: bool) -> Iterator[Callable[[str, float], None] | None]:
-    """A bar on a terminal. Anywhere else, only a line to explain the wait for the compiler."""
+def progress_display(
+    is_wanted: bool, lists_stages: bool
+) -> Iterator[Callable[[str, float], None] | None]:
+    """A bar on a terminal. Elsewhere, a line for each stage if asked, and always for compiling."""
     if not is_wanted:
         yield None
         return
@@ -118,7 +136,8 @@ def progress_display(is_wanted: bool) -> Iterator[Callable[[str, float], None] |
         def report(stage: str, fraction: float) -> None:
             stage = _COMPILING if stage == "compiling" else stage
             bar.update(task, description=stage, completed=fraction)
-            if stage == _COMPILING and stage not in announced and not console.is_terminal:
+            is_told = lists_stages or stage == _COMPILING
+            if is_told and stage not in announced and not console.is_terminal:
                 announced.add(stage)
                 print(f"engpar-mesh: {stage}", file=sys.stderr, flush=True)
 

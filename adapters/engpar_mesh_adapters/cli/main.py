@@ -3,6 +3,7 @@
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
 from io import StringIO
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 # What MPICH, Intel MPI, Open MPI, MVAPICH and srun tell the processes that they start.
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
 _RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK")
+# As a shell reports a program that SIGINT or SIGPIPE ended.
+_INTERRUPTED, _CLOSED_PIPE = 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,25 +30,38 @@ def main(arguments: Sequence[str] | None = None) -> int:
         world = _world()
         is_root = world is None or world.rank == 0
         with nullcontext() if is_root else redirect_stdout(StringIO()):
-            options = make_parser().parse_args(arguments)
+            try:
+                options = make_parser().parse_args(arguments)
+            finally:
+                print(end="", flush=True)  # --help exits from in there
         from engpar_mesh_adapters.cli import commands  # late, so that --help is quick
 
-        return commands.run(options, world)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_: display.print_warning(text) if is_root else None
+            return commands.run(options, world)
     except EngparError as error:
         if is_root:
             display.print_error(str(error).removeprefix("rank 0: "))
         return BAD_INPUT
     except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough; keep the last flush from failing too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except Exception:
-        if world is not None and world.size > 1:  # the other ranks may be waiting for this one
+        return _end_all(world, _INTERRUPTED)
+    except Exception as error:
+        if not isinstance(error, OSError) or error.filename is not None:
             traceback.print_exc()
-            world.Abort(1)
-        raise
+            return _end_all(world, 1)
+        # Standard output failed. Keep the last flush from failing too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has had enough
+            return _CLOSED_PIPE
+        display.print_error(f"cannot write the report: {error.strerror}")
+        return _end_all(world, 1)
+
+
+def _end_all(world: "MPI.Comm | None", code: int) -> int:
+    """The other ranks may be waiting for this one."""
+    if world is not None and world.size > 1:
+        world.Abort(code)
+    return code
 
 
 def _world() -> "MPI.Comm | None":

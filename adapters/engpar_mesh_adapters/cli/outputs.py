@@ -10,8 +10,12 @@ from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cli.case import Case, holds_graph
+from engpar_mesh_adapters.files.detect import mesh_format
+from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
+from engpar_mesh_adapters.files.formats.foam.decomposition import is_decomposition
 from engpar_mesh_adapters.files.parts.labels import is_label_file
-from engpar_mesh_adapters.files.write import check_output
+from engpar_mesh_adapters.files.support.source import BadFile, blame
+from engpar_mesh_adapters.files.write import NOT_FROM_EXODUS, check_output
 from engpar_mesh_adapters.pictures.figure import check_picture
 
 
@@ -32,6 +36,12 @@ def check_outputs(options: Namespace) -> None:
         raise InputError("--layers must not be negative, and a .bgd set has exactly one layer")
     if suffix == ".bgd" and (options.groups or options.columns):
         raise InputError("a .bgd set has no place for groups; write a label file, then split by it")
+    if is_decomposition(Path(options.output)) and options.primary != "cells":
+        raise InputError("a cellDecomposition has a label for each cell, so use --primary cells")
+    if suffix in EXODUS_SUFFIXES:
+        with blame(Path(options.file)):
+            if mesh_format(Path(options.file), options.format) != "exodus":
+                raise BadFile(NOT_FROM_EXODUS)
     check_output(options.output)
 
 
@@ -43,7 +53,7 @@ def write_outputs(
     goals: dict[EdgeKey, float],
 ) -> None:
     """Collective."""
-    path, primary = options.output, options.primary
+    path, cells = options.output, {"primary": options.primary, "cell_types": options.cell_types}
     if _suffix(options) == ".bgd":
         em.save_graph(case.graph, Path(path).with_suffix(""), parts)
         path = None
@@ -54,16 +64,16 @@ def write_outputs(
         if labels is None:
             return
         if _suffix(options) == ".pvtu":
-            em.split_mesh(path, case.mesh, labels, primary=primary, layers=options.layers)
+            em.split_mesh(path, case.mesh, labels, **cells, layers=options.layers)
         elif path is not None and is_label_file(path):
-            em.write_parts(path, labels, case.mesh, primary=primary)
+            em.write_parts(path, labels, case.mesh, **cells)
         elif path is not None:
-            em.write_mesh(path, case.mesh, labels, primary=primary)
+            em.write_mesh(path, case.mesh, labels, **cells)
         if options.plot is not None:
             em.plot_parts(
                 case.mesh,
                 labels,
-                primary=primary,
+                **cells,
                 report=report,
                 tolerances=goals or None,
                 cutaway=options.cutaway,

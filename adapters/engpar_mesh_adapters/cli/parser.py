@@ -29,6 +29,10 @@ _COMMANDS = {
 }
 
 
+class Unstated(str):
+    """A default that the files may overrule."""
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
@@ -61,60 +65,113 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _epilog(example: str) -> str:
-    codes = f"0 done, {BAD_INPUT} bad input, {TOLERANCE_MISSED} a tolerance is not met"
+    codes = f"0 done, {BAD_INPUT} bad input, {TOLERANCE_MISSED} a goal is not met"
     return f"example:\n  engpar-mesh {example}\n\nexit codes: {codes}"
 
 
 def _add_input(command: argparse.ArgumentParser, name: str) -> None:
-    command.add_argument("file", metavar="FILE", help="a mesh, or a .graph, .hgr or .bgd graph")
+    command.add_argument(
+        "file", metavar="FILE", help="a mesh, an OpenFOAM case, or a .graph, .hgr or .bgd graph"
+    )
     add = command.add_argument_group("input").add_argument
     if name != "partition":
-        add("--parts", metavar="NAME", help="a data array or label file (default: the file's own)")
-    add("--format", metavar="NAME", help="the file's format, where its name does not tell")
-    add("--zone", type=int, metavar="N", help="read one zone of an SU2 file")
-    add("--primary", choices=["points", "cells"], default="points", help="the graph's vertices")
+        add(
+            "--parts",
+            metavar="NAME",
+            help="a data array, or a file of labels (default: the mesh's own)",
+        )
+    add("--format", metavar="NAME", help="the file's format (default: by its header and name)")
+    add("--zone", type=int, metavar="N", help="one zone of an SU2 or CGNS file (default: all)")
+    add(
+        "--primary",
+        choices=["points", "cells"],
+        default=Unstated("points"),
+        help="what gets a part (default: points; cells for a case and for solvers' own outputs)",
+    )
+    add(
+        "--cell-types",
+        type=_names,
+        action="extend",
+        metavar="TYPE,...",
+        help="the types that are cells, or all (default: those of the highest dimension)",
+    )
     add(
         "--edge-type",
-        type=lambda text: [one.strip() for one in text.split(",")],
+        type=_names,
         action="extend",
         metavar="NAME",
-        help="cells, points, edges, faces or a cell type; may be repeated",
+        help="what joins them: cells, points, edges, faces or a cell type; may be repeated "
+        "(default: cells or points, whichever is not primary; faces for a case)",
     )
     add(
         "--cell-weights",
         type=lambda text: dict(_pairs(text)) if "=" in text else text,
         metavar="WEIGHTS",
-        help="by type, as in triangle=1,quad=2; or a data array",
+        help="by type, as in triangle=1,quad=2; or a data array (default: 1)",
     )
-    add("--periodic", action="store_true", help="join each pair of periodic faces")
-    add("--point-weights", metavar="NAME", help="a data array")
+    add(
+        "--periodic",
+        action=argparse.BooleanOptionalAction,
+        help="join each pair of periodic faces (default: only for a case)",
+    )
+    add("--point-weights", metavar="NAME", help="a data array (default: 1)")
 
 
 def _add_goals(command: argparse.ArgumentParser, name: str) -> None:
     goals = command.add_argument_group("goals")
     add = goals.add_argument
     counts = {
-        "partition": "the number of parts",
-        "balance": "the number of parts, to add empty ones and fill them",
+        "partition": "the number of parts, or 8x16 for 8 nodes of 16",
+        "balance": "the number of parts, to add empty ones, or 8x16 (default: as stored)",
         "split": "partition into this many parts first",
     }
-    add("-k", "--nparts", type=int, metavar="N", required=name == "partition", help=counts[name])
+    add("-k", "--nparts", type=_shape, metavar="N", required=name == "partition", help=counts[name])
     add(
         "--priorities",
         type=_pairs,
         action="extend",
         metavar="NAME=TOL,...",
-        help="criteria in order, as in vertices=1.03,cells=1.05 (default: all at 1.05)",
+        help="criteria in order, as in points=1.03,cells=1.05 (default: all at 1.05)",
     )
-    add("--targets", type=_numbers, metavar="X,Y,...", help="each part's share of the load")
+    add(
+        "--targets",
+        type=_numbers,
+        metavar="X,Y,...",
+        help="each part's share of the load (default: equal)",
+    )
+    add(
+        "--connected",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="EDGE_TYPE",
+        help="make each part one piece, through any edge type or this one",
+    )
+    add(
+        "--effort",
+        choices=["fast", "default", "strong"],
+        default="default",
+        help="more time cuts less (default: default)",
+    )
+    add("--threads", type=int, metavar="N", help="(default: every core; one under mpiexec)")
     keep_whole = goals.add_mutually_exclusive_group().add_argument
     keep_whole("--groups", metavar="NAME", help="a data array; equal labels share a part")
     keep_whole("--columns", action="store_true", help="keep boundary-layer columns whole")
-    add("--seed", type=int, default=0, metavar="N", help="another seed gives another result")
+    add("--seed", type=int, default=0, metavar="N", help="for another result (default: 0)")
     if name == "balance":
-        add("--migration-cost", type=float, metavar="X", help="higher moves less, and cuts more")
+        add(
+            "--migration-cost",
+            type=float,
+            metavar="X",
+            help="higher moves less, and cuts more (default: 1)",
+        )
     else:
-        add("--method", choices=["multilevel", "rcb"], default="multilevel", help="how to divide")
+        add(
+            "--method",
+            choices=["multilevel", "rcb"],
+            default="multilevel",
+            help="how to divide (default: multilevel)",
+        )
 
 
 def _add_output(command: argparse.ArgumentParser, name: str) -> None:
@@ -125,10 +182,29 @@ def _add_output(command: argparse.ArgumentParser, name: str) -> None:
         add("-o", "--output", required=True, metavar="PATH", help="NAME.pvtu or PREFIX.bgd")
         add("--layers", type=int, default=1, metavar="N", help="ghost layers (default: 1)")
     else:
-        add("-o", "--output", metavar="PATH", help="the mesh with a `part` array, or a label file")
+        add(
+            "-o",
+            "--output",
+            metavar="PATH",
+            help="the mesh with its parts, a label file or a cellDecomposition",
+        )
     add("--plot", metavar="FILE.png", help="draw the parts and their loads")
     add("--cutaway", metavar="CUT", help="what to draw of a 3-D mesh, such as x or 'y<0.5'")
+    if name != "inspect":
+        add("--progress", action="store_true", help="list the stages (default: only on a terminal)")
     add("--json", action="store_true", help="print one JSON object and nothing else")
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _shape(text: str) -> int | tuple[int, int]:
+    nodes, is_pair, size = text.lower().partition("x")
+    try:
+        return (int(nodes), int(size)) if is_pair else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count such as 64 or 8x16") from None
 
 
 def _finite(text: str) -> float:

@@ -44,6 +44,8 @@ class Report:
     column_imbalance: dict[EdgeKey, list[float]] = field(default_factory=dict)
     #: Per edge type, the volume between nodes; None without a hierarchy.
     node_volume: dict[EdgeKey, float] | None = None
+    #: Per edge type, the weight of the cut edges that touch each part.
+    part_cut: dict[EdgeKey, Array] = field(default_factory=dict)
 
     @property
     def extra_pieces(self) -> int:
@@ -65,6 +67,7 @@ class Report:
             "node_volume": self.node_volume
             and {str(key): value for key, value in self.node_volume.items()},
             "cut": {str(key): value for key, value in self.cut.items()},
+            "part_cut": {str(key): each.tolist() for key, each in self.part_cut.items()},
             "volume": {str(key): value for key, value in self.volume.items()},
             "neighbours": self.neighbours.tolist(),
             "pieces": self.pieces.tolist(),
@@ -146,7 +149,10 @@ def measure(share: Share, parts: Array, shares: Array, node_size: int | None) ->
     pieces = Components(comm, roots, local_parts, layout.n_owned, layout.halo.update)
     neighbours, across = tally.contacts.neighbours(comm), None if node_size is None else node_volume
     per_part = pieces.per_part(nparts)
-    return Report(nparts, loads, imbalance, cut, volume, neighbours, per_part, by_column, across)
+    part_cut = {key: comm.allreduce(amounts) for key, amounts in tally.part_cut.items()}
+    return Report(
+        nparts, loads, imbalance, cut, volume, neighbours, per_part, by_column, across, part_cut
+    )
 
 
 def count_pieces(share: Share, parts: Array, nparts: int, through: Iterable[EdgeKey]) -> Array:
@@ -180,14 +186,18 @@ class _Tally:
         self.loads: dict[EdgeKey, Array] = {options.VERTICES: sum_by_label(parts, weights, nparts)}
         #: The cut, the volume and the volume between nodes, by edge types.
         self.cuts = np.zeros((3, len(edge_sets)))
+        self.part_cut: dict[EdgeKey, Array] = {}
         cut_sets = []
         for kind, (key, edges) in enumerate(zip(share.edges, edge_sets, strict=True)):
             counted = share.edges[key].owners == share.layout.comm.rank
             self.loads[key], volumes, rows = measure_edges(edges, counted, local_parts, nparts, 1)
             self.cuts[:2, kind] = edges.weights[rows[counted[rows]]].sum(), volumes[0]
+            cut = edges.select(rows), counted[rows]
+            self.part_cut[key] = measure_edges(*cut, local_parts, nparts, 1).loads[:, 0]
             if node_size is not None:
-                nodes = local_parts // node_size
-                self.cuts[2, kind] = measure_edges(edges, counted, nodes, nparts, 1).volumes[0]
+                self.cuts[2, kind] = measure_edges(
+                    *cut, local_parts // node_size, nparts, 1
+                ).volumes[0]
             cut_sets.append((edges, rows, counted))
         self.contacts = Contacts(cut_sets, local_parts, nparts)
         inner = sum_by_label(parts, weights * self.contacts.is_inner[: len(parts), None], nparts)

@@ -1,0 +1,82 @@
+"""The command on solvers' own formats, and its report."""
+
+import re
+import shutil
+
+import numpy as np
+
+import engpar_mesh as em
+from files.helpers import SAMPLES
+from support.foam import box_faces, write_case
+from support.paths import MESHES
+
+SOLVERS = SAMPLES / "solvers"
+
+
+def test_a_case_gets_its_decomposition_in_one_command(cli, tmp_path):
+    sides, path = (3, 4, 20), tmp_path / "constant" / "cellDecomposition"
+    result = cli("partition", write_case(tmp_path, sides), "-k", 4, "-o", path, "--json")
+    assert "numberOfSubdomains 4;\nmethod manual;" in cli.errors
+    count, body = re.search(
+        r"class labelList;.*\}\s*(\d+)\s*\((.*)\)", path.read_text(), re.S
+    ).groups()
+    parts, (_, _, owners, neighbours, _) = np.array(body.split(), int), box_faces(sides)
+    inner = np.count_nonzero(parts[owners[: len(neighbours)]] != parts[neighbours])
+    cyclic = np.count_nonzero(parts.reshape(sides)[..., 0] != parts.reshape(sides)[..., -1])
+    assert (int(count), result["cut"]) == (240, {"faces": inner + cyclic})
+    assert sum(result["part_cut"]["faces"]) == 2 * (inner + cyclic)
+    again = cli("balance", tmp_path, "--parts", path, "--json")
+    assert again["before"]["cut"] == result["cut"]
+    assert cli("balance", tmp_path, "--parts", path, "--no-periodic", "--json")["before"][
+        "cut"
+    ] == {"faces": inner}
+
+
+def test_polyhedra_keep_openfoams_numbers(cli, tmp_path):
+    case = shutil.copytree(SOLVERS / "foam_binary", tmp_path / "case")
+    path = case / "constant" / "cellDecomposition"
+    assert cli("balance", case, "--parts", path, "--json")["before"]["cut"] == {"faces": 79}
+    assert 'dataFile "cellDecomposition"' in cli("partition", case, "-k", 3, "-o", path).out
+    refusal = cli("partition", case, "-k", 3, "-o", path, "--primary", "points", code=2).err
+    assert "--primary cells" in refusal
+
+
+def test_exodus_output_divides_the_cells(cli):
+    result = cli("partition", SOLVERS / "hybrid_sets.exo", "-k", 3, "-o", "out.exo", "--json")
+    assert np.bincount(em.read_parts("out.exo")).tolist() == result["loads"]["vertices"]
+    shown = cli("inspect", SOLVERS / "hybrid_sets.exo", "--parts", "out.exo", "--json")
+    assert [part["vertices"] for part in shown["parts"]] == result["loads"]["vertices"]
+    refusal = cli("partition", MESHES / "box.vtu", "-k", 3, "-o", "box.exo", code=2).err
+    assert "copy of an Exodus input" in refusal
+
+
+def test_shells_are_pointed_out_or_balanced(cli):
+    wing = "partition", SAMPLES / "solid_and_shell.inp", "-k", 4, "--primary", "cells"
+    assert "warning: some quad cells" in cli(*wing, "--priorities", "cells=1.05").err
+    assert not cli(*wing, "--cell-types", "all", "--priorities", "cells=1.05", "-o", "a.part").err
+    counts = np.bincount(em.read_parts("a.part"))
+    assert (counts.sum(), counts.max() <= 1.05 * 56) == (224, True)
+
+
+def test_the_report_speaks_of_cells_and_points(cli):
+    options = ["--primary", "cells", "--priorities", "cells=1.03", "--effort", "fast"]
+    said = cli(
+        "partition",
+        MESHES / "cylinder.vtu",
+        "-k",
+        "2x3",
+        *options,
+        "--progress",
+        "--threads",
+        1,
+        "--connected",
+    )
+    for title in ("imbalance, cells", "smallest load, cells", "most cut on a part, points"):
+        assert title in said.out
+    assert "volume between nodes, points" in said.out
+    assert "vert" not in said.out
+    assert "refining" in said.err
+    assert (
+        "more parts (9) than points (8)"
+        in cli("partition", MESHES / "two_part.vtu", "-k", 9, code=3).err
+    )
