@@ -30,7 +30,9 @@ from engpar_mesh.partitioning.problem import Problem
 from engpar_mesh.partitioning.request import Request
 
 #: METIS keeps the best of so many separators at each step.
-_METIS_TRIES = 1
+_METIS_TRIES = 3
+#: The imbalance that it allows, in thousandths. Its own 200 fills in more.
+_METIS_IMBALANCE = 300
 #: A subgraph this small fits any rank.
 _SMALL = 1000
 _MOST_SUBDOMAINS = 1 << 20
@@ -153,6 +155,6 @@ class _Dissection:
             _, positions = pymetis.nested_dissection(
                 pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64)),
                 vweights=units if np.ptp(weights) else None,
-                options=pymetis.Options(seed=int(rng.integers(2**31)), nseps=_METIS_TRIES),
+                options=pymetis.Options(seed=int(rng.integers(2**31)), nseps=_METIS_TRIES, ufactor=_METIS_IMBALANCE),
             )
         return 2 * self.subdomains * np.asarray(positions, np.int64)[mine]

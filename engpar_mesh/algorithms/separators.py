@@ -21,12 +21,11 @@ from engpar_mesh.partitioning.solving import attempt
 #: The label of the separator. The sides are 0 and 1.
 SEPARATOR = 2
 #: Bisections that are tried, since the least cut need not lead to the least separator.
-TRIES = 3
+TRIES = 2
 #: A band reaches so many edges to each side, if it stays within so many vertices: one rank cuts it.
-BAND_HOPS, BAND_VERTICES = 6, 100_000
+BAND_HOPS, BAND_VERTICES = 4, 100_000
 #: A band is laid round the new separator again, if that is lighter by this share.
 MOST_BANDS, LEAST_GAIN = 4, 0.01
-DEGREE = 1
 
 
 def separate(level: Level, goal: Goal, context: Context) -> Array:
@@ -61,7 +60,7 @@ def _by_boundary_weight(level: Level) -> Level:
     """Each vertex's weight is dealt out to its edges, so that a cut weighs what lies along it."""
     offsets, pins, weights, _ = level.edges
     degrees = np.maximum(np.bincount(pins, minlength=level.n_local)[: level.n_owned], 1)
-    dealt = level.halo.extend(level.vertices.weights[:, -1] / degrees**DEGREE)
+    dealt = level.halo.extend(level.vertices.weights[:, -1] / degrees)
     weights = np.bincount(row_of_entries(offsets), take(dealt, pins), len(weights))
     return replace(level, edges=level.edges._replace(weights=weights.astype(np.float64)))
 

@@ -16,6 +16,10 @@ class Preset(NamedTuple):
     fruitless_moves: int  #: moves that a search makes past its best
     max_loss: float  #: the loss that it will bear, over its seed's edge weight
     widest_band: float  #: `balance` keeps to the boundaries if this share of the vertices will do
+    flow_rounds: int = 0  #: rounds of minimum cuts between pairs of parts, per level, at most
+    flow_depth: int = 0  #: the vertices that such a cut may move, over those on the border
+    attempts: int = 1  #: whole partitions that are made, and then combined
+    v_cycles: int = 0  #: cycles that coarsen and refine the best of them again
 
 
 #: A small graph affords a longer search. Each effort has a preset for graphs of up to the first

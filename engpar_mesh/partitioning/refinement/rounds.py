@@ -4,6 +4,7 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.level import Level
+from engpar_mesh.partitioning.refinement.flows.pairs import improve_by_flows
 from engpar_mesh.partitioning.refinement.refiner import Refiner
 
 
@@ -13,4 +14,5 @@ def refined(
     """These labels after refinement. Collective."""
     refiner = Refiner(level, goal, parts, context.rng, multipliers)
     refiner.improve(context.preset)
+    improve_by_flows(refiner, context.preset, context.rng)
     return refiner

@@ -18,6 +18,7 @@ from engpar_mesh.parallel.arrays import Array, frozen, run_starts, stable_order
 from engpar_mesh.partitioning.hypergraph.edges import LONGEST_FOLLOWED
 from engpar_mesh.partitioning.hypergraph.level import own_rng
 from engpar_mesh.partitioning.hypergraph.state import State
+from engpar_mesh.partitioning.presets import Preset
 from engpar_mesh.partitioning.refinement.flows import tuning
 from engpar_mesh.partitioning.refinement.flows.corridors import (
     LOCKED,
@@ -27,6 +28,7 @@ from engpar_mesh.partitioning.refinement.flows.corridors import (
     grow,
 )
 from engpar_mesh.partitioning.refinement.flows.cutter import balanced_cut
+from engpar_mesh.partitioning.refinement.refiner import Refiner
 from engpar_mesh.partitioning.refinement.tuning import STARVED
 
 
@@ -41,28 +43,28 @@ class _Moves(NamedTuple):
     gain: float
 
 
-def cut_borders(state: State, rounds: int, rng: np.random.Generator) -> float:
-    """Lower the cost of the state's labels, in place, and return by how much. Collective.
-
-    No vertex weight is pushed over its tolerance. Edge loads are only estimated while cutting.
-    """
-    comm, total = state.level.comm, 0.0
-    is_active, turns = np.ones(state.goal.nparts, bool), np.arange(comm.size)
-    for _ in range(rounds):
-        gains, turns = np.zeros(len(is_active)), rng.permutation(turns)
+def improve_by_flows(refiner: Refiner, preset: Preset, rng: np.random.Generator) -> None:
+    """Cut the borders and search round the changes, by turns, while it pays. Collective."""
+    comm, is_active = refiner.level.comm, np.ones(refiner.goal.nparts, bool)
+    for _ in range(preset.flow_rounds):
+        state = State(refiner.level, refiner.goal, refiner.parts)
+        gains, turns = np.zeros(len(is_active)), rng.permutation(comm.size)
         for order in (turns, -turns)[: comm.size]:
-            gains += _Round(state, order, own_rng(comm, rng)).run(is_active)
-        is_active, total = gains > 0, total + float(gains.sum()) / 2
+            cuts = _Round(state, order, preset.flow_depth, refiner.multipliers)
+            gains += cuts.run(is_active, own_rng(comm, rng))
+        refiner.reassign(state.parts)
+        refiner.improve(preset)
+        is_active = gains > 0
         if gains.sum() / 2 <= tuning.LEAST_GAIN * state.volume:
             break
-    return total
 
 
 class _Round:
     """One cut of each border."""
 
-    def __init__(self, state: State, turns: Array, rng: np.random.Generator) -> None:
-        self._state, self._rng = state, rng
+    def __init__(self, state: State, turns: Array, depth: int, multipliers: Array) -> None:
+        self._state, self._depth = state, depth
+        self._prices = multipliers[:, state.goal.columns] * tuning.PRICE
         level, goal = state.level, state.goal
         nodes = np.full(level.n_local, LOCKED, np.int32)
         nodes[: level.n_owned][level.vertices.fixed < 0] = OUTSIDE
@@ -85,14 +87,14 @@ class _Round:
         )
         limits = self._even * np.minimum(goal.tolerances[goal.columns], 2 / goal.shares.min())
         #: By parts and criteria's columns, what this rank may still add, and take away.
-        self._room = fractions * (limits - loads)
+        self._room = fractions * (np.maximum(limits - loads, 0.0) + tuning.STRETCH * self._even)
         self._spare = fractions * (loads - STARVED * self._even)
 
-    def run(self, is_active: Array) -> Array:
+    def run(self, is_active: Array, rng: np.random.Generator) -> Array:
         """Returns what each part's borders gained. Collective."""
         state, gains = self._state, np.zeros(len(is_active))
         borders = [border for border in self._borders if is_active[list(border.pair)].any()]
-        for batch in _batches([borders[place] for place in self._rng.permutation(len(borders))]):
+        for batch in _batches([borders[place] for place in rng.permutation(len(borders))]):
             for border, moves in zip(batch, side_by_side(self._cut, batch), strict=True):
                 if moves is not None:
                     self._apply(border.pair, moves)
@@ -106,7 +108,7 @@ class _Round:
         sides, n_pins = [], 0
         for part in pair:
             seeds = border.vertices[terrain.parts[border.vertices] == part]
-            most = int(min(tuning.SHARE * self._counts[part], tuning.DEPTH * len(seeds)))
+            most = int(min(tuning.SHARE * self._counts[part], self._depth * len(seeds)))
             side, its_pins = grow(terrain, unsigned(seeds), most, tuning.MOST_PINS)
             sides.append(side)
             n_pins += its_pins
@@ -117,9 +119,9 @@ class _Round:
         pulls = np.subtract(old_parts == pair[0], old_parts == pair[1], dtype=np.float64)
         pulls *= state.goal.migration_weight * sizes[vertices]
         weights = self._weights[vertices]
+        pulls += (weights * (self._prices[pair[1]] - self._prices[pair[0]])).sum(axis=1)
         network = corridor(terrain, border.pair, vertices, len(sides[0]), n_pins, pulls, weights)
         slack = np.maximum(np.minimum(self._room[pair], self._spare[pair[::-1]]), 0.0)
-        slack += tuning.STRETCH * self._even[pair]
         found = balanced_cut(network, slack, self._even[pair])
         if found is None:
             return None
