@@ -155,6 +155,8 @@ class _Dissection:
             _, positions = pymetis.nested_dissection(
                 pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64)),
                 vweights=units if np.ptp(weights) else None,
-                options=pymetis.Options(seed=int(rng.integers(2**31)), nseps=_METIS_TRIES, ufactor=_METIS_IMBALANCE),
+                options=pymetis.Options(
+                    seed=int(rng.integers(2**31)), nseps=_METIS_TRIES, ufactor=_METIS_IMBALANCE
+                ),
             )
         return 2 * self.subdomains * np.asarray(positions, np.int64)[mine]
