@@ -23,6 +23,11 @@ if TYPE_CHECKING:
     )
     from engpar_mesh.partitioning.api import PartitionResult, balance, partition
     from engpar_mesh.partitioning.reporting.measures import Report, evaluate
+    from engpar_mesh_adapters.distributed.api import distribute
+    from engpar_mesh_adapters.distributed.dofs import DofLayout
+    from engpar_mesh_adapters.distributed.entities import Entities
+    from engpar_mesh_adapters.distributed.geometry import Geometry
+    from engpar_mesh_adapters.distributed.mesh import DistributedMesh
     from engpar_mesh_adapters.files.graphs.bgd import load_graph, save_graph
     from engpar_mesh_adapters.files.graphs.read import read_graph
     from engpar_mesh_adapters.files.parts.labels import read_parts, write_parts
@@ -43,8 +48,12 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
+    "DistributedMesh",
+    "DofLayout",
     "EdgeSet",
     "EngparError",
+    "Entities",
+    "Geometry",
     "Graph",
     "GraphQueries",
     "InputError",
@@ -64,6 +73,7 @@ __all__ = [
     "color_vertices",
     "create_empty_graph",
     "destroy_graph",
+    "distribute",
     "evaluate",
     "from_mesh",
     "from_parmetis",
@@ -97,6 +107,11 @@ _MODULES = {
     "engpar_mesh.algorithms.dissection": "Ordering nested_dissection",
     "engpar_mesh.partitioning.reporting.measures": "Report evaluate",
     "engpar_mesh.partitioning.api": "PartitionResult balance partition",
+    "engpar_mesh_adapters.distributed.api": "distribute",
+    "engpar_mesh_adapters.distributed.dofs": "DofLayout",
+    "engpar_mesh_adapters.distributed.entities": "Entities",
+    "engpar_mesh_adapters.distributed.geometry": "Geometry",
+    "engpar_mesh_adapters.distributed.mesh": "DistributedMesh",
     "engpar_mesh_adapters.mesh.adapter": "from_mesh",
     "engpar_mesh_adapters.mesh.columns": "boundary_layer_columns",
     "engpar_mesh_adapters.parmetis": "ParmetisArrays from_parmetis from_parmetis_mesh to_parmetis",

@@ -7,6 +7,8 @@ import meshio
 import numpy as np
 from scipy.spatial import Delaunay
 
+import engpar_mesh as em
+
 
 def two_part() -> meshio.Mesh:
     """Five triangles and a quad in two parts, in three blocks so that the cell ids are 0 to 5."""
@@ -29,6 +31,31 @@ def square(n: int) -> meshio.Mesh:
     triangles = boxes[is_cut][:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
     points = _in_space(np.c_[x + skew, y - skew])
     return meshio.Mesh(points, [("triangle", triangles), ("quad", boxes[~is_cut])])
+
+
+def plate(n: int, mixed: bool = False) -> meshio.Mesh:
+    """`square` with named sides and two materials, and its top paired with its bottom.
+
+    Its quads are cut into triangles too, unless it is `mixed`.
+    """
+    mesh = square(n)
+    triangles, quads = (block.data for block in mesh.cells)
+    halves = quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+    cells = (
+        [("triangle", triangles), ("quad", quads)]
+        if mixed
+        else [("triangle", np.r_[triangles, halves])]
+    )
+    grid = np.arange(len(mesh.points)).reshape(n + 1, n + 1)
+    sides = {"left": grid[0], "right": grid[-1], "bottom": grid[:, 0], "top": grid[:, -1]}
+    lines = np.concatenate([np.c_[side[:-1], side[1:]] for side in sides.values()])
+    is_copper = [mesh.points[nodes].mean(axis=1)[:, :2].sum(axis=1) < 0.8 for _, nodes in cells]
+    nothing = np.empty(0, int)
+    sets = {name: [nothing] * len(cells) + [at * n + np.arange(n)] for at, name in enumerate(sides)}
+    sets["copper"] = [*map(np.flatnonzero, is_copper), nothing]
+    sets["steel"] = [*(np.flatnonzero(~marks) for marks in is_copper), nothing]
+    pairs = {"periodic_pairs": np.c_[sides["top"], sides["bottom"]]}
+    return meshio.Mesh(mesh.points, [*cells, ("line", lines)], field_data=pairs, cell_sets=sets)
 
 
 def cylinder(around: int = 96, layers: int = 10) -> meshio.Mesh:
@@ -79,3 +106,4 @@ if __name__ == "__main__":
     meshes = {"two_part": two_part(), "square": square(24), "cylinder": cylinder(), "box": box(6)}
     for name, mesh in meshes.items():
         mesh.write(Path(__file__).with_name(f"{name}.vtu"), binary=name != "two_part")
+    em.write_mesh(Path(__file__).with_name("plate.vtu"), plate(16))  # meshio would drop its pairs

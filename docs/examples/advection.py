@@ -1,8 +1,6 @@
-"""Upwind finite volumes: a blob carried round a vortex in the unit square.
+"""Upwind finite volumes: dye flows in on the left, and up through a periodic top and bottom.
 
-    mpiexec -n 2 python docs/examples/advection.py meshes/square.vtu blob.vtu
-
-The cells are the graph's vertices, and each face is an edge that joins the one or two beside it.
+mpiexec -n 2 python docs/examples/advection.py meshes/plate.vtu dye.pvtu
 """
 
 import sys
@@ -12,52 +10,47 @@ from mpi4py import MPI
 
 import engpar_mesh as em
 
-
-def cross(a, b):
-    return a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]
-
-
-def geometry(g):
-    """The owned cells' areas; and each inner face's two cells, and the flow between them."""
-    faces, points, centres = g.edges["faces"], g.edges["points"], g.coords[:, :2]
-    ends = points.coords[np.searchsorted(points.ids, faces.corners), :2]
-    spokes = np.repeat(ends, faces.degrees, axis=0) - centres[faces.pins, None]
-    turns = cross(spokes[:, 0], spokes[:, 1])
-    areas = np.bincount(faces.pins, np.abs(turns) / 2, len(centres))[: g.n_owned]
-
-    is_inner = faces.degrees == 2
-    first = faces.offsets[:-1][is_inner]
-    stream = np.sin(np.pi * ends[is_inner]).prod(axis=2) / np.pi
-    flows = np.sign(turns[first]) * (stream[:, 1] - stream[:, 0])
-    return areas, faces.pins[first], faces.pins[first + 1], flows
+VELOCITY = np.array([1.0, 1.5])
 
 
 def main(mesh_path, output_path, duration=0.5):
     comm = MPI.COMM_WORLD
-    g = em.from_mesh(mesh_path, comm=comm, primary="cells", edge_types=["faces", "points"])
-    g = em.migrate(g, em.partition(g).parts).graph
-    areas, left, right, flows = geometry(g)
+    dm = em.distribute(mesh_path, comm=comm, primary="cells", ghosts_by="faces", periodic=True)
+    dm = dm.migrate(em.partition(dm.graph).parts)
+    shape, n_owned = dm.geometry(), dm.cells.n_owned
+    flows, (left, right) = shape.normals[:, :2] @ VELOCITY, dm.face_cells.T
 
-    def per_cell(cells, amounts):
-        return np.bincount(cells, amounts, len(g.coords))[: g.n_owned]
+    # Each owned cell's faces, and the flow out through them. A periodic face is its left cell's.
+    offsets, faces = dm.connectivity("cells", "faces")
+    cells, faces = (
+        np.repeat(np.arange(n_owned), np.diff(offsets[: n_owned + 1])),
+        faces[: offsets[n_owned]],
+    )
+    is_left = left[faces] == cells
+    outflows = np.where(is_left, flows[faces], -flows[faces])
+    upwind = np.where(outflows > 0, cells, np.where(is_left, right[faces], left[faces]))
 
-    traffic = per_cell(left, np.abs(flows)) + per_cell(right, np.abs(flows))
-    steps = int(duration * comm.allreduce((traffic / areas).max(initial=0), MPI.MAX)) + 1
-    density = np.exp(-60 * ((g.coords[:, :2] - [0.5, 0.25]) ** 2).sum(axis=1))
-    owned = density[: g.n_owned]
-    mass = comm.allreduce(areas @ owned)
+    inlet, dye_in = dm.faces.sets["left"], np.zeros(len(dm.faces))
+    dye_in[inlet] = np.abs(shape.face_centres[inlet, 1] - 0.7) < 0.2
+
+    def loss(rows):
+        carried = np.where(upwind[rows] < 0, dye_in[faces[rows]], dye[upwind[rows]])
+        return np.bincount(cells[rows], outflows[rows] * carried, n_owned)
+
+    rates = np.bincount(cells, np.maximum(outflows, 0), n_owned) / shape.volumes[:n_owned]
+    steps = int(duration * comm.allreduce(rates.max(initial=0), MPI.MAX)) + 1
+    dye = dm.cells.data["dye"] = np.zeros(len(dm.cells))
+    border = offsets[dm.cells.n_interior]  # the cells before it have no ghost beside them
     for _ in range(steps):
-        fluxes = flows * np.where(flows > 0, density[left], density[right])
-        owned += duration / steps * (per_cell(right, fluxes) - per_cell(left, fluxes)) / areas
-        g.update_ghosts(density)
+        with dm.cells.begin_update_ghosts(dye):
+            interior_loss = loss(slice(border))
+        total_loss = interior_loss + loss(slice(border, None))
+        dye[:n_owned] -= duration / steps * total_loss / shape.volumes[:n_owned]
 
-    final_mass, density = comm.allreduce(areas @ owned), g.gather(density)
+    dm.write(output_path)
+    amount = comm.allreduce(shape.volumes[:n_owned] @ dye[:n_owned])
     if comm.rank == 0:
-        mesh = em.read_mesh(mesh_path)
-        block_ends = np.cumsum([len(block) for block in mesh.cells])
-        mesh.cell_data["density"] = np.split(density, block_ends[:-1])
-        em.write_mesh(output_path, mesh)
-        print(f"{steps} steps; the mass changed by {final_mass / mass - 1:.1e}")
+        print(f"{steps} steps; the plate holds {amount:.4f} of dye")
 
 
 if __name__ == "__main__":

@@ -1,97 +1,91 @@
-"""Finite elements for -div grad u = f on the unit square, in triangles and quads.
+"""Heat in a plate of two metals, by quadratic finite elements from scikit-fem.
 
-    mpiexec -n 2 python docs/examples/poisson.py meshes/square.vtu solution.vtu
+    mpiexec -n 2 python docs/examples/poisson.py meshes/plate.vtu heat.pvtu
 
-The exact solution is sin(pi x) sin(pi y). Each line of parallel plumbing is marked.
+The left side is held at 1 and the right at 0. Each line of parallel plumbing is marked.
 """
 
 import sys
 
 import numpy as np
+import skfem
 from mpi4py import MPI
-from scipy.sparse import coo_array
+from scipy.sparse import csr_array
+from skfem.helpers import dot, grad
 
 import engpar_mesh as em
 
-
-def reference_elements():
-    """Per cell type: quadrature weights, and the shape functions and their slopes at its points."""
-    values = (np.ones((3, 3)) + 3 * np.eye(3)) / 6
-    slopes = np.tile([[-1, -1], [1, 0], [0, 1]], (3, 1, 1))
-    yield "triangle", np.full(3, 1 / 6), values, slopes
-    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-    factors = (1 + corners[:, None] * corners / np.sqrt(3)) / 2
-    yield "quad", np.ones(4), factors.prod(axis=2), corners / 2 * factors[:, :, ::-1]
+CONDUCTIVITY = {"steel": 1.0, "copper": 8.0}
+TEMPERATURE = {"left": 1.0, "right": 0.0}
+comm = MPI.COMM_WORLD  # plumbing
 
 
-def assemble(g):
-    """The owned rows of the matrix and of the right-hand side.
-
-    A rank holds every cell that touches one of its vertices, so these rows need no messages.
-    """
-    cells, xy, count = g.edges["cells"], g.coords[:, :2], len(g.coords)
-    matrix, load = coo_array((count, count)).tocsr(), np.zeros(count)
-    for name, weights, values, slopes in reference_elements():
-        starts = cells.offsets[:-1][cells.cell_types == name]
-        nodes = cells.pins[starts[:, None] + np.arange(values.shape[1])]
-        jacobians = np.einsum("cnx,qnr->cqxr", xy[nodes], slopes)
-        gradients = slopes @ np.linalg.inv(jacobians)
-        areas = np.abs(np.linalg.det(jacobians)) * weights
-        stiffness = np.einsum("cq,cqix,cqjx->cij", areas, gradients, gradients)
-        rows, columns = np.broadcast_arrays(nodes[:, :, None], nodes[:, None, :])
-        matrix += coo_array((stiffness.ravel(), (rows.ravel(), columns.ravel())), matrix.shape)
-        source = 2 * np.pi**2 * np.sin(np.pi * (values @ xy[nodes])).prod(axis=2)
-        np.add.at(load, nodes, (areas * source) @ values)
-    is_inside = ((xy > 1e-9) & (xy < 1 - 1e-9)).all(axis=1)  # u stays 0 on the boundary
-    return matrix.multiply(is_inside[:, None]).tocsr()[: g.n_owned], (load * is_inside)[: g.n_owned]
+@skfem.BilinearForm
+def conduction(u, v, w):
+    return w.k * dot(grad(u), grad(v))
 
 
-def solve(g, comm, u):
-    """Conjugate gradients from the guess `u`, which has a value per owned vertex."""
-    matrix, load = assemble(g)
-    with_ghosts = np.zeros(matrix.shape[1])
+def assemble(dm, dofs):
+    """The matrix. A rank holds every cell that touches its points, so its own rows are whole."""
+    if not len(dm.cells):
+        return csr_array((len(dofs), len(dofs)))
+    triangles = dm.connectivity("cells", "points")[1].reshape(-1, 3)
+    mesh = skfem.MeshTri(dm.coords[:, :2].T.copy(), triangles.T.copy(), sort_t=False)
+    basis, k = skfem.Basis(mesh, skfem.ElementTriP2()), np.zeros((len(triangles), 1))
+    for material, value in CONDUCTIVITY.items():
+        k[dm.cells.sets[material]] = value
+    ours = np.empty(basis.N, int)
+    ours[basis.element_dofs.T.ravel()] = dofs.cell_dofs  # both list a cell's points, then its edges
+    matrix = conduction.assemble(basis, k=k + 0 * basis.dx).tocoo()
+    return csr_array((matrix.data, (ours[matrix.row], ours[matrix.col])), (len(dofs), len(dofs)))
+
+
+def solve(dm):
+    """Conjugate gradients, from the data "u" on points and edges if there is any, and into it."""
+    dofs = dm.dof_layout(points=1, edges=1)  # plumbing
+    on_points, on_edges = dofs.starts["points"], dofs.starts["edges"]
+    u, is_free = np.zeros(len(dofs)), np.arange(len(dofs)) < dofs.n_owned
+    u[on_points], u[on_edges] = dm.points.data.get("u", 0), dm.edges.data.get("u", 0)
+    ends = dm.connectivity("edges", "points")[1].reshape(-1, 2)
+    for side, value in TEMPERATURE.items():
+        edges = dm.edges.sets[side]
+        held = np.r_[on_edges[edges], on_points[ends[edges].ravel()]]
+        u[held], is_free[held] = value, False
+    matrix = assemble(dm, dofs)
 
     def times(vector):
-        with_ghosts[: len(vector)] = vector
-        g.update_ghosts(with_ghosts)  # plumbing
-        return matrix @ with_ghosts
+        dofs.update_ghosts(vector)  # plumbing
+        return is_free * (matrix @ vector)
 
-    def dot(a, b):
-        return comm.allreduce(a @ b)  # plumbing
+    def inner(a, b):
+        return comm.allreduce(a @ (is_free * b))  # plumbing
 
-    direction = residual = load - times(u)
-    size, goal, steps = dot(residual, residual), 1e-24 * dot(load, load), 0
-    while size > goal:
+    residual = -times(u)
+    direction, size, steps = residual.copy(), inner(residual, residual), 0
+    while size > 1e-24:
         image = times(direction)
-        length = size / dot(direction, image)
+        length = size / inner(direction, image)
         u, residual = u + length * direction, residual - length * image
-        size, last_size = dot(residual, residual), size
+        size, last_size = inner(residual, residual), size
         direction, steps = residual + size / last_size * direction, steps + 1
-    return u, steps
+    dm.points.data["u"], dm.edges.data["u"] = u[on_points], u[on_edges]
+    return steps
 
 
 def main(mesh_path, output_path):
-    comm = MPI.COMM_WORLD  # plumbing
-    g = em.from_mesh(mesh_path, comm=comm, cell_weights={"triangle": 1, "quad": 2})  # plumbing
-    g = em.migrate(g, em.partition(g).parts).graph  # plumbing
-    u, steps = solve(g, comm, np.zeros(g.n_owned))
+    dm = em.distribute(mesh_path, comm=comm)  # plumbing
+    dm = dm.migrate(em.partition(dm.graph).parts)  # plumbing
+    steps = solve(dm)
 
-    # Suppose that the physics has become three times as costly in the lower left corner.
-    cost = np.where(g.coords[: g.n_owned].sum(axis=1) < 0.7, 3, 1)
-    g = g.with_weights({"vertices": cost})  # plumbing
+    # Suppose that the physics has become three times as costly where the plate is hot.
+    cost = np.where(dm.points.data["u"][: dm.points.n_owned] > 0.8, 3, 1)
+    g = dm.graph.with_weights({"vertices": cost})  # plumbing
     balanced = em.balance(g, priorities={"vertices": 1.05})  # plumbing
-    move = em.migrate(g, balanced.parts)  # plumbing
-    g, u = move.graph, move.vertex_data(u)  # plumbing
-    u, more_steps = solve(g, comm, u)
+    dm.migrate(balanced.parts).write(output_path)  # plumbing
 
-    u, parts = g.gather(u), g.gather(np.full(g.n_owned, comm.rank))  # plumbing
+    more_steps = solve(em.distribute(output_path, "part", comm=comm))  # plumbing
     if comm.rank == 0:  # plumbing
-        mesh = em.read_mesh(mesh_path)  # plumbing
-        mesh.point_data["u"] = u
-        em.write_mesh(output_path, mesh, parts)  # plumbing
-        error = np.abs(u - np.sin(np.pi * mesh.points[:, :2]).prod(axis=1)).max()
         print(f"{steps} steps, and {more_steps} more after moving {balanced.moved:.0%} of the load")
-        print(f"largest error {error:.2e}")
 
 
 if __name__ == "__main__":

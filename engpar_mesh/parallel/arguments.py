@@ -29,6 +29,13 @@ def as_integer(value: Any, name: str, low: int = 0, high: int = MAX_LOCAL) -> in
     return number
 
 
+def as_flag(value: object, name: str) -> bool:
+    """True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def check_length(values: Array, name: str, length: int, per: str) -> None:
     """Insist on one row per `per`, of which there are `length`."""
     if values.ndim == 0 or len(values) != length:

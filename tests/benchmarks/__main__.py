@@ -7,5 +7,13 @@ from benchmarks.common import DATA
 
 if not DATA.is_dir():
     sys.exit(f"The benchmark meshes are not in {DATA}; set ENGPAR_MESH_DATA (docs/benchmarks.md).")
-for name in sys.argv[1:] or ["construction", "data", "quality", "speed", "ordering", "readers"]:
+for name in sys.argv[1:] or [
+    "construction",
+    "data",
+    "distributed",
+    "quality",
+    "speed",
+    "ordering",
+    "readers",
+]:
     import_module(f"benchmarks.{name}").main()

@@ -13,7 +13,15 @@ from support.paths import ROOT
     ["README.md"]
     + [
         f"docs/{name}.md"
-        for name in ("concepts", "meshes", "partitioning", "ordering", "data", "porting")
+        for name in (
+            "concepts",
+            "meshes",
+            "partitioning",
+            "ordering",
+            "data",
+            "distributed",
+            "porting",
+        )
     ],
 )
 def test_page_runs(page):

@@ -127,15 +127,15 @@ def read_share(path: PathLike, rank: int, size: int) -> meshio.Mesh | None:
         if contents is None:
             return None
         contents.cell_data.setdefault(PART, np.empty(0, np.int32))
-        return _finished(contents, name)
+        return _finished(contents, None)
 
 
-def _finished(contents: Contents, file_format: str) -> meshio.Mesh:
+def _finished(contents: Contents, file_format: str | None) -> meshio.Mesh:
     check(contents)
     for data in (contents.point_data, contents.cell_data):
         if PART in data:
             data[PART] = _as_labels(data[PART])
-    # Our own sets keep their blocks, so that their cell ids are the cells' positions.
+    # Our own sets, read whole, keep their blocks, so that their cell ids are the cells' positions.
     is_ours = file_format == "pvtu" and CELL_IDS in contents.cell_data
     return to_mesh(contents, contents.n_cells if is_ours else MOST_BLOCKS)
 

@@ -3,38 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from engpar_mesh.graph.construction import common_columns
-from engpar_mesh.graph.distribution import Numbering, VertexMove, distribute
 from engpar_mesh.graph.ngraph import Graph
-from engpar_mesh.graph.share import Share
-from engpar_mesh.graph.table import EdgeTable
-from engpar_mesh.graph.validity import check_ids_unique
-from engpar_mesh.parallel.arguments import all_or_none, common_rows
-from engpar_mesh.parallel.arrays import Array, scramble
 from engpar_mesh.parallel.comm import Comm
-from engpar_mesh.parallel.directory import Directory
-from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.cells.selection import type_names
-from engpar_mesh_adapters.mesh import ownership, tables
-from engpar_mesh_adapters.mesh.entities import derive_sides, make_cell_ids
-from engpar_mesh_adapters.mesh.loading import check_primary, load_piece
-from engpar_mesh_adapters.mesh.lying import lying_cells
-from engpar_mesh_adapters.mesh.matching import Points
-from engpar_mesh_adapters.mesh.periodic import pair_faces
-from engpar_mesh_adapters.mesh.piece import Piece, Request, type_weights
-from engpar_mesh_adapters.mesh.source import Source
+from engpar_mesh_adapters.mesh.holding import Holding, checked_options
+from engpar_mesh_adapters.mesh.piece import Request
 
 if TYPE_CHECKING:
     from mpi4py import MPI
-
-_SIDES = ("edges", "faces")
 
 
 def from_mesh(
@@ -62,152 +41,10 @@ def from_mesh(
     """
     ranks = Comm.of(comm)
     with ranks.together("from_mesh") as agreed:
-        if not isinstance(periodic, bool | np.bool_):
-            raise InputError(f"periodic must be True or False, not {periodic!r}")
+        agreed["edge_types"] = names = checked_options(primary, edge_types, cell_weights, periodic)
         agreed["periodic"] = periodic = bool(periodic)
-        agreed["edge_types"] = names = _edge_type_names(primary, edge_types, periodic)
-        if isinstance(cell_weights, Mapping):
-            type_weights(cell_weights)
     request = Request(
         primary, index_base, owners, cell_weights, point_weights, point_ids, cell_ids, groups
     )
-    shipment = _Holding(ranks, mesh, request, cell_types).prepare(names, periodic)
-    share, unchecked = shipment.distribute()
-    del shipment
-    for name in unchecked:
-        check_ids_unique(name, share.edges[name], InputError)
-    return Graph(ranks, share)
-
-
-def _edge_type_names(primary: object, edge_types: object, periodic: bool = False) -> list[str]:
-    check_primary(primary)
-    other = "cells" if primary == "points" else "points"
-    if edge_types is None and periodic:
-        return [other, "faces"] if primary == "points" else ["faces"]
-    names = [other] if edge_types is None else type_names(edge_types, "edge_types")
-    if periodic and "faces" not in names:
-        raise InputError(f'periodic joins faces, so add "faces" to the edge types {names}')
-    for name in names:
-        if names.count(name) > 1:
-            raise InputError(f"edge_types names {name!r} twice")
-        if name in (other, *_SIDES):
-            continue
-        choices = f'with {primary} primary, edge_types takes "{other}", "edges", "faces"'
-        if primary == "cells" or name == "points":
-            raise InputError(f"{choices}; not {name!r}")
-        try:
-            topology.shape(name)
-        except InputError as error:
-            raise InputError(f"{choices} and cell types, but {error}") from None
-    return names
-
-
-@dataclass
-class _Shipment:
-    """All that the graph needs of a piece, so that the piece itself can be freed."""
-
-    numbering: Numbering
-    columns: dict[str, Array]
-    tables: list[EdgeTable]
-    partial: list[bool]
-    complete: bool
-    #: The edge types whose ids are the caller's, and so may clash between ranks.
-    unchecked: list[str]
-
-    def distribute(self) -> tuple[Share, list[str]]:
-        layout, placed = distribute(
-            self.numbering, self.tables, partial=self.partial, complete=self.complete
-        )
-        return Share.assemble(True, layout, placed, self.columns), self.unchecked
-
-
-class _Holding:
-    """A rank's piece, and how the ranks hold the mesh between them. All is collective."""
-
-    def __init__(self, comm: Comm, mesh: object, request: Request, cell_types: object) -> None:
-        piece, self._cell_types, self._present = load_piece(comm, mesh, request, cell_types)
-        point_count, cell_count = len(piece.points.ids), piece.topology.count
-        n_holders = comm.total(point_count > 0)
-        self._in_pieces = all_or_none(comm, piece.has_point_ids, point_count, "point_ids")
-        self._has_cell_ids = all_or_none(comm, piece.has_cell_ids, cell_count, "cell_ids")
-        self._everywhere = not self._in_pieces and n_holders == comm.size
-        if not self._in_pieces and n_holders > 1:
-            first = comm.lowest_rank(point_count) or 0
-            ownership.check_same_mesh(comm, piece, first)
-            if not self._everywhere and comm.rank != first:
-                piece = Piece(Source(), request, comm.size)
-        self._comm, self._piece, self._first_id = comm, piece, request.first_id
-        # A whole mesh needs no other rank to match its entities.
-        self._points = Points(comm if self._in_pieces else Comm(), piece.points.ids)
-
-    def prepare(self, names: list[str], periodic: bool = False) -> _Shipment:
-        """Send the vertices to their owners, and list the edges of these types."""
-        comm, piece = self._comm, self._piece
-        self._check_cell_edge_types(names)
-        on_cells, of_cells = piece.primary is piece.cells, [n for n in names if n not in _SIDES]
-        for name in ("coords", "weights") if on_cells else ("coords",):
-            rows = piece.points.columns[name]
-            piece.points.columns[name] = common_rows(comm, rows, f"the points' {name}")
-        if self._in_pieces and not self._has_cell_ids and (on_cells or of_cells or periodic):
-            piece.cells.ids = make_cell_ids(piece.topology, self._points) + self._first_id
-        if on_cells:
-            piece.cells.columns["coords"] = tables.centroids(piece)
-        ids = piece.primary.ids
-        columns = common_columns(comm, piece.primary.columns, len(ids))
-        owners, is_sender = self._own(columns)
-        move = VertexMove(comm, ids, owners, is_sender)
-        is_spread = self._in_pieces and comm.size > 1
-        return _Shipment(
-            Numbering(comm, move.ids, ids, owners),
-            {name: move.forward(column) for name, column in columns.items()},
-            [self._table(name, periodic) for name in names],
-            partial=[is_spread and (on_cells or (periodic and name == "faces")) for name in names],
-            complete=self._everywhere,
-            unchecked=of_cells if is_spread and self._has_cell_ids and not on_cells else [],
-        )
-
-    def _check_cell_edge_types(self, names: list[str]) -> None:
-        for kind in sorted(set(self._present) - set(self._cell_types)):
-            if any(topology.is_named(kind, name) for name in names):
-                raise InputError(
-                    f"edge_types names {kind!r}, but only {self._cell_types} count as cells; add "
-                    "it to cell_types"
-                )
-
-    def _own(self, columns: dict[str, Array]) -> tuple[Array, Array | None]:
-        """Each primary entity's owner, and whether this rank's copy is the one to send there."""
-        comm, piece = self._comm, self._piece
-        if not self._in_pieces or comm.size == 1:
-            owners = ownership.own_whole(piece, comm.size)
-            return owners, owners == comm.rank if self._everywhere and comm.size > 1 else None
-        if piece.primary is piece.points:
-            directory = self._points.directory
-        else:
-            directory = Directory(comm, piece.cells.ids)
-            columns = {
-                "points": piece.topology.reduce(np.add, scramble(piece.points.ids))
-            } | columns
-        ownership.check_copies(directory, piece.primary.noun, piece.primary.ids, columns)
-        return ownership.own_pieces(piece, directory), directory.lowest_holders == comm.rank
-
-    def _table(self, name: str, periodic: bool) -> EdgeTable:
-        piece = self._piece
-        if name == "points":
-            return tables.points_on_cells(piece)
-        if name not in _SIDES:
-            return tables.cells_on_points(piece, self._cell_types, name)
-        sides = derive_sides(piece.topology, self._points, name)
-        if piece.primary is piece.points:
-            table = tables.sides_on_points(sides, name, self._first_id)
-        else:
-            chosen = self._cell_types if name == "faces" else []
-            lying = lying_cells(piece.topology, self._points, sides, chosen)
-            table = tables.sides_on_cells(self._comm, piece, sides + lying, name, self._first_id)
-            table = tables.united(table, piece.cells.ids) if lying else table
-        if not periodic or name != "faces":
-            return table
-        pairs = pair_faces(self._comm, piece, sides, self._points.comm) + self._first_id
-        del sides
-        if not len(pairs):
-            return table
-        return tables.with_pairs_joined(self._points.comm, table, pairs, piece.primary.ids)
+    shipment = Holding(ranks, mesh, request, cell_types).prepare(names, periodic)
+    return Graph(ranks, shipment.distribute())

@@ -1,13 +1,14 @@
 """Mesh edges and faces derived from the cells' corners, and ids for cells that come without."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, take
 from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.cells.polyhedra import by_length
 from engpar_mesh_adapters.mesh.blocks import CheckedBlock
 from engpar_mesh_adapters.mesh.matching import Points, match_rows, sort_across
 from engpar_mesh_adapters.mesh.piece import Cells
@@ -35,14 +36,23 @@ class Sides:
         return counts, take(self.cell_rows, self.order)
 
 
-def derive_sides(cells: Cells, points: Points, kind: str) -> list[Sides]:
-    """The "edges" or "faces" of the cells held, by corner count. Collective on `points.comm`."""
+def derive_sides(
+    cells: Cells, points: Points, kind: str, slots: Array | None = None
+) -> list[Sides]:
+    """The "edges" or "faces" of the cells held, by corner count. Collective on `points.comm`.
+
+    With each cell's first slot, `cell_rows` has the sides' slots in place of their cells.
+    """
     return match_sides(
         points,
         (
-            (rows + span.start, ring, 2 if kind == "edges" else topology.dimension(block.cell_type))
+            (
+                rows + span.start if slots is None else take(slots[span], rows) + slot,
+                ring,
+                fewest_corners(block, kind),
+            )
             for block, span in cells.spans()
-            for rows, ring in _rings(block, points, kind)
+            for rows, slot, ring in rings(block, kind, points.ordinals)
         ),
     )
 
@@ -51,7 +61,7 @@ def match_sides(points: Points, rings: Iterable[tuple[Array, list[Array], int]])
     """The distinct sides among batches of (cell rows, ordinals per corner, fewest corners)."""
     found: defaultdict[int, list[tuple[Array, list[Array]]]] = defaultdict(list)
     for rows, ring, least in rings:
-        for kept, corners in _without_repeats(rows, ring, least):
+        for kept, corners in without_repeats(rows, ring, least):
             found[len(corners)].append((kept, corners))
     widths = sorted(points.comm.union(found))
     derived, first_id, nothing = [], 0, np.empty(0, np.int32)
@@ -69,22 +79,46 @@ def match_sides(points: Points, rings: Iterable[tuple[Array, list[Array], int]])
     return derived
 
 
-def _rings(block: CheckedBlock, points: Points, kind: str) -> Iterator[tuple[Array, list[Array]]]:
-    """Batches of sides: each side's cell, and a column of ordinals per corner."""
-    for rows, faces in block.faces.on(block.nodes).rings() if block.faces else ():
-        columns = [points.ordinals(column) for column in faces.T]
-        ring = tuple(range(len(columns)))
-        for side in topology.ring_edges(ring) if kind == "edges" else (ring,):
-            yield rows.astype(np.int32), [columns[corner] for corner in side]
-    if not block.faces:
+def rings(
+    block: CheckedBlock, kind: str, renamed: Callable[[Array], Array] = np.asarray
+) -> Iterator[tuple[Array, Array | int, list[Array]]]:
+    """Batches of sides: each one's cell, its *slot* among that cell's, and a column per corner."""
+    if block.faces is None:
         corners = block.nodes[:, : topology.corner_count(block.cell_type)]
-        columns = [points.ordinals(column) for column in corners.T]
-        sides = topology.edges if kind == "edges" else topology.faces
-        for side in sides(block.cell_type, block.width):
-            yield np.arange(len(corners), dtype=np.int32), [columns[corner] for corner in side]
+        columns = [renamed(column) for column in corners.T]
+        for slot, side in enumerate(_sides_of(block, kind)):
+            yield np.arange(len(corners), dtype=np.int32), slot, [columns[at] for at in side]
+        return
+    faces = block.faces.on(block.nodes)
+    cell_of_faces = faces.cell_of_faces
+    for chosen, corners in by_length(faces.corner_offsets, faces.corners):
+        rows, columns = cell_of_faces[chosen], [renamed(column) for column in corners.T]
+        if kind == "faces":
+            yield rows, (chosen - faces.face_offsets[rows]).astype(np.int32), columns
+            continue
+        firsts = faces.corner_offsets[chosen] - faces.corner_offsets[faces.face_offsets[rows]]
+        for start, end in topology.ring_edges(tuple(range(len(columns)))):
+            yield rows, firsts + start, [columns[start], columns[end]]
 
 
-def _without_repeats(
+def slot_counts(block: CheckedBlock, kind: str) -> Array:
+    """How many sides `rings` gives for each cell. A polyhedron has each edge twice."""
+    if block.faces is None:
+        return np.full(len(block.nodes), len(_sides_of(block, kind)), np.int32)
+    offsets = block.faces.face_offsets
+    return np.diff(offsets if kind == "faces" else block.faces.corner_offsets[offsets])
+
+
+def fewest_corners(block: CheckedBlock, kind: str) -> int:
+    """A side that has collapsed to fewer is none."""
+    return 2 if kind == "edges" else topology.dimension(block.cell_type)
+
+
+def _sides_of(block: CheckedBlock, kind: str) -> topology.Sides:
+    return (topology.edges if kind == "edges" else topology.faces)(block.cell_type, block.width)
+
+
+def without_repeats(
     rows: Array, ring: list[Array], least: int
 ) -> Iterator[tuple[Array, list[Array]]]:
     """A collapsed side is the smaller shape that it has become, or with too few corners nothing."""

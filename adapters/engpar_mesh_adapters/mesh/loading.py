@@ -27,7 +27,7 @@ def load_piece(
         agreed["index_base"] = as_integer(request.first_id, "index_base", 0, 1)
         wanted = None if cell_types is None else sorted(type_names(cell_types, "cell_types"))
         agreed["cell_types"] = wanted
-    source, request = _load(comm, mesh, request)
+    source, request = load_source(comm, mesh, request)
     present = sorted(comm.union(source.cell_types))
     chosen = choose_types(present, wanted)
     with comm.together():
@@ -38,7 +38,9 @@ def load_piece(
     return piece, chosen, present
 
 
-def _load(comm: Comm, mesh: object, request: Request) -> tuple[Source, Request]:
+def load_source(
+    comm: Comm, mesh: object, request: Request, side_sets: bool = False
+) -> tuple[Source, Request]:
     """One rank reads a path that all name, unless it is a set with a file per part."""
     path = os.fspath(mesh) if isinstance(mesh, str | os.PathLike) else None
     is_common = not comm.any(comm.bcast(path) != path)
@@ -49,7 +51,8 @@ def _load(comm: Comm, mesh: object, request: Request) -> tuple[Source, Request]:
 
         share = read_share(path, comm.rank, comm.size) if is_common else None
         if share is None:
-            return Source.of(load_mesh(path) if comm.rank == 0 or not is_common else None), request
+            reads = comm.rank == 0 or not is_common
+            return Source.of(load_mesh(path, side_sets=side_sets) if reads else None), request
         if request.point_ids is None:
             request = replace(request, point_ids="point_ids")
         if request.cell_ids is None and "cell_ids" in share.cell_data:

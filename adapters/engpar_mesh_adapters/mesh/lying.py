@@ -1,4 +1,4 @@
-"""Chosen cells that are a face of another, such as a skin of shells on a solid."""
+"""Cells that are a side of another: boundary cells, or a skin of shells on a solid."""
 
 from dataclasses import replace
 
@@ -20,9 +20,22 @@ def lying_cells(cells: Cells, points: Points, faces: list[Sides], chosen: list[s
     dimensions = set(map(topology.dimension, chosen))
     if not any(dimension + 1 in dimensions for dimension in dimensions):
         return []
+    return _lying(cells, points, faces, {dimension - 1 for dimension in dimensions})
+
+
+def sides_under(cells: Cells, points: Points, sides: list[Sides]) -> Array:
+    """The id of the side that each cell, in the order given, lies on; or -1. Collective too."""
+    ids = np.full(cells.count, -1)
+    for some in _lying(cells, points, sides, {0, 1, 2}):
+        counts, rows = some.cells()
+        ids[rows] = np.repeat(some.ids, counts)
+    return cells.in_given_order(ids)
+
+
+def _lying(cells: Cells, points: Points, faces: list[Sides], dimensions: set[int]) -> list[Sides]:
     batches, is_corner = [], np.zeros(len(points.ids), np.int8)
     for block, span in cells.spans():
-        if (dimension := topology.dimension(block.cell_type)) + 1 in dimensions:
+        if (dimension := topology.dimension(block.cell_type)) in dimensions:
             corners = block.nodes[:, topology.outline(block.cell_type, block.width)]
             batches.append((np.arange(span.start, span.stop), corners, dimension + 1))
             is_corner[corners] = 1

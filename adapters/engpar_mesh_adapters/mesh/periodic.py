@@ -11,27 +11,31 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import allgather_rows, gather_rows
 from engpar_mesh.parallel.idindex import IdIndex
-from engpar_mesh_adapters.files.model.periodic import FACE_PAIRS, ID_PAIRS, PAIRS
+from engpar_mesh_adapters.files.model.periodic import FACE_PAIRS, ID_PAIRS, PAIR_LABELS, PAIRS
 from engpar_mesh_adapters.mesh.entities import Sides
-from engpar_mesh_adapters.mesh.matching import find_rows
+from engpar_mesh_adapters.mesh.lying import sides_under
+from engpar_mesh_adapters.mesh.matching import Points, find_rows
 from engpar_mesh_adapters.mesh.notices import warn
 from engpar_mesh_adapters.mesh.periodic_maps import PointPairs
-from engpar_mesh_adapters.mesh.piece import Piece
+from engpar_mesh_adapters.mesh.piece import Cells, Piece
 
 _NO_PAIRS = np.empty((0, 2), np.int64)
 
 
-def pair_faces(comm: Comm, piece: Piece, faces: list[Sides], holders: Comm) -> Array:
+def pair_faces(comm: Comm, piece: Piece, faces: list[Sides], points: Points) -> Array:
     """All periodic pairs, as rows of two face ids with the lower first. Collective.
 
-    `faces` are the piece's. `holders` are the ranks that they were matched over, and those ranks
+    `faces` are the piece's. The ranks that they were matched over, those of `points`,
     all get the same rows. The points' coordinates must have one width on all of them.
     """
+    holders = points.comm
     with comm.together():
         listed = _listed_faces(piece, faces)
         by_id = _table(piece, ID_PAIRS, 2, are_indices=False)
         point_pairs = np.concatenate([by_id, piece.points.ids[_table(piece, PAIRS, 2)]])
     pairs, has_point_pairs = allgather_rows(holders, listed), comm.any(len(point_pairs))
+    if comm.any(PAIR_LABELS in piece.source.cell_data):
+        pairs = np.concatenate([pairs, _labelled_faces(comm, piece, faces, points)])
     if has_point_pairs and not comm.any(len(pairs)):
         links = PointPairs(allgather_rows(holders, point_pairs))
         found = [_mapped_faces(piece, some, links, holders) for some in faces]
@@ -101,6 +105,26 @@ def _listed_faces(piece: Piece, faces: list[Sides]) -> Array:
         rows = distinct(np.flatnonzero(ids < 0) // 2)
         raise InputError(f"row {listing(rows)} of {FACE_PAIRS} names a face that no cell has")
     return ids.reshape(-1, 2)
+
+
+def _labelled_faces(comm: Comm, piece: Piece, faces: list[Sides], points: Points) -> Array:
+    """The pairs whose boundary cells have one label, as a distributed mesh writes them."""
+    source = piece.source
+    with comm.together():
+        source = source.choose(
+            set(source.cell_types) - {source.cells[at][0] for at in source.chosen}
+        )
+        cells, labels = Cells(source), as_ids(source.per_cell(PAIR_LABELS, "periodic"), PAIR_LABELS)
+    rows = np.column_stack([labels, sides_under(cells, points, faces)])
+    rows = np.unique(allgather_rows(points.comm, rows[(rows >= 0).all(axis=1)]), axis=0)
+    with comm.together():
+        labels, counts = np.unique(rows[:, 0], return_counts=True)
+        if (counts != 2).any():
+            raise InputError(
+                f"{PAIR_LABELS} gives the label {listing(labels[counts != 2])} to other than two "
+                "faces; give each pair a label of its own"
+            )
+    return rows[:, 1].reshape(-1, 2)
 
 
 def _all_marked(corners: Array, marks: Array) -> Array:

@@ -21,6 +21,8 @@ class Source:
     point_data: Mapping[str, Any] = field(default_factory=dict)
     cell_data: Mapping[str, Any] = field(default_factory=dict)
     field_data: Mapping[str, Any] = field(default_factory=dict)
+    point_sets: Mapping[str, Any] = field(default_factory=dict)
+    cell_sets: Mapping[str, Any] = field(default_factory=dict)
     #: Which of `cells` are the mesh's cells, as opposed to its boundary.
     chosen: tuple[int, ...] = ()
     #: The number that the connectivity gives the first point.
@@ -31,6 +33,8 @@ class Source:
         """From None, a `meshio.Mesh` or a `(points, cells)` pair."""
         if mesh is None:
             return Source()
+        if isinstance(mesh, Source):
+            return mesh
         if hasattr(mesh, "points") and hasattr(mesh, "cells"):
             points, cells = mesh.points, mesh.cells
         elif isinstance(mesh, tuple | list) and len(mesh) == 2:
@@ -46,6 +50,8 @@ class Source:
             getattr(mesh, "point_data", {}),
             getattr(mesh, "cell_data", {}),
             getattr(mesh, "field_data", {}),
+            getattr(mesh, "point_sets", {}),
+            getattr(mesh, "cell_sets", {}),
             index_base=index_base,
         )
 

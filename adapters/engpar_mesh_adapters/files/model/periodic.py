@@ -16,6 +16,8 @@ GROUPS = "periodic_group"
 ID_PAIRS = "periodic_point_ids"
 #: Rows of one face's corners and then its partner's. A short face repeats its last corner.
 FACE_PAIRS = "periodic_faces"
+#: Cell data in a piece: one number on the two boundary cells of a pair, and -1 elsewhere.
+PAIR_LABELS = "periodic_face_pair"
 
 
 def linked_groups(pairs: Array) -> tuple[Array, Array, Array]:

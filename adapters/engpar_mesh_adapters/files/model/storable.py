@@ -8,8 +8,8 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.model.contents import Contents, in_3d
 from engpar_mesh_adapters.files.support.source import BadFile
 
-_SET_PREFIX = "set:"
-_TAGS = ("gmsh:physical", "su2:tag")
+SET_PREFIX = "set:"
+TAGS = ("gmsh:physical", "su2:tag")
 
 
 def with_sets_as_data(contents: Contents) -> Contents:
@@ -17,11 +17,11 @@ def with_sets_as_data(contents: Contents) -> Contents:
 
     def flags(sets: dict[str, Array], count: int) -> dict[str, Array]:
         return {
-            _SET_PREFIX + name: (np.bincount(members, minlength=count) > 0).astype(np.uint8)
+            SET_PREFIX + name: (np.bincount(members, minlength=count) > 0).astype(np.uint8)
             for name, members in sets.items()
         }
 
-    tags = [contents.cell_data[name] for name in _TAGS if name in contents.cell_data]
+    tags = [contents.cell_data[name] for name in TAGS if name in contents.cell_data]
     untagged = {
         name: members
         for name, members in contents.cell_sets.items()

@@ -45,17 +45,17 @@ def split_mesh(
     parted = Parted.of(mesh, parts, primary, MOST_FILES, cell_types)
     with blame(path):
         folder = piece_folder(path)
-        stale = numbered_files(folder, folder.name, ".vtu").values() if folder.is_dir() else ()
+        stale = pieces_in(folder)
         grid = _whole_grid(parted, mesh)
     points, cells = _holdings(parted, primary, layers)
-    sources = [f"{folder.name}/{folder.name}_{part}.vtu" for part in range(points.shape[0])]
+    sources = [piece_source(folder, part) for part in range(points.shape[0])]
     with atomic_write(path, stale) as staged:
         (staged.parent / folder.name).mkdir()
         for part, source in enumerate(sources):
             held_points, held_cells = _row(points, part), _row(cells, part)
             piece = grid.piece(held_points, held_cells)
-            piece.point_data[GHOST_TYPE] = _ghost_flags(parted.point_parts[held_points], part)
-            piece.cell_data[GHOST_TYPE] = _ghost_flags(parted.cell_parts[held_cells], part)
+            piece.point_data[GHOST_TYPE] = ghost_flags(parted.point_parts[held_points], part)
+            piece.cell_data[GHOST_TYPE] = ghost_flags(parted.cell_parts[held_cells], part)
             write_vtu(staged.parent / source, piece)
         write_pvtu(staged, piece, sources, layers)
 
@@ -70,6 +70,16 @@ def piece_folder(path: Path) -> Path:
     if folder.exists() and not folder.is_dir():
         raise BadFile(f"the pieces go in a folder {folder.name!r}, but a file has that name")
     return folder
+
+
+def piece_source(folder: Path, part: int) -> str:
+    """A piece's file, as the set lists it."""
+    return f"{folder.name}/{folder.name}_{part}.vtu"
+
+
+def pieces_in(folder: Path) -> list[Path]:
+    """The files of an earlier set."""
+    return list(numbered_files(folder, folder.name, ".vtu").values()) if folder.is_dir() else []
 
 
 def _whole_grid(parted: Parted, mesh: meshio.Mesh) -> Grid:
@@ -120,5 +130,5 @@ def _row(marks: "csr_array[np.bool_]", row: int) -> Array:
     return marks.indices[marks.indptr[row] : marks.indptr[row + 1]]
 
 
-def _ghost_flags(owners: Array, part: int) -> Array:
+def ghost_flags(owners: Array, part: int) -> Array:
     return np.where(owners == part, 0, DUPLICATE).astype(np.uint8)

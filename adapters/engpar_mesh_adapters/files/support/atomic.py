@@ -3,10 +3,11 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from engpar_mesh.parallel.comm import Comm
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame
 
 #: The most files that a set with one file per part may have.
@@ -81,6 +82,27 @@ def atomic_write(path: PathLike, stale: Iterable[Path] = ()) -> Iterator[Path]:
             yield staging.folder / target.name
             staging.commit(stale)
         finally:
+            staging.discard()
+
+
+@contextmanager
+def staged_together(
+    comm: Comm, target: Path, stale: Callable[[], Iterable[Path]]
+) -> Iterator[Path]:
+    """`atomic_write` for a set that all ranks write. Yields what stands for the target's folder.
+
+    Collective. The block must fail on all ranks or on none.
+    """
+    with comm.together(), blame(target):
+        staging = Staging(target) if comm.rank == 0 else None
+    try:
+        yield comm.bcast(staging.folder if staging else Path())
+        with comm.together(), blame(target):
+            if staging:
+                staging.commit(stale())
+                staging.discard()  # before any rank returns
+    finally:
+        if staging:
             staging.discard()
 
 

@@ -63,8 +63,10 @@ def prepare(text: bytes, file_format: str) -> bytes:
         )
     if file_format == "permas":
         return _prepare_permas(text)
-    if file_format == "netgen":  # meshio stops at this section of newer files, which holds no cell
-        return re.sub(rb"(?m)^face_transparencies\b.*\n(?:[-\d \t].*\n)*", b"", text)
+    if file_format == "netgen":  # meshio stops at these sections of newer files, which hold no cell
+        return re.sub(
+            rb"(?m)^face(?:_transparencies|descriptors)\b.*\n(?:[-\d \t].*\n)*", b"", text
+        )
     if file_format == "tecplot" and len(re.findall(rb"(?im)^\s*ZONE\b", text)) > 1:
         raise BadFile("meshio reads only the first of its zones; save each zone to its own file")
     return re.sub(rb"\s*\n", b"\n", text).lstrip() if file_format in ("avsucd", "stl") else text

@@ -27,7 +27,7 @@ from engpar_mesh_adapters.files.support.source import BadFile, blame, files_of_r
 GHOST_TYPE = "vtkGhostType"
 DUPLICATE = 1  # the bit of a ghost point or cell in vtkGhostType
 #: How the arrays of VTK, VTK before 6.3, VisIt and GEOS show a copy.
-_GHOST_MARKS: dict[str, Callable[[Array], Array]] = {
+GHOST_MARKS: dict[str, Callable[[Array], Array]] = {
     GHOST_TYPE: lambda values: whole(values, GHOST_TYPE) & DUPLICATE > 0,
     "vtkGhostLevels": lambda values: values > 0,
     "avtGhostZones": lambda values: whole(values, "avtGhostZones") & DUPLICATE > 0,
@@ -58,7 +58,7 @@ class PieceSet:
         paths = [path.parent / source for source in sources]
         cell_ids = _id_name(grid, "P", "Cell")
         names = {array.get("Name") for array in grid.iterfind("PCellData/*")}
-        is_marked = cell_ids is not None or not names.isdisjoint(_GHOST_MARKS)
+        is_marked = cell_ids is not None or not names.isdisjoint(GHOST_MARKS)
         hides_copies = grid.get("GhostLevel", "0").strip() != "0" and not is_marked
         return PieceSet(paths, _id_name(grid, "P", "Point"), cell_ids, hides_copies)
 
@@ -169,7 +169,7 @@ def _ids(data: dict[str, Array], name: str | None, count: int) -> Array:
 
 
 def _is_ghost(data: dict[str, Array], count: int) -> Array:
-    for name, shows_copy in _GHOST_MARKS.items():
+    for name, shows_copy in GHOST_MARKS.items():
         if name in data and data[name].ndim == 1:
             return shows_copy(data[name])
     return np.zeros(count, bool)

@@ -1,7 +1,6 @@
 """Writing a `.bgd` set."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +23,7 @@ from engpar_mesh_adapters.files.graphs.bgd.layout import (
 )
 from engpar_mesh_adapters.files.model.contents import in_3d
 from engpar_mesh_adapters.files.parts.labels import as_labels
-from engpar_mesh_adapters.files.support.atomic import MOST_FILES, Staging
+from engpar_mesh_adapters.files.support.atomic import MOST_FILES, staged_together
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame
 
 
@@ -46,21 +45,11 @@ def save_graph(g: Graph, prefix: PathLike, parts: ArrayLike | None = None) -> No
             start = prefix_of(path)
     n_parts = int(comm.allreduce(np.int64(labels.max(initial=0)), "max")) + 1
     writers = _Writers(comm, comm.size if parts is None else n_parts, parts is not None)
-    with comm.together(), blame(path):
-        staging = Staging(file_of(start, 0)) if comm.rank == 0 else None
-    try:
-        folder = comm.bcast(staging.folder if staging else Path())
+    with staged_together(comm, file_of(start, 0), lambda: files_of(start).values()) as folder:
         held = _Held.collect(g, labels, writers)
         with comm.together(), blame(path):
             for part in writers.own_parts:
                 write_part(folder / file_of(start, part).name, held.part(part))
-        with comm.together(), blame(path):
-            if staging:
-                staging.commit(files_of(start).values())
-                staging.discard()  # before any rank returns
-    finally:
-        if staging:
-            staging.discard()
 
 
 def _check_fits(g: Graph) -> None:

@@ -1,0 +1,146 @@
+"""A rank's mesh as a file's contents, and the `.pvtu` set that all ranks write."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array, take_rows
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh.parallel.exchange import as_bytes
+from engpar_mesh_adapters.cells.polyhedra import by_length
+from engpar_mesh_adapters.distributed.fields import Fields
+from engpar_mesh_adapters.distributed.manifest import Manifest
+from engpar_mesh_adapters.distributed.stock import cell_blocks
+from engpar_mesh_adapters.files.formats.vtk.reader import GHOST_TYPE
+from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_pvtu, write_vtu
+from engpar_mesh_adapters.files.model.contents import Block, Contents, joined
+from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS
+from engpar_mesh_adapters.files.model.periodic import PAIR_LABELS
+from engpar_mesh_adapters.files.model.storable import SET_PREFIX
+from engpar_mesh_adapters.files.parts.split import (
+    ghost_flags,
+    piece_folder,
+    piece_source,
+    pieces_in,
+)
+from engpar_mesh_adapters.files.support.atomic import staged_together
+from engpar_mesh_adapters.files.support.source import BadFile, blame
+from engpar_mesh_adapters.mesh.entities import SIDE_NAMES
+
+if TYPE_CHECKING:
+    from engpar_mesh_adapters.distributed.mesh import DistributedMesh
+
+
+def contents_of(mesh: DistributedMesh, fields: dict[str, Fields], whole_boundary: bool) -> Contents:
+    """The held cells, and then the faces and edges that carry something. Local."""
+    settings, stock, manifest = mesh._settings, mesh._stock, Manifest(mesh.coords.shape[1])
+    blocks = [
+        Block(
+            block.cell_type + f"{block.width}" * bool(block.faces), block.nodes, rows, block.faces
+        )
+        for rows, block in cell_blocks(stock["cells"], settings.type_names)
+    ]
+    listed = {"cells": np.arange(len(mesh.cells))}
+    ids, next_id, count = [mesh.cells.ids], settings.spare_id, len(mesh.cells)
+    labels = [np.full(count, -1)]
+    for kind in list(stock)[2:]:
+        entities, is_listed = mesh._entities(kind), _carries(fields[kind], len(stock[kind].ids))
+        pairs = mesh._pair_places // 2 if kind == "faces" else np.full(len(entities), -1)
+        is_listed |= (pairs >= 0) | (whole_boundary and kind == "faces" and mesh.is_boundary)
+        listed[kind] = rows = np.flatnonzero(is_listed)
+        for at, nodes in (
+            by_length(*take_rows(*mesh.connectivity(kind, "points"), rows)) if len(rows) else ()
+        ):
+            name = SIDE_NAMES[min(nodes.shape[1], len(SIDE_NAMES)) - 1]
+            if name in settings.type_names:
+                raise InputError(f"the {kind} would be {name} cells, as some of the cells are")
+            blocks.append(Block(name, nodes, count + at))
+        ids.append(next_id + entities.ids[rows])
+        labels.append(pairs[rows].astype(np.int64))
+        next_id, count = next_id + entities.n_global + 1, count + len(rows)
+    cell_data, cell_sets = _on_cells(fields, listed, manifest)
+    cell_data[CELL_IDS] = np.concatenate(ids)
+    cell_data[PART] = np.concatenate(
+        [mesh._entities(kind).owners[rows] for kind, rows in listed.items()]
+    )
+    if len(settings.face_pairs):
+        cell_data[PAIR_LABELS] = np.concatenate(labels)
+    point_data = {manifest.add("points", n, v): v.copy() for n, v in fields["points"].data.items()}
+    point_data |= {POINT_IDS: mesh.points.ids.copy(), PART: mesh.points.owners.copy()}
+    manifest.sets = [[kind, name] for kind in fields for name in fields[kind].sets]
+    sets = fields["points"].sets, cell_sets
+    return Contents(
+        mesh.coords.copy(), blocks, point_data, cell_data, *sets, manifest.as_field_data()
+    )
+
+
+def _carries(fields: Fields, count: int) -> Array:
+    """Marks the rows that are in a set, or whose data is not all zero bits."""
+    marks = np.zeros(count, bool)
+    for values in fields.data.values() if count else ():
+        marks |= as_bytes(values).reshape(count, -1).any(axis=1)
+    for members in fields.sets.values():
+        marks[members] = True
+    return marks
+
+
+def _on_cells(fields: dict[str, Fields], listed: dict[str, Array], manifest: Manifest) -> Fields:
+    """The data and sets of the listed rows of each kind, end to end."""
+    data: dict[str, Array] = {}
+    sets: dict[str, Array] = {}
+    count, start = sum(map(len, listed.values())), 0
+    for kind, rows in listed.items():
+        for name, values in fields[kind].data.items():
+            stored = manifest.add(kind, name, values)
+            data.setdefault(stored, np.zeros((count, *values.shape[1:]), values.dtype))
+            data[stored][start : start + len(rows)] = values[rows]
+        for name, members in fields[kind].sets.items():
+            sets[name] = np.r_[sets.get(name, joined([])), start + rows.searchsorted(members)]
+        start += len(rows)
+    return Fields(data, sets)
+
+
+def write_set(mesh: DistributedMesh, fields: dict[str, Fields], path: Path) -> None:
+    """Collective."""
+    comm = mesh._settings.comm
+    with comm.together(), blame(path):
+        folder = piece_folder(path)
+        target = path.resolve() if path.is_symlink() else path
+        grid = _as_grid(contents_of(mesh, fields, False), comm.rank)
+    staging = staged_together(comm, target, lambda: pieces_in(folder))
+    with staging as staged, comm.together(), blame(path):
+        (staged / folder.name).mkdir(exist_ok=True)
+        write_vtu(staged / piece_source(folder, comm.rank), grid)
+        if comm.rank == 0:
+            sources = [piece_source(folder, rank) for rank in range(comm.size)]
+            write_pvtu(staged / target.name, grid, sources, mesh._settings.layers)
+
+
+def _as_grid(contents: Contents, rank: int) -> Grid:
+    def stored(data: dict[str, Array], sets: dict[str, Array]) -> dict[str, Array]:
+        arrays = {name: _as_reals(name, values) for name, values in data.items()}
+        for name, members in sets.items():
+            arrays[SET_PREFIX + name] = np.bincount(members, minlength=len(data[PART])) > 0
+        return arrays | {GHOST_TYPE: ghost_flags(data[PART], rank)}
+
+    if contents.points.shape[1] > 3:
+        raise BadFile("VTK holds at most 3 coordinates")
+    point_data = stored(contents.point_data, contents.point_sets)
+    cell_data = stored(contents.cell_data, contents.cell_sets)
+    return Grid.of(
+        replace(contents, point_data=point_data, cell_data=cell_data, point_sets={}, cell_sets={})
+    )
+
+
+def _as_reals(name: str, values: Array) -> Array:
+    if values.dtype.kind == "c":
+        values = np.stack([values.real, values.imag], axis=-1)
+    if values.itemsize > 8 or 0 in values.shape[1:]:
+        raise BadFile(
+            f"VTK cannot hold the data {name!r}, {values.dtype} {values.shape}; remove it"
+        )
+    return values

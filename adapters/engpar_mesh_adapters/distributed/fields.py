@@ -1,0 +1,110 @@
+"""Data and sets on their way to the owners of their entities. All is collective."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from engpar_mesh.graph.layout import Layout
+from engpar_mesh.parallel.arguments import as_integers, as_rows, common_rows
+from engpar_mesh.parallel.arrays import Array, distinct, take_rows
+from engpar_mesh.parallel.errors import InputError, listing
+from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh_adapters.distributed.entities import Entities
+from engpar_mesh_adapters.files.model.contents import joined
+
+
+class Fields(NamedTuple):
+    """One kind's."""
+
+    data: dict[str, Array]
+    sets: dict[str, Array]
+
+
+def as_members(members: object, name: str, count: int) -> Array:
+    """The distinct rows that a set lists. Local."""
+    rows = as_integers(members, name)
+    wrong = (rows < 0) | (rows >= count)
+    if wrong.any():
+        raise InputError(f"{name} lists row {listing(rows[wrong])}, but there are {count} rows")
+    return distinct(rows)
+
+
+def checked_fields(entities: Entities, kind: str) -> Fields:
+    """What the user has left in `data` and `sets`. Local."""
+    for name in (*entities.data, *entities.sets):
+        if not isinstance(name, str):
+            raise InputError(f"the names of the {kind}' data and sets must be text, not {name!r}")
+    count, per = len(entities), f"{kind[:-1]} held"
+    return Fields(
+        {n: as_rows(v, f"{kind}.data[{n!r}]", count, per) for n, v in entities.data.items()},
+        {n: as_members(v, f"{kind}.sets[{n!r}]", count) for n, v in entities.sets.items()},
+    )
+
+
+def agreed_fields(entities: Entities, kind: str) -> Fields:
+    """The same in one order and form on all ranks, with the owners' rows in the ghosts'."""
+    layout = entities._layout
+    with layout.comm.together() as agreed:
+        data, sets = checked_fields(entities, kind)
+        agreed[f"the names of the {kind}' data"] = sorted(data)
+        agreed[f"the names of the {kind}' sets"] = sorted(sets)
+    data_names, set_names = layout.comm.bcast((list(data), list(sets)))
+    data = {n: common_rows(layout.comm, data[n], f"{kind}.data[{n!r}]") for n in data_names}
+    owned = {name: sets[name][sets[name] < layout.n_owned] for name in set_names}
+    return Fields(from_owners(layout, data), _with_ghosts(layout, owned))
+
+
+def from_owners(layout: Layout, data: Mapping[str, Array]) -> dict[str, Array]:
+    """The arrays with the owners' rows in the ghosts'."""
+    return {name: layout.halo.extend(values[: layout.n_owned]) for name, values in data.items()}
+
+
+def land_data(layout: Layout, ids: Array, data: Mapping[str, Array]) -> dict[str, Array]:
+    """A row per held entity, from rows for any ids. The first listing counts; the rest are zero."""
+    if not data:
+        return {}
+    plan, arrived = _to_owners(layout, ids)
+    rows, firsts = np.unique(arrived, return_index=True)
+    landed = {}
+    for name, values in data.items():
+        landed[name] = np.zeros((layout.n_owned, *values.shape[1:]), values.dtype)
+        landed[name][rows] = plan.forward(values)[firsts]
+    return from_owners(layout, landed)
+
+
+def land_sets(layout: Layout, members: Mapping[str, Array]) -> dict[str, Array]:
+    """Local indices, from the ids that any ranks list. All ranks give the same names in order."""
+    if not members:
+        return {}
+    plan, rows = _to_owners(layout, joined(list(members.values())))
+    numbers = plan.forward(np.repeat(np.arange(len(members)), [*map(len, members.values())]))
+    return _with_ghosts(layout, _by_name(list(members), numbers, rows, layout.n_owned))
+
+
+def _to_owners(layout: Layout, ids: Array) -> tuple[Exchange, Array]:
+    """A plan that leaves out the ids which nobody has, and the owned row of each arrival."""
+    owners = layout.find_owners(ids)
+    known = np.flatnonzero(owners >= 0)
+    plan = Exchange(layout.comm, owners[known], known)
+    return plan, layout.local_index(plan.forward(ids))
+
+
+def _with_ghosts(layout: Layout, owned: dict[str, Array]) -> dict[str, Array]:
+    if not owned or layout.comm.size == 1:
+        return owned
+    rows = joined(list(owned.values()))
+    numbers = np.repeat(np.arange(len(owned)), [*map(len, owned.values())])
+    listed = csr_array((np.ones(len(rows), bool), (rows, numbers)), (layout.n_owned, len(owned)))
+    shared = take_rows(listed.indptr, listed.indices.astype(np.int32), layout.halo.shared_rows)
+    offsets, theirs = layout.halo.plan.reverse_ragged(*shared)
+    ghosts = np.repeat(np.arange(layout.n_owned, len(layout.ids)), np.diff(offsets))
+    return _by_name(list(owned), np.r_[numbers, theirs], np.r_[rows, ghosts], len(layout.ids))
+
+
+def _by_name(names: list[str], numbers: Array, rows: Array, count: int) -> dict[str, Array]:
+    listed = csr_array((np.ones(len(rows), bool), (numbers, rows)), (len(names), count))
+    return dict(
+        zip(names, np.split(listed.indices.astype(np.int32), listed.indptr[1:-1]), strict=True)
+    )

@@ -1,0 +1,194 @@
+"""Which rows of the stock a rank holds, who owns each, and their order. All is collective.
+
+The graph says which cells a rank holds. Everything else follows from the cells.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from engpar_mesh.graph.layout import Layout
+from engpar_mesh.graph.overlap import with_layers
+from engpar_mesh.graph.rearranging import rearranged, with_only
+from engpar_mesh.graph.share import Share
+from engpar_mesh.parallel.arrays import (
+    Array,
+    distinct,
+    row_of_entries,
+    rows_with,
+    scramble,
+    stable_order,
+    take,
+    take_rows,
+)
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh_adapters.distributed.settings import Settings
+from engpar_mesh_adapters.distributed.sides import side_corners
+from engpar_mesh_adapters.distributed.stock import Ragged, Rows, Stock, fetch_missing
+
+_RANK_BITS = 31
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A rank's rows of each kind, in their final order."""
+
+    stock: Stock
+    layouts: dict[str, Layout]
+    n_interior: dict[str, int]
+    #: With the graph's edge types and the connectors.
+    share: Share
+
+
+class _Shared(NamedTuple):
+    """The rows that other ranks hold too, and the owner of each."""
+
+    rows: Array
+    owners: Array
+
+
+def place(settings: Settings, stock: Stock, share: Share, owners: Array) -> Placed:
+    """`owners` has the rank that `share` gives each of the stock's primary rows. Uses it up."""
+    comm, on_points = settings.comm, settings.primary == "points"
+    cell_ids, owned_ids = _held_cells(settings, stock, share, owners), share.layout.owned_ids
+    fetch_missing(comm, stock, cell_ids, owned_ids if on_points else owned_ids[:0])
+    is_held, is_owned = _mask(stock["cells"], cell_ids), _mask(stock[settings.primary], owned_ids)
+    shared = _find_shared(settings, stock, is_held, is_owned)
+    nearby = _neighbours_together(stock)
+    placed = Placed({}, {}, {}, share)
+
+    def settle(kind: str, rows: Array) -> Array:
+        order, ghost_owners, placed.n_interior[kind] = _ordered(
+            comm, stock[kind], rows, shared[kind]
+        )
+        placed.stock[kind] = stock.pop(kind).select(order)
+        placed.layouts[kind] = Layout(comm, placed.stock[kind].ids, ghost_owners, kind[:-1])
+        return order
+
+    settle("cells", nearby[take(is_held, nearby)])
+    links = placed.stock["cells"].links
+    for kind in list(stock):
+        (offsets, entries), count = links[kind], len(stock[kind].ids)
+        lone = is_owned if kind == settings.primary else np.zeros(count, bool)
+        order, numbers = settle(kind, _by_first_use(links[kind], lone)), np.empty(count, np.int32)
+        numbers[order] = np.arange(len(order), dtype=np.int32)
+        links[kind] = offsets, take(numbers, entries, out=entries)
+    owned_ids = placed.layouts[settings.primary].owned_ids
+    return replace(placed, share=rearranged(share, owned_ids, share.edges))
+
+
+def _held_cells(settings: Settings, stock: Stock, share: Share, owners: Array) -> Array:
+    if not settings.layers:
+        return share.layout.owned_ids
+    reach = with_layers(with_only(share, settings.connectors), settings.layers)
+    if settings.primary == "cells":
+        return reach.layout.ids
+    if not len(settings.cell_pairs):
+        return reach.edges["cells"].ids
+    # Whoever holds a cell for one of its points also holds the cells across its periodic faces.
+    rows = stock["cells"].index.find(settings.cell_pairs.ravel())
+    offsets, points = take_rows(*stock["cells"].links["points"], rows[rows >= 0])
+    across = np.repeat(settings.cell_pairs[:, ::-1].ravel()[rows >= 0], np.diff(offsets))
+    arrived = Exchange(settings.comm, owners[points]).forward(across)
+    return distinct(np.concatenate([reach.edges["cells"].ids, arrived]))
+
+
+def _mask(rows: Rows, ids: Array) -> Array:
+    mask = np.zeros(len(rows.ids), bool)
+    mask[rows.index.find(ids)] = True
+    return mask
+
+
+def _find_shared(
+    settings: Settings, stock: Stock, is_held: Array, is_owned: Array
+) -> dict[str, _Shared]:
+    """Only the cells round a shared point, and their sides, can be shared."""
+    comm, cells, on_points = settings.comm, stock["cells"], settings.primary == "points"
+    if comm.size == 1:
+        return dict.fromkeys(stock, _Shared(*np.empty((2, 0), np.int32)))
+
+    def points_of(is_chosen: Array) -> Array:
+        is_used = np.zeros(len(stock["points"].ids), bool)
+        is_used[pins[np.repeat(is_chosen, np.diff(offsets))]] = True
+        return is_used
+
+    offsets, pins = cells.links["points"]
+    may_own = is_owned if on_points else points_of(is_owned)
+    points = np.flatnonzero(points_of(is_held) | may_own)
+    shared = {"points": _bid(comm, stock["points"], points, may_own[points])}
+    is_shared = np.zeros(len(may_own), bool)
+    is_shared[shared["points"].rows] = True
+    near = rows_with(offsets, take(is_shared, pins))
+    near = near[is_held[near]]
+    border = replace(cells, data={}).select(near)
+    claims = _any_in_rows(border.links["points"], is_owned) if on_points else is_owned[near]
+    shared["cells"] = _bid(comm, cells, near, claims)
+    for kind in list(stock)[2:]:
+        bounds, sides = border.links[kind]
+        if on_points:
+            touches = _any_in_rows(side_corners(border, settings.type_names, kind), is_owned)
+        else:
+            touches = np.repeat(claims, np.diff(bounds))
+        rows = distinct(sides)
+        shared[kind] = _bid(comm, stock[kind], rows, np.isin(rows, sides[touches]))
+    return shared
+
+
+def _any_in_rows(link: Ragged, marks: Array) -> Array:
+    found = np.zeros(len(link[0]) - 1, bool)
+    found[rows_with(link[0], take(marks, link[1]))] = True
+    return found
+
+
+def _bid(comm: Comm, stock: Rows, rows: Array, may_own: Array) -> _Shared:
+    """The ranks that may own an entity draw lots for it, so that each gets an even share."""
+    ids = stock.ids[rows]
+    directory = Directory(comm, ids)
+    lots = scramble(scramble(ids) + np.uint64(comm.rank)) >> np.uint64(_RANK_BITS + 2)
+    bids = np.where(
+        may_own, lots.astype(np.int64) << _RANK_BITS | comm.rank, np.iinfo(np.int64).max
+    )
+    owners = directory.combine(bids, "min") & (1 << _RANK_BITS) - 1
+    is_shared = directory.copy_counts > 1
+    return _Shared(rows[is_shared], owners[is_shared].astype(np.int32))
+
+
+def _neighbours_together(stock: Stock) -> Array:
+    """The cells in reverse Cuthill-McKee order through their faces. Local."""
+    cells, count = stock["cells"], len(stock["cells"].ids)
+    if not count:
+        return np.empty(0, np.int32)
+    offsets, faces = cells.links["faces"]
+    low, high = (cells.index.find(ids) for ids in stock["faces"].columns["cells"].T)
+    sums = np.where(low < 0, high, low) + np.where(high < 0, low, high)
+    across = take(sums, faces)
+    across -= row_of_entries(offsets)
+    across.clip(0, count - 1, out=across)  # where a face has more than two cells
+    graph = csr_array((np.ones(len(across), bool), across, offsets), (count, count))
+    return np.asarray(reverse_cuthill_mckee(graph, symmetric_mode=True))
+
+
+def _by_first_use(link: Ragged, is_wanted: Array) -> Array:
+    """The rows that the cells use, by the first that does; then the others that are wanted."""
+    n_cells = len(link[0]) - 1
+    firsts = np.full(len(is_wanted), n_cells, np.int32)
+    firsts[link[1][::-1]] = row_of_entries(link[0])[::-1]
+    rows = np.flatnonzero((firsts < n_cells) | is_wanted)
+    return take(rows, stable_order(take(firsts, rows)))
+
+
+def _ordered(comm: Comm, stock: Rows, rows: Array, shared: _Shared) -> tuple[Array, Array, int]:
+    """Interior rows, shared ones, then ghosts; the ghosts' owners; and how many are interior."""
+    if not len(shared.rows):
+        return rows, shared.owners, len(rows)
+    owners = np.full(len(stock.ids), -1, np.int32)
+    owners[shared.rows] = shared.owners
+    ranks, ghosts = take(owners, rows), shared.rows[shared.owners != comm.rank]
+    ghosts = ghosts[np.lexsort((stock.ids[ghosts], owners[ghosts]))]
+    order = np.concatenate([rows[ranks < 0], rows[ranks == comm.rank], ghosts])
+    return order, owners[ghosts], len(rows) - len(shared.rows)
