@@ -197,8 +197,8 @@ class _Channel:
 
     def finish(self, values: Array) -> None:
         for receive, send, inbox, size in self._requests:
-            wait(receive, inbox.status)
-            wait(send)
+            wait(receive, inbox.status, size + self._outgoing.nbytes)
+            wait(send, None, size + self._outgoing.nbytes)
             if inbox.status.tag != self._tag or inbox.status.Get_count() != size:
                 self._faulty.append(inbox.rank)
         _in_flight.discard(self)

@@ -84,7 +84,10 @@ class Comm:
         if self.size > 1:
             from mpi4py import MPI
 
-            wait(self.mpi.Iallreduce(MPI.IN_PLACE, combined, getattr(MPI, op.upper())))
+            wait(
+                self.mpi.Iallreduce(MPI.IN_PLACE, combined, getattr(MPI, op.upper())),
+                size=combined.nbytes,
+            )
         return combined
 
     def total(self, count: int | np.integer[Any]) -> int:
@@ -100,7 +103,7 @@ class Comm:
         own = np.array(values, order="C")
         below = np.zeros_like(own)
         if self.size > 1:
-            wait(self.mpi.Iexscan(own, below))
+            wait(self.mpi.Iexscan(own, below), size=own.nbytes)
         return below if self.rank else np.zeros_like(own)  # MPI leaves the first undefined
 
     def span(self, count: int | np.integer[Any]) -> tuple[int, int]:
@@ -122,7 +125,10 @@ class Comm:
         pickled = pickle.dumps(value)
         starts = self.starts(len(pickled))
         gathered = np.empty(starts[-1], np.uint8)
-        wait(self.mpi.Iallgatherv(np.frombuffer(pickled, np.uint8), (gathered, np.diff(starts))))
+        wait(
+            self.mpi.Iallgatherv(np.frombuffer(pickled, np.uint8), (gathered, np.diff(starts))),
+            size=len(gathered),
+        )
         return [pickle.loads(piece.data) for piece in np.split(gathered, starts[1:-1])]
 
     def union(self, items: Iterable[H]) -> dict[H, int]:
@@ -152,7 +158,7 @@ class Comm:
         size = 8 + int.from_bytes(message[:8])
         if size > _SHORT_MESSAGE:
             message = message.ljust(size)
-            wait(self.mpi.Ibcast(memoryview(message)[_SHORT_MESSAGE:], root))
+            wait(self.mpi.Ibcast(memoryview(message)[_SHORT_MESSAGE:], root), size=size)
         return cast(T, pickle.loads(message[8:size]))
 
     @contextmanager

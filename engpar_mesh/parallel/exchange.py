@@ -87,7 +87,10 @@ def allgather_rows(comm: Comm, values: Array) -> Array:
     for begin in range(0, len(whole), MAX_MESSAGE_BYTES):
         window = np.clip(bounds, begin, begin + MAX_MESSAGE_BYTES)
         low, high = np.maximum(window[comm.rank : comm.rank + 2] - bounds[comm.rank], 0)
-        wait(comm.mpi.Iallgatherv(own[low:high], (whole[begin : window[-1]], np.diff(window))))
+        wait(
+            comm.mpi.Iallgatherv(own[low:high], (whole[begin : window[-1]], np.diff(window))),
+            size=len(whole),
+        )
     return gathered
 
 
@@ -117,7 +120,7 @@ def _swap(comm: Comm, outgoing: Array, receivers: Peers, senders: Peers) -> Arra
     requests = [mpi.Irecv(data, rank, ROWS_TAG) for rank, data in _messages(incoming, senders)]
     requests += [mpi.Isend(data, rank, ROWS_TAG) for rank, data in _messages(outgoing, receivers)]
     for request in requests:
-        wait(request)
+        wait(request, size=incoming.nbytes + outgoing.nbytes)
     return incoming
 
 

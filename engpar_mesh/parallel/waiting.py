@@ -19,29 +19,24 @@ _AWAKE = 2.5e-4
 # A sleep is this share of the wait so far, which bounds what oversleeping can add to it.
 _SLEEP_SHARE = 1 / 16
 _LONGEST_SLEEP = 1e-3
-# A poll that takes this long has copied part of a large message, and the next part is due.
-_BUSY_POLL = 5e-5
+# Bytes. A longer message may move in pieces, and then only while both ends poll.
+_ONE_PIECE = 1 << 14
 
 _offer_core = getattr(os, "sched_yield", lambda: None)  # Windows has none
 
 
-def wait_until(poll: Callable[[], object]) -> None:
-    """Call `poll`, which must drive MPI's progress, until it returns something true."""
-    quiet_since = time.perf_counter()
-    while True:
-        before = time.perf_counter()
-        if poll():
-            return
-        now = time.perf_counter()
-        if now - before > _BUSY_POLL:
-            quiet_since = now
-        if now - quiet_since < _AWAKE:
+def wait_until(poll: Callable[[], object], size: int = 0) -> None:
+    """Call `poll`, which must drive MPI's progress on so many bytes, until it returns true."""
+    start = time.perf_counter()
+    while not poll():
+        waited = time.perf_counter() - start
+        if waited < _AWAKE or size > _ONE_PIECE:
             _offer_core()
         else:
-            time.sleep(min((now - quiet_since) * _SLEEP_SHARE, _LONGEST_SLEEP))
+            time.sleep(min(waited * _SLEEP_SHARE, _LONGEST_SLEEP))
 
 
-def wait(request: MPI.Request, status: MPI.Status | None = None) -> None:
-    """Finish a request."""
+def wait(request: MPI.Request, status: MPI.Status | None = None, size: int = 0) -> None:
+    """Finish a request, while so many bytes are on their way to or from this rank."""
     if not request.Test(status):
-        wait_until(lambda: request.Test(status))
+        wait_until(lambda: request.Test(status), size)
