@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, offsets_of, row_of_entries, take
+from engpar_mesh.parallel.arrays import Array, chunks, offsets_of, row_of_entries, take
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.exchange import allgather_rows
@@ -30,10 +30,9 @@ def linked_sides(holding: Holding, kind: str) -> tuple[list[Sides], Ragged]:
     )
     rows, count = np.full(offsets[-1], -1, np.int32), 0
     for at, some in enumerate(sides):
-        rows[take(some.cell_rows, some.order)] = np.cumsum(some.starts, dtype=np.int32) + (
-            count - 1
-        )
-        sides[at] = replace(some, cell_rows=take(cell_of_slots, some.cell_rows))
+        slots = some.cells()[1]
+        rows[slots] = np.cumsum(some.starts, dtype=np.int32) + (count - 1)
+        sides[at] = replace(some, cell_rows=take(cell_of_slots, slots), order=None)
         count += len(some.ids)
     if rows.min(initial=0) < 0:  # collapsed sides
         offsets = offsets_of(np.bincount(cell_of_slots[rows >= 0], minlength=cells.count))
@@ -73,14 +72,16 @@ def periodic_pairs(comm: Comm, pairs: Array, faces: Rows) -> tuple[Array, Array]
 
 def _cells_beside(holding: Holding, faces: Sides) -> Array:
     """The lowest and the highest id among each face's cells, on any rank."""
-    ids = take(take(holding.piece.cells.ids, faces.cell_rows), faces.order)
-    firsts, ends = np.flatnonzero(faces.starts), np.empty((len(faces.ids), 2), np.int64)
-    counts = np.diff(firsts, append=len(ids))
+    (counts, rows), ids = faces.cells(), holding.piece.cells.ids
+    firsts, ends = np.flatnonzero(faces.starts), np.empty((len(counts), 2), np.int64)
     if counts.max(initial=0) > 2:
-        ends[:, 0], ends[:, 1] = np.minimum.reduceat(ids, firsts), np.maximum.reduceat(ids, firsts)
+        for column, extreme in zip(ends.T, (np.minimum, np.maximum), strict=True):
+            column[:] = extreme.reduceat(take(ids, rows), firsts)
     else:
-        one, other = take(ids, firsts), take(ids, firsts + counts - 1)
-        ends[:, 0], ends[:, 1] = np.minimum(one, other), np.maximum(one, other)
+        for chunk in chunks(len(counts)):
+            at = firsts[chunk]
+            one, other = ids.take(rows.take(at)), ids.take(rows.take(at + counts[chunk] - 1))
+            ends[chunk, 0], ends[chunk, 1] = np.minimum(one, other), np.maximum(one, other)
     if holding.points.comm.size > 1:
         is_shared = holding.points.directory.copy_counts > 1
         near = np.flatnonzero(take(is_shared, faces.corners[:, 0]))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.csgraph import breadth_first_order, reverse_cuthill_mckee
 
 from engpar_mesh.graph.layout import Layout
 from engpar_mesh.graph.overlap import with_layers
@@ -68,7 +68,7 @@ def place(settings: Settings, stock: Stock, share: Share, owners: Array) -> Plac
         )
         placed.stock[kind] = stock.pop(kind).select(order)
         placed.layouts[kind] = Layout(comm, placed.stock[kind].ids, ghost_owners, kind[:-1])
-        return order
+        return np.asarray(order)
 
     settle("cells", nearby[take(is_held, nearby)])
     links = placed.stock["cells"].links
@@ -159,7 +159,7 @@ def _bid(comm: Comm, stock: Rows, rows: Array, may_own: Array) -> _Shared:
 
 
 def _neighbours_together(stock: Stock) -> Array:
-    """The cells in reverse Cuthill-McKee order through their faces. Local."""
+    """The cells breadth first through their faces, which is Cuthill and McKee's order. Local."""
     cells, count = stock["cells"], len(stock["cells"].ids)
     if not count:
         return np.empty(0, np.int32)
@@ -169,8 +169,15 @@ def _neighbours_together(stock: Stock) -> Array:
     across = take(sums, faces)
     across -= row_of_entries(offsets)
     across.clip(0, count - 1, out=across)  # where a face has more than two cells
-    graph = csr_array((np.ones(len(across), bool), across, offsets), (count, count))
-    return np.asarray(reverse_cuthill_mckee(graph, symmetric_mode=True))
+    graph = csr_array((np.ones(len(across)), across, offsets), (count, count))
+    order = breadth_first_order(graph, 0, return_predecessors=False)
+    if len(order) == count:
+        return np.asarray(order)
+    # scipy's own takes the pieces one by one, but is several times slower.
+    is_left = np.ones(count, bool)
+    is_left[order] = False
+    rest = np.flatnonzero(is_left)
+    return np.r_[order, rest[reverse_cuthill_mckee(graph[rest][:, rest], symmetric_mode=True)]]
 
 
 def _by_first_use(link: Ragged, is_wanted: Array) -> Array:

@@ -26,14 +26,16 @@ class Sides:
     corners: Array
     #: For each time that a cell has one of them, the cell's row.
     cell_rows: Array
-    #: Those times, put in the order of the sides.
-    order: Array
+    #: Those times, put in the order of the sides; None if they are in it.
+    order: Array | None
     starts: Array
 
     def cells(self) -> tuple[Array, Array]:
         """How many times each side occurs, and the rows of the cells that have it, side by side."""
         counts = np.diff(np.flatnonzero(self.starts), append=len(self.starts))
-        return counts, take(self.cell_rows, self.order)
+        return counts, self.cell_rows.copy() if self.order is None else take(
+            self.cell_rows, self.order
+        )
 
 
 def derive_sides(

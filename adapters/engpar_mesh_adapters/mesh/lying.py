@@ -64,6 +64,6 @@ def _on_faces(points: Points, matched: Sides) -> Sides:
         ids=face_ids[found],
         corners=matched.corners[found],
         cell_rows=rows[kept].astype(np.int32),
-        order=np.arange(len(kept)),
+        order=None,
         starts=starts,
     )
