@@ -1,11 +1,14 @@
-"""The same graph with its owned vertices in another order, or with fewer edge types."""
+"""The same graph with its owned vertices in another order, fewer edge types, or coordinates."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from engpar_mesh.graph.distribution import Numbering
 from engpar_mesh.graph.edges import EdgeKey
+from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.share import Share
-from engpar_mesh.parallel.arrays import Array, take
+from engpar_mesh.parallel.arguments import optional_rows
+from engpar_mesh.parallel.arrays import Array, frozen, take
 
 
 def rearranged(share: Share, owned_ids: Array, keys: Iterable[EdgeKey]) -> Share:
@@ -21,3 +24,12 @@ def rearranged(share: Share, owned_ids: Array, keys: Iterable[EdgeKey]) -> Share
 def with_only(share: Share, keys: list[str]) -> Share:
     """The share with these edge types, and just the ghosts that they reach. Collective."""
     return share if keys == list(share.edges) else rearranged(share, share.layout.owned_ids, keys)
+
+
+def with_coords(g: Graph, coords: Array | None) -> Graph:
+    """The graph with a row of coordinates per owned vertex. Collective."""
+    share = share_of(g, "setting coordinates")
+    layout = share.layout
+    rows = optional_rows(layout.comm, coords, layout.n_owned, "coordinates")
+    extended = None if rows is None else frozen(layout.halo.extend(rows.astype(float)))
+    return Graph(layout.comm, replace(share, coords=extended))

@@ -18,10 +18,14 @@ RANK_COUNTS = [
 ]
 
 
-def run_python(ranks, *arguments, timeout=120, **options):
-    """Run Python on that many ranks, or without `mpiexec` for None."""
+def run_python(ranks, *arguments, **options):
+    return run_program(ranks, sys.executable, *arguments, **options)
+
+
+def run_program(ranks, *arguments, timeout=120, **options):
+    """Run it on that many ranks, or without `mpiexec` for None."""
     launcher = [] if ranks is None else [MPIEXEC, "-n", str(ranks)]
-    command = [*launcher, sys.executable, *map(str, arguments)]
+    command = [*launcher, *map(str, arguments)]
     pipe = subprocess.PIPE
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, **options

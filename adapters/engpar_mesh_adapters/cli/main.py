@@ -4,9 +4,11 @@ import os
 import sys
 import traceback
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
 from io import StringIO
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engpar_mesh.parallel.errors import EngparError, InputError
@@ -34,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 options = make_parser().parse_args(arguments)
             finally:
                 print(end="", flush=True)  # --help exits from in there
+        if options.command == "build-native":
+            return _build_native(options) if is_root else 0
         from engpar_mesh_adapters.cli import commands  # late, so that --help is quick
 
         with warnings.catch_warnings():
@@ -55,6 +59,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _CLOSED_PIPE
         display.print_error(f"cannot write the report: {error.strerror}")
         return _end_all(world, 1)
+
+
+def _build_native(options: Namespace) -> int:
+    from engpar_mesh_adapters.native.build import build_native, compile_kernels
+
+    minor = int(options.metis_version.partition(".")[2])
+    build_native(Path(options.prefix), options.idx_width, options.real_width, minor)
+    print(f"Wrote {display.printable(options.prefix)}. Compiling the kernels.", flush=True)
+    compile_kernels()
+    return 0
 
 
 def _end_all(world: "MPI.Comm | None", code: int) -> int:

@@ -28,6 +28,8 @@ _COMMANDS = {
     ),
 }
 
+_BUILD = "compile the libraries for C, C++ and Fortran, and the ParMETIS drop-in"
+
 
 class Unstated(str):
     """A default that the files may overrule."""
@@ -61,7 +63,31 @@ def make_parser() -> argparse.ArgumentParser:
         if name != "inspect":
             _add_goals(command, name)
         _add_output(command, name)
+    _add_build(
+        commands.add_parser(
+            "build-native", help=_BUILD, description=f"{_BUILD}.", allow_abbrev=False
+        )
+    )
     return parser
+
+
+def _add_build(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("prefix", metavar="PREFIX", help="gets lib/ and include/; CC and CFLAGS name the compiler")
+    for name in ("idx", "real"):
+        add(
+            f"--{name}-width",
+            type=int,
+            choices=[32, 64],
+            default=32,
+            help=f"the bits of the drop-in's {name}_t (default: 32)",
+        )
+    add(
+        "--metis-version",
+        choices=["5.1", "5.2"],
+        default="5.1",
+        help="the METIS whose order of options the drop-in takes (default: 5.1)",
+    )
 
 
 def _epilog(example: str) -> str:

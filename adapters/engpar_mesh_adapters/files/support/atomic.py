@@ -33,7 +33,7 @@ class Staging:
             (new, self._target.parent / new.relative_to(self.folder)) for new in [*others, main]
         ]
         for new, final in moves:
-            final.parent.mkdir(exist_ok=True)
+            final.parent.mkdir(parents=True, exist_ok=True)
             _check_target(final)
             if final.exists():
                 shutil.copymode(final, new)

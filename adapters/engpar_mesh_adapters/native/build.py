@@ -1,0 +1,156 @@
+"""`engpar-mesh build-native`: compile the bridge for the Python that runs this."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import engpar_mesh as em
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.support.atomic import atomic_write
+from engpar_mesh_adapters.files.support.source import blame
+from engpar_mesh_adapters.native.metis_options import OPTIONS
+
+_HERE = Path(__file__).parent
+_LIBRARY, _DROP_IN = "libengpar_mesh.so", "libengpar_mesh_metis.so"
+#: EnGPar's other headers, whose declarations are all in one of ours.
+_ALIASES = (
+    "agi",
+    "binGraph",
+    "engpar_input",
+    "engpar_diffusive_input",
+    "engpar_split_input",
+    "engpar_metrics",
+)
+
+
+def build_native(prefix: Path, idx_width: int, real_width: int, metis_minor: int) -> None:
+    """Fill the prefix. A failure leaves what was there, and programs that are running go on."""
+    compiler, environment, prefix = _compiler(), _environment(), prefix.absolute()
+    values = {
+        "VERSION": em.__version__,
+        "IDX_WIDTH": idx_width,
+        "REAL_WIDTH": real_width,
+        "REAL_TYPE": "float" if real_width == 32 else "double",
+        "METIS_OPTIONS": ",\n".join(f"  METIS_OPTION_{name}" for name in OPTIONS[metis_minor]),
+    }
+    with blame(prefix):
+        for folder in ("include", "lib"):
+            (prefix / folder).mkdir(parents=True, exist_ok=True)
+    with (
+        atomic_write(prefix / "include" / "engpar_mesh.h") as header,
+        atomic_write(prefix / "lib" / _LIBRARY) as library,
+        TemporaryDirectory() as scratch,
+    ):
+        _fill_in(_HERE / "include", header.parent, values)
+        _fill_in(_HERE / "lib", library.parent, values)
+        for name in _ALIASES:
+            header.with_name(f"{name}.h").write_text('#include "engpar.h"\n')
+        Path(scratch, "environment.h").write_text(environment)
+        folders = [
+            header.parent,
+            scratch,
+            sysconfig.get_path("include"),
+            sysconfig.get_path("platinclude"),
+        ]
+        flags = [*compiler, *(f"-I{folder}" for folder in folders)]
+        sources = [_HERE / "bridge" / name for name in ("bridge.c", "interface.c", "engpar.c")]
+        _link(flags, [*sources, "-ldl", "-lm"], library, prefix)
+        flags += [
+            f"-DIDX_WIDTH={idx_width}",
+            f"-DREAL_WIDTH={real_width}",
+            f"-DMETIS_MINOR={metis_minor}",
+        ]
+        _link(flags, [_HERE / "bridge" / "dropin.c", library], library.with_name(_DROP_IN), prefix)
+
+
+def compile_kernels() -> None:
+    """Run each kind of search once, so that no job waits for the compiler."""
+    corners = (np.arange(39)[:, None] * 40 + np.arange(39)).ravel()
+    g = em.from_mesh(
+        (np.indices((40, 40)).reshape(2, -1).T, {"quad": corners[:, None] + [0, 40, 41, 1]})
+    )
+    parts = em.partition(g, 3, effort="strong", connected=True).parts
+    em.balance(g.with_weights({"vertices": 1.0 + (parts == 0)}), parts, (2, 2))
+    em.nested_dissection(g, subdomains=2)
+
+
+def _compiler() -> list[str]:
+    if sys.platform != "linux":
+        raise InputError("build-native needs Linux")
+    command = shlex.split(os.environ.get("CC") or "cc")
+    if not command or not shutil.which(command[0]):
+        raise InputError(
+            f"the C compiler {shlex.join(command)!r} is not found; install one, as with "
+            "`apt-get install gcc`, or name one in the variable CC"
+        )
+    return [
+        *command,
+        *shlex.split(os.environ.get("CFLAGS", "")),
+        "-O2",
+        "-fPIC",
+        "-shared",
+        "-pthread",
+    ]
+
+
+def _libpython() -> Path:
+    # conda's Python says that it has no shared library, but ships one.
+    name = f"libpython{sysconfig.get_config_var('LDVERSION')}.so"
+    folders = [sysconfig.get_config_var("LIBDIR") or "", Path(sys.base_prefix, "lib")]
+    folders += [Path(folder, sysconfig.get_config_var("MULTIARCH") or "") for folder in folders]
+    found = [Path(folder, name + end) for folder in folders for end in (".1.0", "")]
+    if (
+        not any(map(Path.is_file, found))
+        or not Path(sysconfig.get_path("include"), "Python.h").is_file()
+    ):
+        raise InputError(
+            f"this Python lacks {name} or Python.h; install them, as with `apt-get install "
+            "python3-dev`, or use a Python that was built with --enable-shared"
+        )
+    return next(filter(Path.is_file, found))
+
+
+def _environment() -> str:
+    """The header that ties the bridge to this Python, and to where it finds its packages."""
+    paths = [os.path.abspath(path) for path in sys.path[not sys.flags.safe_path :]]
+    script = (
+        f"import sys; ours = {paths!a}; "
+        "sys.path[:] = dict.fromkeys(ours + sys.path if is_ours else sys.path + ours); "
+        f"from {__package__}.dispatch import connect; connect(slot)"
+    )
+    texts = {
+        "LIBPYTHON": _libpython(),
+        "PYTHON_EXECUTABLE": sys.executable,
+        "CONNECT": f"lambda slot, is_ours: exec({script!r}, dict(slot=slot, is_ours=is_ours))",
+    }
+    escaped = {
+        name: "".join(map("\\{:03o}".format, os.fsencode(str(text))))
+        for name, text in texts.items()
+    }
+    return "".join(f'#define {name} "{text}"\n' for name, text in escaped.items())
+
+
+def _fill_in(source: Path, target: Path, values: dict[str, object]) -> None:
+    for path in filter(Path.is_file, source.rglob("*")):
+        text, copy = path.read_text(), target / path.relative_to(source)
+        for name, value in values.items():
+            text = text.replace(f"@{name}@", str(value))
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_text(text)
+
+
+def _link(flags: list[str], inputs: list[Path | str], library: Path, prefix: Path) -> None:
+    # With its whole path for a name, a program finds the library with no rpath and no variable.
+    name: list[Path | str] = ["-Xlinker", "-soname", "-Xlinker", prefix / "lib" / library.name]
+    done = subprocess.run([*flags, "-o", library, *name, *inputs], capture_output=True, text=True)
+    if done.returncode:
+        raise InputError(
+            f"{flags[0]} could not build {library.name}: {done.stderr.strip()[-2000:]}"
+        )
