@@ -22,12 +22,14 @@ from engpar_mesh.partitioning import options
 from engpar_mesh.partitioning.context import Context, Progress
 from engpar_mesh.partitioning.cycles import solve
 from engpar_mesh.partitioning.initial.rcb import bisect_coordinates
+from engpar_mesh.partitioning.initial.tuning import MOST_PER_TINY_PART
 from engpar_mesh.partitioning.presets import Effort, preset_for
 from engpar_mesh.partitioning.problem import Problem
-from engpar_mesh.partitioning.repartition import improve
+from engpar_mesh.partitioning.repartition import improve, starting_from
 from engpar_mesh.partitioning.reporting.measures import Report, measure
 from engpar_mesh.partitioning.reporting.reasons import explain_miss
 from engpar_mesh.partitioning.request import Request, fractions
+from engpar_mesh.partitioning.solving import judged
 
 Tolerances = float | Sequence[float] | Array
 Priorities = Mapping[str, Tolerances] | Mapping[int, Tolerances] | Mapping[EdgeKey, Tolerances]
@@ -97,7 +99,8 @@ def partition(
             labels = _call(g, share, method, shape.nparts)
             parts = job.improve(labels, _DEFAULT_MIGRATION_COST, False)
         elif method == "rcb":
-            parts = job.improve(job.bisect(), _DEFAULT_MIGRATION_COST, False)
+            assert share.coords is not None
+            parts = job.improve(job.bisect(share.coords), _DEFAULT_MIGRATION_COST, False)
         else:
             parts = job.afresh()
         return job.result(parts, None)
@@ -209,15 +212,18 @@ class _Job:
         nowhere = np.full(len(self._request.fixed), -1, np.int32)
         if self._is_trivial:
             return np.zeros_like(nowhere)
-        return solve(Problem(self._request, nowhere), False, self._context)[0]
+        request, layout = self._request, self._request.share.layout
+        parts, score = solve(Problem(request, nowhere), False, self._context)
+        if layout.n_global > MOST_PER_TINY_PART * request.shape.nparts:
+            return parts
+        problem, in_order = starting_from(request, self.bisect(layout.owned_ids[:, None] * 1.0))
+        return problem.graph_parts(in_order.parts) if judged(in_order).score < score else parts
 
-    def bisect(self) -> Array:
+    def bisect(self, coords: Array) -> Array:
         """Boxes of even vertex weight."""
-        share, weights = self._request.share, self._weight_fractions()
-        assert share.coords is not None
-        weights += 1e-6 / max(self._comm.total(len(weights)), 1)
-        coords, shares = share.coords[: len(weights)], self._request.shares[:, 0]
-        return bisect_coordinates(self._comm, coords, weights, shares)
+        weights = self._request.sizes + 1e-6 / max(self._request.share.layout.n_global, 1)
+        shares = self._request.shares[:, 0]
+        return bisect_coordinates(self._comm, coords[: len(weights)], weights, shares)
 
     def improve(self, old_parts: Array, migration_cost: float, even_if_met: bool) -> Array:
         """Better labels than these, or these again."""
@@ -232,11 +238,8 @@ class _Job:
         report = measure(request.share, parts, request.shares, request.shape.node_size)
         reason = explain_miss(request, parts, report)
         if old_parts is not None:
-            moved = float(self._comm.allreduce(self._weight_fractions()[parts != old_parts].sum()))
+            weights = fractions(request.share, options.weight_columns(request.share).sum(axis=1))
+            moved = float(self._comm.allreduce(weights[parts != old_parts].sum()))
         return PartitionResult(
             parts, report.nparts, reason is None, reason, moved, request.priorities, report
         )
-
-    def _weight_fractions(self) -> Array:
-        share = self._request.share
-        return fractions(share, options.weight_columns(share).sum(axis=1))

@@ -10,12 +10,13 @@ import numpy as np
 from engpar_mesh.kernels.threads import side_by_side
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
-from engpar_mesh.partitioning.balancing.strays import absorb_strays
+from engpar_mesh.partitioning.balancing.strays import strays_of
 from engpar_mesh.partitioning.balancing.tolerances import Balancer
 from engpar_mesh.partitioning.balancing.tuning import WORTH_OF_CONNECTION
 from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level
+from engpar_mesh.partitioning.initial.tuning import MOST_MISSING_STARTS
 from engpar_mesh.partitioning.refinement.refiner import Refiner
 from engpar_mesh.partitioning.refinement.tuning import FIRST_PENALTY_FACTORS, NODE_WEIGHT
 
@@ -54,18 +55,25 @@ class Contest:
         return min(found, key=lambda candidate: candidate.merit)
 
     def exact_winner(self, starts: list[Array]) -> Candidate:
-        """On a graph that was not worth coarsening, each is taken all the way to the tolerances."""
+        """On a graph that was not worth coarsening, each is pressed towards the tolerances."""
         level, goal, context = self._level, self._goal, self._context
 
         def finished(start: tuple[Array, np.random.Generator]) -> Candidate:
             balancer = Balancer(level, goal, context.preset, start[1])
             balancer.balance(start[0], None)
-            balancer.enforce()
-            if not self._repartitions:
-                balancer.connect()
-            return Candidate(balancer.score, balancer.parts, np.zeros(goal.shares.shape))
+            if not goal.is_eased:
+                balancer.enforce()
+            balancer.connect()
+            cost = balancer.score.cost
+            cost += goal.stray_weight * strays_of(level, goal, balancer.parts).scatter
+            merit = balancer.score._replace(cost=cost)
+            return Candidate(merit, balancer.parts, np.zeros(goal.shares.shape))
 
-        found = map(finished, zip(starts, context.rng.spawn(len(starts)), strict=True))
+        starts = list({parts.tobytes(): parts for parts in starts}.values())
+        found: list[Candidate] = []
+        for start in zip(starts, context.rng.spawn(len(starts)), strict=True):
+            if sum(not each.merit.met for each in found) < MOST_MISSING_STARTS:
+                found.append(finished(start))
         return min(found, key=lambda candidate: candidate.merit)
 
     def _refiner(self, parts: Array) -> Refiner:
@@ -80,10 +88,9 @@ class Contest:
         level, goal, preset = self._level, self._goal, self._context.preset
         refiner.penalty_factor = 1.0
         refiner.improve(preset)
-        parts = (
-            None if self._repartitions else absorb_strays(level, refiner.local_parts, goal.nparts)
-        )
-        if parts is None:
+        if self._repartitions and not goal.stray_weight:
+            return refiner
+        if (parts := strays_of(level, goal, refiner.parts).absorbed()) is None:
             return refiner
         other = Refiner(level, goal, parts, refiner.rng, refiner.multipliers)
         other.improve(preset)
@@ -94,7 +101,7 @@ class Contest:
         )
 
     def _merit(self, refiner: Refiner) -> Score:
-        return Score((), int(np.count_nonzero(refiner.counts == 0)), 0.0, self._outlook(refiner))
+        return Score((), 0, int(np.count_nonzero(refiner.counts == 0)), 0.0, self._outlook(refiner))
 
     def _outlook(self, refiner: Refiner) -> float:
         """What the cost is likely to be on the finest level.
@@ -102,10 +109,14 @@ class Contest:
         New borders will be smoothed, and those that the parts started with are smooth already.
         """
         level, between_nodes = self._level, NODE_WEIGHT * refiner.node_volume
-        at_stake = 2 * (refiner.volume + between_nodes) + self._goal.migration_weight + 1e-300
+        goal, for_strays = self._goal, 0.0
+        at_stake = 2 * (refiner.volume + between_nodes) + goal.migration_weight + 1e-300
+        if goal.stray_weight:
+            for_strays = goal.stray_weight * strays_of(level, goal, refiner.parts).scatter
+            at_stake += goal.stray_weight * goal.nparts
         new_borders: float | Array = refiner.volume
         if self._repartitions:
-            cut = level.measure_edges(refiner.local_parts, self._goal.nparts).cut_edges
+            cut = level.measure_edges(refiner.local_parts, goal.nparts).cut_edges
             offsets, pins, weights, kinds = level.edges.select(cut[level.counted[cut]])
             old_parts = level.halo.extend(level.vertices.old_parts)[pins]
             low, high = (end.reduceat(old_parts, offsets[:-1]) for end in (np.minimum, np.maximum))
@@ -113,7 +124,9 @@ class Contest:
                 (weights * level.in_volume[kinds])[low == high].sum()
             )
         smoothed = (1 - 1 / self._raggedness) * float(new_borders)
-        return refiner.cost() + between_nodes + at_stake * refiner.overload() - smoothed
+        return (
+            refiner.cost() + between_nodes + for_strays + at_stake * refiner.overload() - smoothed
+        )
 
 
 def best_of_all_ranks(comm: Comm, own: Candidate) -> Candidate:

@@ -11,6 +11,8 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 
 _DIGITS = 11  # more than any tolerance has, fewer than rounding errors spoil
+#: The levels' weights are scaled to about 1, so a smaller total is only what the kernels add.
+_NO_LOAD = 1e-100
 
 
 def imbalances(loads: Array, shares: Array) -> Array:
@@ -25,6 +27,7 @@ class Score(NamedTuple):
     """Lower is better, field by field."""
 
     misses: tuple[float, ...]  #: per criterion, in priority order, by how much it is over
+    strays: int  #: if the parts must be connected, their extra pieces; 0 until they are counted
     empty_parts: int
     node_volume: float
     cost: float
@@ -43,6 +46,8 @@ class Goal:
     tolerances: Array  #: per load column; infinite if it is no criterion's
     whole_columns: tuple[int, ...]  #: those in which every load is a whole number
     migration_weight: float = 0.0
+    stray_weight: float = 0.0  #: what a part's first stray piece costs, in choosing among starts
+    is_eased: bool = False  #: whether a tolerance was out of reach, and has been raised
     n_firm: int = 0  #: so many of the first criteria may not be pushed over, even for a while
     node_size: int | None = None  #: parts to a node, if the volume between nodes comes first
     connected: tuple[int, ...] | None = None  #: the edge kinds through which a part is one piece
@@ -88,13 +93,21 @@ class Goal:
         """The same goal with only this fraction of each allowance."""
         return replace(self, tolerances=1 + fraction * (self.tolerances - 1))
 
+    def capacities(self, totals: Array) -> Array:
+        """Parts by columns, the most that each may hold of these totals."""
+        tolerances = np.minimum(self.tolerances, 2 / self.shares.min())
+        most: Array = self.shares * totals * tolerances * (1 + 1e-13)
+        most[:, self.whole_columns] = np.floor(most[:, self.whole_columns])
+        return most
+
     def even_loads(self, loads: Array) -> Array:
         """Parts by columns, the loads of a perfect balance. Never zero."""
         totals = loads.sum(axis=0)
-        return np.asarray(self.shares * np.where(totals > 0, totals, 1.0))
+        return np.asarray(self.shares * np.where(totals > _NO_LOAD, totals, 1.0))
 
     def score(self, loads: Array, counts: Array, node_volume: float, cost: float) -> Score:
         """Judge a partition with these loads and numbers of vertices."""
+        loads = loads * (loads.sum(axis=0) > _NO_LOAD)
         over = np.maximum(imbalances(loads, self.shares) - self.tolerances, 0.0)
         misses = tuple(float(over[list(columns)].max()) for columns in self.criteria)
-        return Score(misses, int(np.count_nonzero(counts == 0)), node_volume, cost)
+        return Score(misses, 0, int(np.count_nonzero(counts == 0)), node_volume, cost)

@@ -19,6 +19,7 @@ from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
 from engpar_mesh.partitioning.initial.boxes import boxes_if_better
+from engpar_mesh.partitioning.initial.exhaustive import best_labelling
 from engpar_mesh.partitioning.initial.starts import Starts, near_enough
 from engpar_mesh.partitioning.placement.redistribution import replicate
 from engpar_mesh.partitioning.recursion import needs_groups, split_in_groups
@@ -85,6 +86,10 @@ class Multilevel:
             return self._solve_in_groups(level, coarseness, trades)
         comm, (whole, mine) = level.comm, replicate(level)
         context = replace(self.context, rng=own_rng(comm, self.context.rng))
+        # Trying every labelling takes no account of pieces.
+        is_plain = level is finest and self.goal.connected is None
+        if is_plain and (best := best_labelling(whole, self.goal)) is not None:
+            return Proposal(best[mine], None)
         starts = Starts(whole, self.goal, context.rng)
         near, fresh = starts.for_rank(comm, context.preset.starts, self.repartitions, trades)
         # The run that this one serves will refine the labels on this very level.

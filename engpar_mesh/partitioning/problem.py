@@ -12,6 +12,7 @@ import scipy.sparse
 from engpar_mesh.parallel.arrays import Array, take
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh.partitioning.bounds import least_imbalances
 from engpar_mesh.partitioning.coarsening.contraction import contract, number_clusters
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.edges import (
@@ -26,6 +27,7 @@ from engpar_mesh.partitioning.placement.locality import better_ranks
 from engpar_mesh.partitioning.placement.redistribution import redistribute
 from engpar_mesh.partitioning.placement.renumbering import reorder
 from engpar_mesh.partitioning.request import Request
+from engpar_mesh.partitioning.weights import exponent_of, in_own_units
 
 
 class Problem:
@@ -37,15 +39,15 @@ class Problem:
 
     def __init__(self, request: Request, old_parts: Array) -> None:
         self._steps_back: list[Callable[[Array], Array]] = []
-        share, weights = request.share, weight_columns(request.share)
-        n_types = len(share.edges)
+        share, n_types = request.share, len(request.share.edges)
+        weights, is_whole = in_own_units(share.layout.comm, weight_columns(share))
         n_kinds = n_types + weights.shape[1] * (WITH_GHOSTS in request.priorities)
-        self.goal = _goal(request, n_kinds)
-        self.level = _finest_level(request, n_kinds, old_parts)
+        self.level = _finest_level(request, weights, n_kinds, old_parts)
         if n_kinds > n_types:
             self.level = _with_neighbourhoods(self.level, weights, n_types)
         if share.groups is not None:
             self._merge_groups(share.groups)
+        self.goal = _goal(request, self.level, is_whole)
 
     def copy(self) -> Problem:
         """A problem that can be changed without changing this one."""
@@ -98,9 +100,10 @@ def _meeting_ranks(directory: Directory) -> Array:
     return np.where(directory.answer(np.arange(len(directory.keys)) % 2 == 0), lowest, highest)
 
 
-def _goal(request: Request, n_kinds: int) -> Goal:
-    share, weights = request.share, weight_columns(request.share)
-    n_types, n_weights = len(share.edges), weights.shape[1]
+def _goal(request: Request, level: Level, is_whole: Array) -> Goal:
+    """A tolerance that is provably out of reach is raised, so that no search is spent on it."""
+    share, n_kinds = request.share, level.n_kinds
+    n_types, n_weights = len(share.edges), len(is_whole)
     columns = {key: (kind,) for kind, key in enumerate(share.edges)} | {
         WITH_GHOSTS: tuple(range(n_types, n_kinds)),
         VERTICES: tuple(range(n_kinds, n_kinds + n_weights)),
@@ -108,13 +111,17 @@ def _goal(request: Request, n_kinds: int) -> Goal:
     tolerances = np.full(n_kinds + n_weights, np.inf)
     for key, tolerance in request.priorities.items():
         tolerances[list(columns[key])] = tolerance
-    is_fractional = share.layout.comm.allreduce((weights != weights.round()).sum(axis=0))
+    weights = level.vertices.weights[:, n_kinds:]
+    least = least_imbalances(level.comm, weights, request.shares, is_whole)
+    is_eased = bool((least > tolerances[n_kinds:]).any())
+    tolerances[n_kinds:] = np.maximum(tolerances[n_kinds:], least)
     connected = request.connected
     return Goal(
         request.shares[:, [*[0] * n_types, *range(n_kinds - n_types), *range(n_weights)]],
         criteria=tuple(columns[key] for key in request.priorities),
         tolerances=tolerances,
-        whole_columns=tuple((n_kinds + np.flatnonzero(is_fractional == 0)).tolist()),
+        is_eased=is_eased,
+        whole_columns=tuple((n_kinds + np.flatnonzero(is_whole)).tolist()),
         node_size=request.shape.node_size
         if 1 < request.shape.n_nodes < request.shape.nparts
         else None,
@@ -122,9 +129,8 @@ def _goal(request: Request, n_kinds: int) -> Goal:
     )
 
 
-def _finest_level(request: Request, n_kinds: int, old_parts: Array) -> Level:
-    share = request.share
-    layout, weights = share.layout, weight_columns(share)
+def _finest_level(request: Request, weights: Array, n_kinds: int, old_parts: Array) -> Level:
+    share, layout = request.share, request.share.layout
     columns = np.zeros((layout.n_owned, n_kinds + weights.shape[1]))
     columns[:, n_kinds:] = weights
     edges = concatenate_edges(
@@ -133,6 +139,9 @@ def _finest_level(request: Request, n_kinds: int, old_parts: Array) -> Level:
             for kind, held in enumerate(share.edges.values())
         ]
     )
+    exponent = exponent_of(layout.comm, edges.weights.max(initial=0.0))
+    if exponent != 1:
+        edges = edges._replace(weights=np.ldexp(edges.weights, 1 - exponent))
     in_volume = (np.arange(n_kinds) < len(share.edges)).astype(np.float64)
     coords = np.empty((layout.n_owned, 0))
     if share.coords is not None and not layout.comm.any(not np.isfinite(share.coords).all()):

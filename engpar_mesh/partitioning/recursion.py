@@ -34,9 +34,20 @@ def split_in_groups(
     group_of = group_parts(level, goal)
     n_groups = int(group_of.max()) + 1
     shares = sum_by_label(group_of, goal.shares, n_groups)
-    of_groups = replace(
-        goal.tightened(tuning.GROUP_ROOM), shares=shares, node_size=None, connected=None
+    # Whole loads can leave far less room than the tolerances say.
+    totals = goal.even_loads(level.comm.allreduce(level.vertices.weights.sum(axis=0))[None]).sum(
+        axis=0
     )
+    capacities, whole = goal.capacities(totals), list(goal.whole_columns)
+    tolerances = goal.tolerances.copy()
+    tolerances[whole] = np.clip((capacities.sum(axis=0) / totals)[whole], 1.0, tolerances[whole])
+    of_groups = replace(
+        goal,
+        shares=shares,
+        tolerances=tolerances,
+        node_size=None,
+        connected=None,
+    ).tightened(tuning.GROUP_ROOM)
     groups = solve(_renamed(level, group_of), of_groups, context, True)
     # The groups share the tries that one level would get.
     tries = (
@@ -51,11 +62,21 @@ def split_in_groups(
         names = np.full(goal.nparts, -1, np.int32)
         names[members] = np.arange(len(members))
         subgraph, own_goal = _subproblem(_renamed(subgraph, names), goal, members, repartitions)
+        own_goal = _within(subgraph, own_goal, goal.shares[members].sum(axis=0) * totals)
         own = replace(context, preset=preset, rng=np.random.default_rng([seed, group]))
         return members.take(solve(subgraph, own_goal, own, False))
 
     parts = solve_subgraphs(level, groups, n_groups, split).astype(np.int32)
     return fill_empty_parts(level, parts, goal.nparts)
+
+
+def _within(subgraph: Level, goal: Goal, even: Array) -> Goal:
+    """A group with more than its even load of a weight has that much less room for its parts."""
+    held = subgraph.comm.allreduce(subgraph.vertices.weights.sum(axis=0))
+    tolerances, first = goal.tolerances.copy(), subgraph.n_kinds
+    left = tolerances[first:] / np.maximum(held / even, 0.5)[first:]
+    tolerances[first:] = np.maximum(left, goal.tightened(tuning.GROUP_ROOM).tolerances[first:])
+    return replace(goal, tolerances=tolerances)
 
 
 def _renamed(level: Level, names: Array) -> Level:

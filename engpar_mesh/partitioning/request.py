@@ -37,7 +37,7 @@ class Request:
     ) -> Request:
         """Collective."""
         layout, comm = share.layout, share.layout.comm
-        costs = options.weight_columns(share).sum(axis=1)
+        costs = np.empty(0)
         with comm.together() as agreed:
             agreed["priorities"] = tolerances = options.as_priorities(share, priorities)
             shares = options.as_shares(share, targets, shape.nparts)
@@ -48,6 +48,11 @@ class Request:
                 costs = as_weights(sizes, "sizes", layout.owned_ids, "vertex")
         all_or_none(comm, sizes is not None, layout.n_owned, "sizes")
         options.check_fixed_groups(share, labels)
+        if not comm.any(sizes is not None):
+            # Each column counts alike, whatever its unit.
+            weights = options.weight_columns(share)
+            totals = comm.allreduce(np.einsum("vc->c", weights))
+            costs = np.einsum("vc->v", weights / np.where(totals > 0, totals, 1.0))
         costs = fractions(share, costs)
         return Request(share, shape, tolerances, shares, labels, edge_types, costs)
 

@@ -177,7 +177,8 @@ def _neighbours_together(stock: Stock) -> Array:
     is_left = np.ones(count, bool)
     is_left[order] = False
     rest = np.flatnonzero(is_left)
-    return np.r_[order, rest[reverse_cuthill_mckee(graph[rest][:, rest], symmetric_mode=True)]]
+    pieces = reverse_cuthill_mckee(graph[rest][:, rest], symmetric_mode=True)
+    return np.concatenate([order, rest[pieces]])
 
 
 def _by_first_use(link: Ragged, is_wanted: Array) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from engpar_mesh.parallel.arrays import Array, distinct, row_of_entries, take, take_rows
+from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.level import Level
 
 _LABEL_BITS = 24
@@ -21,7 +22,9 @@ class Strays:
         self._level, self._local_parts, self._nparts = level, local_parts, nparts
         self._pieces = pieces = level.components(local_parts, kinds)
         #: The pieces beyond one a part, pinned ones too.
-        self.extra = int(np.maximum(pieces.per_part(nparts) - 1, 0).sum())
+        self.extra = int((per_part := np.maximum(pieces.per_part(nparts), 1)).sum()) - nparts
+        #: The same, but each further piece of a part counts less: some graphs need very many.
+        self.scatter = float(np.log2(per_part).sum())
         #: Per fragment, its piece's share of the data, and the part that it would join or -1.
         self.sizes, self.hosts = np.zeros(len(pieces.parts)), np.full(len(pieces.parts), -1)
         if self.extra:
@@ -31,12 +34,12 @@ class Strays:
             bids = pieces.combine(self._bids(self._find(), level.connecting(kinds)), np.maximum)
             self.hosts = np.where(bids >= 0, bids & ((1 << _LABEL_BITS) - 1), -1)
 
-    def absorbed(self, largest: float = np.inf) -> Array | None:
-        """New labels for the owned vertices, or None if no stray of up to that size has a host.
+    def absorbed(self) -> Array | None:
+        """New labels for the owned vertices, or None if no stray has a host.
 
         A whole piece that joins a part which it touches never adds volume, but it does add load.
         """
-        moves = (self.hosts >= 0) & (self.sizes <= largest)
+        moves = self.hosts >= 0
         if not self._level.comm.any(moves.any()):
             return None
         labels = np.where(moves, self.hosts, self._pieces.parts).astype(np.int32)
@@ -81,6 +84,6 @@ class Strays:
         return bids
 
 
-def absorb_strays(level: Level, local_parts: Array, nparts: int) -> Array | None:
-    """New labels for the owned vertices, or None if no piece can go anywhere. Collective."""
-    return Strays(level, local_parts, nparts).absorbed()
+def strays_of(level: Level, goal: Goal, parts: Array) -> Strays:
+    """Those of the owned vertices' labels, through the edges that the goal names. Collective."""
+    return Strays(level, level.halo.extend(parts), goal.nparts, goal.connected)

@@ -8,8 +8,10 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.balancing import tuning
+from engpar_mesh.partitioning.balancing.chains import pass_along
+from engpar_mesh.partitioning.balancing.greedy import pack_greedily
 from engpar_mesh.partitioning.balancing.packing import pack
-from engpar_mesh.partitioning.balancing.strays import absorb_strays
+from engpar_mesh.partitioning.balancing.strays import strays_of
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level
 from engpar_mesh.partitioning.hypergraph.state import State
@@ -21,46 +23,50 @@ class Balancer:
     """Keeps the best partition that it sees on the way to the tolerances. Collective."""
 
     def __init__(self, level: Level, goal: Goal, preset: Preset, rng: np.random.Generator) -> None:
-        self._level, self._goal, self._preset, self._rng = level, goal, preset, rng
+        self.level, self.goal, self._preset, self._rng = level, goal, preset, rng
         self.parts: Array = np.empty(0, np.int32)
-        self.score = Score((np.inf,), 0, np.inf, np.inf)
+        self.score = Score((np.inf,), 0, 0, np.inf, np.inf)
         self._refiner: Refiner
 
     def balance(self, parts: Array, multipliers: Array | None) -> None:
         """Refine these labels towards all the tolerances at once."""
-        self._refiner = self._balance(self._goal, parts, multipliers)
+        self._refiner = self._balance(self.goal, parts, multipliers)
 
     def enforce(self) -> None:
         """Take the criteria that are still missed in their order, at any cost to later ones."""
         if self.score.met:
             return
-        for criterion in range(len(self._goal.criteria)):
+        for criterion in range(len(self.goal.criteria)):
             if self.score.misses[criterion]:
                 self._enforce(criterion)
-        firm = replace(self._goal, n_firm=len(self._goal.criteria))
-        self._refine(Refiner(self._level, firm, self.parts, self._rng))
+        firm = replace(self.goal, n_firm=len(self.goal.criteria))
+        self._refine(Refiner(self.level, firm, self.parts, self._rng))
 
     def connect(self) -> None:
         """Get rid of stray pieces, if the tolerances and the volume allow."""
-        level, worth = self._level, tuning.WORTH_OF_CONNECTION
+        level, goal, worth = self.level, self.goal, tuning.WORTH_OF_CONNECTION
+        strays = strays_of(level, goal, self.parts)
         budget = self.score._replace(
-            node_volume=worth * self.score.node_volume, cost=worth * self.score.cost
+            node_volume=worth * self.score.node_volume,
+            cost=worth * self.score.cost + goal.stray_weight * strays.scatter,
         )
         for _ in range(tuning.ABSORBING_ROUNDS):
-            parts = absorb_strays(level, level.halo.extend(self.parts), self._goal.nparts)
-            if parts is None:
+            if (parts := strays.absorbed()) is None:
                 return
-            trial = Balancer(level, self._goal, self._preset._replace(sweeps=1), self._rng)
+            trial = Balancer(level, goal, self._preset._replace(sweeps=1), self._rng)
             self._refiner.reassign(parts)
             trial._note(self._refiner)
             if not trial._relieve(self._refiner):
                 trial._press(self._refiner)
             if trial.score > budget:
                 return
-            self.parts, self.score = trial.parts, trial.score
+            strays = strays_of(level, goal, trial.parts)
+            cost = trial.score.cost + goal.stray_weight * strays.scatter
+            if trial.score._replace(cost=cost) <= budget:
+                self.parts, self.score = trial.parts, trial.score
 
     def _note(self, state: State) -> None:
-        score = self._goal.score(state.loads, state.counts, state.node_volume, state.cost())
+        score = self.goal.score(state.loads, state.counts, state.node_volume, state.cost())
         if score < self.score:
             self.parts, self.score = state.parts.copy(), score
 
@@ -70,7 +76,7 @@ class Balancer:
             self._note(refiner)
 
     def _balance(self, goal: Goal, parts: Array, multipliers: Array | None) -> Refiner:
-        refiner = Refiner(self._level, goal, parts, self._rng, multipliers)
+        refiner = Refiner(self.level, goal, parts, self._rng, multipliers)
         self._refine(refiner)
         self._press(refiner)
         return refiner
@@ -78,7 +84,7 @@ class Balancer:
     def _press(self, refiner: Refiner) -> None:
         """Make overload dearer for as long as that helps."""
         goal, least, in_vain = refiner.goal, np.inf, 0
-        grain = max(goal.nparts / self._level.n_global, refiner.margin)
+        grain = max(goal.nparts / self.level.n_global, refiner.margin)
         for cycle in range(tuning.MOST_CYCLES):
             if self._relieve(refiner):
                 break
@@ -90,8 +96,11 @@ class Balancer:
                 break
             refiner.margin += tuning.MARGIN_STEP * grain
             refiner.penalty_factor = min(2.0 ** (cycle + 1), tuning.HIGHEST_PENALTY_FACTOR)
-            for _ in range(tuning.SWEEPS_PER_CYCLE * min(self._level.comm.size, 2)):
+            for _ in range(tuning.SWEEPS_PER_CYCLE * min(self.level.comm.size, 2)):
                 refiner.sweep(self._preset)
+                self._note(refiner)
+        if not refiner.score().met:
+            for _ in pass_along(refiner, self._preset):
                 self._note(refiner)
 
     def _relieve(self, refiner: Refiner) -> bool:
@@ -99,26 +108,31 @@ class Balancer:
         for step in range(tuning.RELIEF_STEPS):
             if refiner.score().met:
                 return True
-            for _ in range(min(self._level.comm.size, 2)):
+            for _ in range(min(self.level.comm.size, 2)):
                 refiner.relieve(self._preset, tuning.RELIEF_GROWTH ** (step + 1))
                 self._note(refiner)
         return refiner.score().met
 
     def _enforce(self, criterion: int) -> None:
-        stage, misses = self._goal.up_to(criterion), self.score.misses
+        stage, misses = self.goal.up_to(criterion), self.score.misses
         # Later criteria give way by degrees, since what they lose is hard to win back.
         for factor in tuning.EASINGS if criterion + 1 < len(misses) else ():
-            self._balance(self._goal.eased(criterion, misses, factor), self.parts, None)
+            self._balance(self.goal.eased(criterion, misses, factor), self.parts, None)
             if not self.score.misses[criterion]:
                 return
-        if len(self._goal.criteria) > 1:
+        if len(self.goal.criteria) > 1:
             self._balance(stage, self.parts, None)
         for _ in range(tuning.PACKING_ROUNDS):
             before = self.score.misses[criterion]
             if not before:
                 return
-            packed = pack(State(self._level, stage, self.parts), self._rng)
+            packed = pack(State(self.level, stage, self.parts), self._rng)
             # A packed vertex also gives its new part a border, through which more can follow.
             self._balance(stage, packed, None)
             if self.score.misses[criterion] > tuning.PACKING_PROGRESS * before:
-                return
+                break
+        columns = list(stage.criteria[-1])
+        if self.score.misses[criterion] and columns[0] >= self.level.n_kinds:
+            greedy = pack_greedily(State(self.level, stage, self.parts), columns)
+            if greedy is not None:
+                self._balance(replace(stage, n_firm=criterion + 1), greedy, None)

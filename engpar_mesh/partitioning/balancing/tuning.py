@@ -12,6 +12,18 @@ HIGHEST_PENALTY_FACTOR = 16.0
 MARGIN_STEP = 0.3
 #: Steps that pass the last overload to neighbours with room, each so many times as urgent.
 RELIEF_STEPS, RELIEF_GROWTH = 5, 5.0
+#: Steps that pass overload across one more border, and how many may leave as much as there was.
+MOST_LINKS, MOST_LINKS_IN_VAIN = 100, 12
+#: Room that is more borders away than this is not looked for.
+LONGEST_CHAIN = 30
+#: A border nearer to room is worth this much of a vertex: enough to draw overload, and no more.
+CHAIN_SLOPE = 0.5
+#: The factor on the penalty meanwhile, at which a border is worth a move that adds volume.
+CHAIN_URGENCY = 32.0
+#: A miss of fewer vertices a part than this comes from their size, and trades rarely mend it.
+FEWEST_TRADED = 4.0
+#: A graph this small affords them anyway.
+MOST_ALWAYS_TRADED = 4000
 #: How uneven later criteria may become, in turn, while an earlier one is enforced.
 EASINGS = (1.2, 1.5, 2.0, 3.0)
 #: The share of the tolerances that each further attempt at several criteria plans to use.
@@ -28,8 +40,18 @@ PARTNERS = 32
 #: Exchanges in one round of packing, each of which is a step in Python.
 MOST_EXCHANGES = 20_000
 
+#: Greedy packing places at most so many heavy vertices, which every rank holds.
+MOST_PLACED = 1_000_000
+#: The pairs of a vertex and a part that it may try: in all, and between looks for an interrupt.
+MOST_PLACINGS, PLACINGS_AT_ONCE = 4e9, 50_000_000
+
 #: Refinement after absorbing stray pieces may break off new ones.
 ABSORBING_ROUNDS = 3
+#: The rounds if the parts must be connected, and the share of the room that each leaves the next.
+CONNECTING_ROUNDS, CONNECTING_ROOM = 8, 0.75
+#: In `balance`, a part's first stray piece costs so many parts' shares of the volume. It is cheap
+#: to make, but it stays and grows with every later call.
+STRAY_PRICE = 4.0
 #: The volume that a partition may grow by to lose its stray pieces.
 WORTH_OF_CONNECTION = 1.03
 

@@ -35,8 +35,9 @@ def _steps(level: Level) -> Array:
     sample = edges.select(np.arange(0, len(edges.weights), len(edges.weights) // 1000 + 1))
     places = level.halo.extend(coords)[sample.pins]
     low, high = (end.reduceat(places, sample.offsets[:-1]) for end in (np.minimum, np.maximum))
-    steps = level.comm.allreduce((high - low).sum(axis=0))
-    return np.where(steps > 0, steps, 1.0)
+    # Weighted by themselves, so that it does not matter how many sampled edges lie across an axis.
+    sums, squares = level.comm.allreduce([((high - low) ** power).sum(axis=0) for power in (1, 2)])
+    return np.asarray(np.divide(squares, sums, out=np.ones(len(sums)), where=squares > 0))
 
 
 def _boxes(level: Level, goal: Goal, steps: Array) -> Array:

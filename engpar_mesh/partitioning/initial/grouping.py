@@ -5,10 +5,11 @@ import math
 import numpy as np
 import scipy.sparse
 
-from engpar_mesh.parallel.arrays import Array, distinct_pairs, row_of_entries
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.exchange import gather_rows
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.bfs import nearest_labels
+from engpar_mesh.partitioning.hypergraph.borders import borders
 from engpar_mesh.partitioning.hypergraph.level import Level
 from engpar_mesh.partitioning.initial import tuning
 from engpar_mesh.partitioning.initial.metis import metis_parts
@@ -42,22 +43,11 @@ def _neighbours_together(level: Level, parts: Array, shares: Array, n_groups: in
     hosts[empty] = np.searchsorted(
         excess, (np.arange(len(empty)) + 0.5) / max(len(empty), 1) * excess[-1]
     )
-    first, second, lengths = (gather_rows(comm, column) for column in _borders(level, parts, count))
+    own = borders(level, level.halo.extend(parts), count)
+    first, second, lengths = (gather_rows(comm, column) for column in own)
     groups = np.zeros(count, np.int32)
     if comm.rank == 0:
-        borders = scipy.sparse.csr_array((lengths, (first, second)), (count, count))
+        graph = scipy.sparse.csr_array((lengths, (first, second)), (count, count))
         weights, even = np.bincount(hosts, minlength=count), np.full(n_groups, 1 / n_groups)
-        groups = metis_parts(borders + borders.T, weights, even, tuning.UNEVEN_GROUPS, 0)[hosts]
+        groups = metis_parts(graph, weights, even, tuning.UNEVEN_GROUPS, 0)[hosts]
     return comm.allreduce(groups)
-
-
-def _borders(level: Level, parts: Array, count: int) -> tuple[Array, Array, Array]:
-    """This rank's share of the edges between each pair of parts."""
-    local_parts = level.halo.extend(parts)
-    cut = level.measure_edges(local_parts, count).cut_edges
-    edges = level.edges.select(cut[level.counted[cut]])
-    rows, touched = distinct_pairs(row_of_entries(edges.offsets), local_parts[edges.pins])
-    follows = np.flatnonzero(rows[1:] == rows[:-1])
-    pairs = touched[follows], touched[follows + 1]
-    sums = scipy.sparse.csr_array((edges.weights[rows[follows]], pairs), (count, count)).tocoo()
-    return sums.row.astype(np.int32), sums.col.astype(np.int32), sums.data

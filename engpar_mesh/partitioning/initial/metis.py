@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from engpar_mesh.kernels.metis import pymetis
 from engpar_mesh.parallel.arrays import Array, row_of_entries
@@ -40,7 +41,7 @@ def metis_parts(
 ) -> Array:
     """A part per vertex of a symmetric graph without a diagonal. Parts may come out empty."""
     if len(weights) < tuning.FEWEST_PER_PART * len(shares):
-        return _deal(weights, shares)
+        return _in_runs(graph, weights, shares, seed)
     # METIS prints from C when a bisection leaves a side with no vertex, as a heavy one can.
     weights = np.minimum(
         _in_units(weights), _WEIGHT_UNITS * shares.min() / tuning.FEWEST_PER_PART + 1
@@ -63,12 +64,11 @@ def _in_units(weights: Array) -> Array:
     return scaled.astype(np.int64) + 1
 
 
-def _deal(weights: Array, shares: Array) -> Array:
-    """Round by round, the heaviest vertices go to the parts with the most room."""
-    order, parts = np.argsort(-weights, kind="stable"), np.empty(len(weights), np.int32)
-    room = shares * weights.sum()
-    for start in range(0, len(order), len(shares)):
-        dealt = order[start : start + len(shares)]
-        parts[dealt] = np.argsort(-room, kind="stable")[: len(dealt)]
-        room[parts[dealt]] -= weights[dealt]
+def _in_runs(graph: scipy.sparse.csr_array[Any], weights: Array, shares: Array, seed: int) -> Array:
+    """Runs of a breadth-first order, whose ties the seed breaks."""
+    shuffle = np.random.default_rng(seed).permutation(len(weights))
+    order = shuffle[reverse_cuthill_mckee(graph[shuffle][:, shuffle], symmetric_mode=True)]
+    units, parts = _in_units(weights)[order], np.empty(len(weights), np.int32)
+    middles = (np.cumsum(units) - units / 2) / units.sum()
+    parts[order] = np.searchsorted(np.cumsum(shares)[:-1], middles)
     return parts

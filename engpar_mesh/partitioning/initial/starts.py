@@ -13,6 +13,7 @@ import scipy.sparse
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.partitioning.balancing.relabel import best_names
+from engpar_mesh.partitioning.balancing.strays import strays_of
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.level import Level, places_in_parts, sum_by_label
 from engpar_mesh.partitioning.hypergraph.state import State
@@ -40,13 +41,15 @@ class Starts:
         return near, [self._by_metis() for _ in range(count)]
 
     def _from_old_parts(self) -> list[Callable[[], Array]]:
-        if (parts := near_enough(self._level, self._goal)) is not None:
-            return [parts.copy]
-        parts = _pinned(self._level, self._level.vertices.old_parts)
-        return [
-            partial(self._shifted, parts, leap, 0.0)
-            for leap in (tuning.DIFFUSING, tuning.STRAIGHT, tuning.MIXED)
-        ]
+        level, goal = self._level, self._goal
+        parts = _pinned(level, level.vertices.old_parts)
+        ways: list[Callable[[], Array]] = [parts.copy]
+        if near_enough(level, goal) is None:
+            leaps = (tuning.DIFFUSING, tuning.STRAIGHT, tuning.MIXED)
+            ways = [partial(self._shifted, parts, leap, 0.0) for leap in leaps]
+        if goal.stray_weight and (whole := strays_of(level, goal, parts).absorbed()) is not None:
+            ways.append(partial(self._shifted, whole, tuning.DIFFUSING, 0.0))
+        return ways
 
     def _traded(self, leap_cost: float) -> Array:
         parts = self._level.vertices.old_parts.copy()
@@ -71,7 +74,9 @@ class Starts:
         )
         _, sizes, old_parts, fixed, *_ = level.vertices
         wanted, priorities = np.where(fixed >= 0, fixed, old_parts), sizes + (fixed >= 0)
-        parts = best_names(level.comm, parts, wanted, priorities, goal.classes)[parts]
+        parts = best_names(level.comm, parts, wanted, priorities, goal.classes, goal.node_size)[
+            parts
+        ]
         leap_cost = tuning.STRAIGHT if self._rng.random() < 0.5 else tuning.MIXED
         return self._shifted(_pinned(level, parts), leap_cost, tuning.SLIGHT_OVERLOAD)
 
@@ -101,7 +106,7 @@ class Starts:
         # A vertex that carries only other loads would upset them for nothing.
         is_idle = ~level.vertices.weights[:, level.n_kinds :].any(axis=1)
         movable = (level.vertices.fixed < 0) & (weights.any(axis=1) | is_idle)
-        shift_load(self._graph, parts, weights, movable, bounds, leap_cost)
+        shift_load(self._graph, parts, weights, movable, bounds, leap_cost, goal.node_size)
 
 
 def near_enough(level: Level, goal: Goal) -> Array | None:

@@ -16,6 +16,12 @@ FLOW_SHORTFALL = 0.1
 LARGEST_CLIQUE = 24
 #: With fewer vertices a part than this, METIS leaves parts empty, and says so on standard output.
 FEWEST_PER_PART = 4
+#: Parts of up to so many vertices leave a search little room, so blocks of ids compete too.
+MOST_PER_TINY_PART = 8
+#: Every labelling is tried if that takes at most so many steps: a tenth of a second.
+MOST_ENUMERATED = 4e7
+#: On a graph that is solved as it is, so many starts may miss a tolerance. Each such takes long.
+MOST_MISSING_STARTS = 4
 #: Each round of coordinate bisection narrows a cut down to one of so many bins, in one reduction.
 BINS = 32
 #: A box is cut into a grid of its parts unless they would be so many times longer than wide.

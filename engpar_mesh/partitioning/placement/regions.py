@@ -11,14 +11,12 @@ from engpar_mesh.parallel.arrays import (
     Array,
     dense_ranks,
     distinct,
-    distinct_pairs,
-    row_of_entries,
     take,
-    take_rows,
 )
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh.partitioning.hypergraph.bfs import spread_labels
+from engpar_mesh.partitioning.hypergraph.borders import borders
 from engpar_mesh.partitioning.hypergraph.edges import of_one_kind
 from engpar_mesh.partitioning.hypergraph.level import Level, Vertices
 from engpar_mesh.partitioning.placement import tuning
@@ -41,7 +39,7 @@ class Regions:
         sizes = self._to_owners.forward(_sums(self._of_vertex, level.vertices.sizes, len(ids)))
         blank = (np.zeros((len(self._owned_ids), *x.shape[1:]), x.dtype) for x in level.vertices)
         vertices = Vertices(*blank)._replace(sizes=_sums(self._rows, sizes, len(self._owned_ids)))
-        first, second, weights = _contacts(level, regions, len(ids))
+        first, second, weights = borders(level, regions, len(ids))
         self.graph = self._joined(level, vertices, ids[first], ids[second], weights)
 
     def of_vertices(self, per_region: Array) -> Array:
@@ -93,22 +91,3 @@ def _grow(level: Level, count: int, rng: np.random.Generator) -> Array:
 
 def _sums(labels: Array, values: Array, count: int) -> Array:
     return np.bincount(labels, values, count).astype(np.float64)
-
-
-def _contacts(level: Level, regions: Array, count: int) -> tuple[Array, Array, Array]:
-    """Both ways round, the regions that this rank's edges join, and their weight.
-
-    An edge counts as a chain of its regions, as a clique of them could be far too large.
-    """
-    cut = level.measure_edges(regions, count).cut_edges
-    cut = cut[level.counted[cut]]
-    offsets, pins = take_rows(level.edges.offsets, level.edges.pins, cut)
-    rows, touched = distinct_pairs(row_of_entries(offsets), take(regions, pins))
-    follows = np.flatnonzero(rows[1:] == rows[:-1])
-    weights, pairs = (
-        level.edges.weights[cut[rows[follows]]],
-        (touched[follows], touched[follows + 1]),
-    )
-    chains = scipy.sparse.csr_array((weights, pairs), (count, count))
-    both = (chains + chains.T).tocoo()
-    return both.row, both.col, both.data

@@ -17,7 +17,7 @@ from engpar_mesh.partitioning.refinement.gains import (
     ensure_row,
 )
 from engpar_mesh.partitioning.refinement.moves import book_move, move_vertex
-from engpar_mesh.partitioning.refinement.tuning import MOST_VISITS, SLOTS
+from engpar_mesh.partitioning.refinement.tuning import MOST_REQUEUED, MOST_VISITS, SLOTS
 
 _IN_SEARCH = 64
 
@@ -112,7 +112,7 @@ def sweep(
         scale = _edge_weight(cache.connections, graph.in_volume, seed)
         size = push(heap, i64(0), -np.inf, seed)
         gain = best = 0.0
-        n_moved = n_kept = n_at_best = n_activated = i64(0)
+        n_moved = n_kept = n_at_best = n_activated = n_requeued = i64(0)
         while n_activated or size:
             # One loop rates both the neighbours and the head of the queue, to halve the code.
             is_head = n_activated == 0
@@ -128,9 +128,11 @@ def sweep(
             expected, part = best_move(graph, cache, penalty, vertex)
             if part < 0 or gain + expected < best - max_loss * scale:
                 continue
-            if not is_head or (size and expected < heap.keys[0]):
+            if not is_head or (size and expected < heap.keys[0] and n_requeued < MOST_REQUEUED):
                 size = push(heap, size, expected, vertex)
+                n_requeued += is_head
                 continue
+            n_requeued = 0
             source, target = cache.parts[vertex], u32(part)
             n_activated = move_vertex(graph.edges, graph.incidence, cache, vertex, target)
             gain += book_move(graph, cache, penalty, vertex, source, target)

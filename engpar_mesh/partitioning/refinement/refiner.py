@@ -98,6 +98,18 @@ class Refiner(State):
         terms = _PenaltyTerms(thresholds, coefficients, self.goal.columns)
         self._search(preset, terms, is_over, explores=False)
 
+    def run_downhill(
+        self, preset: Preset, heights: Array, columns: list[int], urgency: float
+    ) -> None:
+        """Search from the parts that are over in these columns, where load costs more higher up."""
+        coefficients, limits = self._coefficients(), self._limits(0.0)
+        thresholds = limits - self.multipliers / coefficients
+        thresholds[:, columns] = (limits - heights)[:, columns]
+        coefficients /= self.penalty_factor
+        coefficients[:, columns] *= urgency
+        terms = _PenaltyTerms(thresholds, coefficients, self.goal.firm_columns)
+        self._search(preset, terms, (self.loads > limits)[:, columns], explores=False)
+
     def reassign(self, parts: Array) -> None:
         """Take these labels. Sweeps then search only round the changes, and from heavy parts."""
         latest, searches = self.level.halo.extend(parts), self._searches

@@ -18,6 +18,8 @@ SEED_LOSS = 0.5
 GRADES = 20
 #: How often a sweep may try a vertex, which bounds its time.
 MOST_VISITS = 8
+#: Stale heads that the queue takes back before a move. Round a hub, each move makes all stale.
+MOST_REQUEUED = 16
 #: The adjacent parts that the gain cache keeps for a vertex. Mesh vertices rarely have more.
 SLOTS = 8
 #: What volume between nodes costs on top of volume between parts: enough to come first.

@@ -8,7 +8,7 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.partitioning.hypergraph.level import sum_by_label
 from engpar_mesh.partitioning.options import VERTICES, weight_columns
-from engpar_mesh.partitioning.reporting.measures import Report
+from engpar_mesh.partitioning.reporting.measures import Report, count_pieces
 from engpar_mesh.partitioning.request import Request
 
 
@@ -30,7 +30,21 @@ def explain_miss(request: Request, parts: Array, report: Report) -> str | None:
             f"the imbalance of {key!r} is {imbalances[column]:.6g}{where}, over its tolerance of "
             f"{tolerances[column]:g}: {cause}"
         )
+    if request.connected is not None and (sentence := _strays(request, parts, report.nparts)):
+        sentences.append(sentence)
     return "; ".join(sentences) or None
+
+
+def _strays(request: Request, parts: Array, nparts: int) -> str | None:
+    share, through = request.share, request.connected or ()
+    split = np.count_nonzero(count_pieces(share, parts, nparts, through) > 1)
+    if not split:
+        return None
+    (components,) = count_pieces(share, np.zeros_like(parts), 1, through)
+    cause = "no connected partition was found that keeps the tolerances"
+    if components > nparts:
+        cause = f"the graph has more components ({components}) than there are parts"
+    return f"{split} of the {nparts} parts {'is' if split == 1 else 'are'} not connected: {cause}"
 
 
 def _obstacle(
