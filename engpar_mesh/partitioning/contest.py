@@ -64,15 +64,17 @@ class Contest:
             if not goal.is_eased:
                 balancer.enforce()
             balancer.connect()
-            cost = balancer.score.cost
-            cost += goal.stray_weight * strays_of(level, goal, balancer.parts).scatter
-            merit = balancer.score._replace(cost=cost)
+            strays = strays_of(level, goal, balancer.parts)
+            merit = balancer.score._replace(
+                strays=strays.extra * (goal.connected is not None),
+                cost=balancer.score.cost + goal.stray_weight * strays.scatter,
+            )
             return Candidate(merit, balancer.parts, np.zeros(goal.shares.shape))
 
         starts = list({parts.tobytes(): parts for parts in starts}.values())
         found: list[Candidate] = []
         for start in zip(starts, context.rng.spawn(len(starts)), strict=True):
-            if sum(not each.merit.met for each in found) < MOST_MISSING_STARTS:
+            if goal.connected or sum(not each.merit.met for each in found) < MOST_MISSING_STARTS:
                 found.append(finished(start))
         return min(found, key=lambda candidate: candidate.merit)
 
@@ -111,9 +113,9 @@ class Contest:
         level, between_nodes = self._level, NODE_WEIGHT * refiner.node_volume
         goal, for_strays = self._goal, 0.0
         at_stake = 2 * (refiner.volume + between_nodes) + goal.migration_weight + 1e-300
-        if goal.stray_weight:
-            for_strays = goal.stray_weight * strays_of(level, goal, refiner.parts).scatter
-            at_stake += goal.stray_weight * goal.nparts
+        if price := goal.stray_weight if goal.connected is None else at_stake / goal.nparts:
+            for_strays = price * strays_of(level, goal, refiner.parts).scatter
+            at_stake += price * goal.nparts
         new_borders: float | Array = refiner.volume
         if self._repartitions:
             cut = level.measure_edges(refiner.local_parts, goal.nparts).cut_edges

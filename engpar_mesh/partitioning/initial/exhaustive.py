@@ -27,7 +27,9 @@ def best_labelling(level: Level, goal: Goal) -> Array | None:
             touched = weight * is_in[pins[begin:end]].any(axis=0)
             loads[kind, part] += touched
             volume = volume + level.in_volume[kind] * touched
-    cost = volume + goal.migration_weight * np.einsum("v,vl->l", sizes, labels != old_parts[:, None])
+    cost = volume + goal.migration_weight * np.einsum(
+        "v,vl->l", sizes, labels != old_parts[:, None]
+    )
     fullness = (loads / goal.shares.T[:, :, None]).max(axis=1) / (loads.sum(axis=1) + 1e-50)
     over = np.maximum(fullness.round(11) - goal.tolerances[:, None], 0.0)
     best = np.arange(labels.shape[1])

@@ -20,6 +20,7 @@ from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.initial import tuning
 from engpar_mesh.partitioning.initial.load_flows import shift_load
 from engpar_mesh.partitioning.initial.metis import clique_graph, metis_parts
+from engpar_mesh.partitioning.initial.sweeps import swept_parts
 
 
 class Starts:
@@ -38,7 +39,10 @@ class Starts:
         ways = self._from_old_parts() if repartitions else []
         near = [way() for way in ways[comm.rank :: comm.size]]
         count = max(tries - len(near), comm.rank == len(ways) % comm.size, not near)
-        return near, [self._by_metis() for _ in range(count)]
+        goal = self._goal
+        has_several = sum(column >= self._level.n_kinds for column in goal.columns) > 1
+        swept = max(tries // 2, 1) * (goal.connected is not None and has_several)
+        return near, [way() for way in [self._by_metis] * count + [self._by_sweeps] * swept]
 
     def _from_old_parts(self) -> list[Callable[[], Array]]:
         level, goal = self._level, self._goal
@@ -72,13 +76,22 @@ class Starts:
             1 + tuning.METIS_ROOM * (tolerance - 1),
             seed,
         )
+        leap_cost = tuning.STRAIGHT if self._rng.random() < 0.5 else tuning.MIXED
+        return self._shifted(self._named(parts), leap_cost, tuning.SLIGHT_OVERLOAD)
+
+    def _by_sweeps(self) -> Array:
+        level, goal = self._level, self._goal
+        weights, shares = level.spread_weights[:, goal.columns], goal.shares[:, goal.columns]
+        parts = self._named(swept_parts(self._graph, weights, shares, self._rng))
+        return fill_empty_parts(level, parts, goal.nparts)
+
+    def _named(self, parts: Array) -> Array:
+        """New parts, named to keep the fixed vertices in place, and then most of the data."""
+        level, goal = self._level, self._goal
         _, sizes, old_parts, fixed, *_ = level.vertices
         wanted, priorities = np.where(fixed >= 0, fixed, old_parts), sizes + (fixed >= 0)
-        parts = best_names(level.comm, parts, wanted, priorities, goal.classes, goal.node_size)[
-            parts
-        ]
-        leap_cost = tuning.STRAIGHT if self._rng.random() < 0.5 else tuning.MIXED
-        return self._shifted(_pinned(level, parts), leap_cost, tuning.SLIGHT_OVERLOAD)
+        names = best_names(level.comm, parts, wanted, priorities, goal.classes, goal.node_size)
+        return _pinned(level, names[parts])
 
     def _shifted(self, parts: Array, leap_cost: float, slack: float) -> Array:
         level, goal, parts = self._level, self._goal, parts.copy()

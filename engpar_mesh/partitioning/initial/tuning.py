@@ -22,6 +22,10 @@ MOST_PER_TINY_PART = 8
 MOST_ENUMERATED = 4e7
 #: On a graph that is solved as it is, so many starts may miss a tolerance. Each such takes long.
 MOST_MISSING_STARTS = 4
+#: A swept bisection tries so many directions, in coordinates from the hops to so many vertices.
+SWEEP_DIRECTIONS, SWEEP_PIVOTS = 100, 8
+#: Refinement mends a share that is this far out, so the shortest of such cuts is taken.
+SWEEP_ERROR = 0.01
 #: Each round of coordinate bisection narrows a cut down to one of so many bins, in one reduction.
 BINS = 32
 #: A box is cut into a grid of its parts unless they would be so many times longer than wide.
