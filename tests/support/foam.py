@@ -29,6 +29,8 @@ def write_case(case, sides, binary=False, bits=32, packed=False, zone=()):
     points, corners, owners, neighbours, sizes = box_faces(sides)
 
     def listed(values, dtype=f"<i{bits // 8}", form="{}"):
+        if binary and not len(values):
+            return b"0\n"
         if binary:
             return b"%d\n(%b)\n" % (len(values), np.asarray(values, dtype).tobytes())
         lines = (form.format(*np.atleast_1d(row)) for row in values)
