@@ -23,3 +23,9 @@ class Context:
     def quiet(self) -> Context:
         """For a step within a step, whose progress would run backwards."""
         return replace(self, progress=lambda *_: None)
+
+    def step(self, number: int, count: int) -> Context:
+        """For one of so many steps, each of which reports its progress from 0 to 1."""
+        return replace(
+            self, progress=lambda stage, done: self.progress(stage, (number + done) / count)
+        )

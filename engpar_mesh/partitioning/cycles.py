@@ -1,17 +1,38 @@
 """The whole search for a problem: as many attempts and cycles as the preset asks for."""
 
+from dataclasses import replace
+
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.balancing.relabel import kept_in_place
 from engpar_mesh.partitioning.context import Context
-from engpar_mesh.partitioning.goal import Score
+from engpar_mesh.partitioning.goal import Goal, Score
+from engpar_mesh.partitioning.hypergraph.level import Level
 from engpar_mesh.partitioning.problem import Problem
-from engpar_mesh.partitioning.solving import attempt
+from engpar_mesh.partitioning.solving import Solution, attempt, combined
 
 
 def solve(problem: Problem, repartitions: bool, context: Context) -> tuple[Array, Score]:
     """A label per owned vertex of the graph, and their score. Collective."""
     problem.arrange(context.rng)
     level, goal = problem.level, problem.goal
-    found = attempt(level, goal, repartitions, context)
+    found = _search(level, goal, repartitions, context)
     parts = kept_in_place(level, found.parts, goal) if repartitions else found.parts
     return problem.graph_parts(parts), found.score
+
+
+def _search(level: Level, goal: Goal, repartitions: bool, context: Context) -> Solution:
+    """The best of the attempts is refined again with the borders of each next best."""
+    attempts, count = context.preset.attempts, context.preset.attempts + context.preset.v_cycles
+    # Flows cost several times the rest, so only the last cycles have them.
+    plain = replace(context, preset=context.preset._replace(flow_rounds=0))
+    steps = [
+        (context if count - number <= context.preset.flow_cycles else plain).step(number, count)
+        for number in range(count)
+    ]
+    found = [attempt(level, goal, repartitions, step) for step in steps[:attempts]]
+    best, *others = sorted(found, key=lambda each: each.score)
+    for step in steps[attempts:]:
+        other = others.pop(0) if others else best
+        again = combined(level, goal, best.parts, other.parts, step)
+        best = min(best, again, key=lambda each: each.score)
+    return best

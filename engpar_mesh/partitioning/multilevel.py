@@ -54,10 +54,10 @@ class Multilevel:
         boxes = boxes_if_better((finest, coarsest), (found.parts, first.parts), self.goal)
         return [found] if boxes is None else [Proposal(boxes, None), found]
 
-    def v_cycle(self, finest: Level, parts: Array, other: Array | None = None) -> Proposal:
+    def v_cycle(self, finest: Level, parts: Array, other: Array) -> Proposal:
         """Refine `parts` on new levels, whose clusters cross no border of it or of `other`."""
-        communities = parts + (0 if other is None else other.astype(np.int64) * self.goal.nparts)
-        vertices = finest.vertices._replace(communities=communities.astype(np.int64))
+        communities = parts + other.astype(np.int64) * self.goal.nparts
+        vertices = finest.vertices._replace(communities=communities)
         levels, projections = self._coarsen(finest.with_vertices(vertices))
         coarse = (levels[-1].vertices.communities % self.goal.nparts).astype(np.int32)
         refiner = refined(levels[-1], self.goal, coarse, None, self.context)

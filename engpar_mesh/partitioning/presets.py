@@ -20,6 +20,7 @@ class Preset(NamedTuple):
     flow_depth: int = 0  #: the vertices that such a cut may move, over those on the border
     attempts: int = 1  #: whole partitions that are made, and then combined
     v_cycles: int = 0  #: cycles that coarsen and refine the best of them again
+    flow_cycles: int = 0  #: the last so many of all those cycles have the flows
 
 
 #: A small graph affords a longer search. Each effort has a preset for graphs of up to the first
@@ -28,7 +29,10 @@ _SMALL, _LARGE = 1e6, 3e7
 PRESETS: dict[str, tuple[Preset, Preset]] = {
     "fast": (Preset(8, 4, 1, 1, 20, 0.4, 0.4), Preset(8, 4, 1, 1, 20, 0.4, 0.4)),
     "default": (Preset(5, 3, 8, 8, 30, 0.6, 0.0), Preset(8, 4, 2, 1, 20, 0.4, 0.5)),
-    "strong": (Preset(5, 3, 8, 8, 30, 0.6, 0.0), Preset(5, 3, 8, 8, 30, 0.6, 0.0)),
+    "strong": (
+        Preset(5, 3, 8, 8, 30, 0.6, 0.0, 2, 4, 3, 2, 1),
+        Preset(5, 3, 8, 4, 30, 0.6, 0.0, 2, 4, 2, 1, 1),
+    ),
 }
 
 

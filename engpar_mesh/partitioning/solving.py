@@ -32,6 +32,23 @@ def judged(state: State) -> Solution:
 
 def attempt(finest: Level, goal: Goal, repartitions: bool, context: Context) -> Solution:
     """Collective."""
+    balancer = _balanced(finest, goal, repartitions, context)
+    is_large = finest.n_global > tuning.MOST_ALWAYS_TRADED
+    if is_large and not repartitions and _may_gain_by_trades(balancer):
+        # Trades cannot mend every layout, and a second one is rarely as unlucky.
+        second = _balanced(finest, goal, repartitions, context.quiet())
+        balancer = min(balancer, second, key=lambda each: each.score)
+    return _finished(balancer, context)
+
+
+def combined(finest: Level, goal: Goal, best: Array, other: Array, context: Context) -> Solution:
+    """Refine `best` again on all levels, where it can take over `other`'s borders. Collective."""
+    balancer = Balancer(finest, goal, context.preset, context.rng)
+    balancer.balance(*Multilevel(goal, True, context).v_cycle(finest, best, other))
+    return _finished(balancer, context)
+
+
+def _balanced(finest: Level, goal: Goal, repartitions: bool, context: Context) -> Balancer:
     balancer = Balancer(finest, goal, context.preset, context.rng)
     for proposal in Multilevel(goal, repartitions, context).cycle(finest):
         balancer.balance(*proposal)
@@ -44,10 +61,10 @@ def attempt(finest: Level, goal: Goal, repartitions: bool, context: Context) -> 
             break
         for proposal in _traded(finest, scattering.tightened(room), balancer.parts, context):
             balancer.balance(*proposal)
-    return finished(balancer, context)
+    return balancer
 
 
-def finished(balancer: Balancer, context: Context) -> Solution:
+def _finished(balancer: Balancer, context: Context) -> Solution:
     """The balancer's best labels, once they have been mended as far as they can be."""
     balancer.enforce()
     balancer.connect()

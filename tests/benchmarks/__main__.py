@@ -13,6 +13,9 @@ for name in sys.argv[1:] or [
     "distributed",
     "quality",
     "speed",
+    "efforts",
+    "scaling",
+    "native",
     "ordering",
     "readers",
 ]:

@@ -28,11 +28,15 @@ def edge_graph(name):
     return one_way + one_way.T
 
 
-def metis(name, nparts, repeats=1):
+def metis(name, nparts):
     """pymetis with its defaults: the labels and the seconds."""
-    graph, found = edge_graph(name), []
+    return metis_on(edge_graph(name), nparts)
+
+
+def metis_on(graph, nparts, **options):
+    found = []
     lists = pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64))
-    seconds = best_time(lambda: found.append(pymetis.part_graph(nparts, lists)), repeats)
+    seconds = best_time(lambda: found.append(pymetis.part_graph(nparts, lists, **options)), 1)
     return np.array(found[0].vertex_part), seconds
 
 

@@ -1,6 +1,5 @@
 """What `partition` and `balance` reach on 1, 2 and 4 ranks, beside the peers."""
 
-import time
 from functools import cache
 
 import engpar_mesh as em
@@ -48,14 +47,12 @@ def figures(result):
 
 
 def partitions(comm):
-    em.partition(graph(comm, "foils"), 4)  # loads the kernels
     found = []
     for name, nparts in ZOLTAN:
-        g, start = graph(comm, name), time.perf_counter()
+        g = graph(comm, name)
         result = em.partition(g, nparts)
-        seconds = time.perf_counter() - start
         tight = em.partition(g, nparts, priorities={"vertices": 1.03, "cells": 1.03})
-        found.append(figures(result) | {"seconds": seconds, "tight": figures(tight)})
+        found.append(figures(result) | {"tight": figures(tight)})
     return found
 
 
@@ -111,12 +108,10 @@ def show_partitions():
         case, ours = f"{name}, {nparts}", runs[0]
         others = peers.metis(name, nparts), peers.mtkahypar(name, nparts)
         metis, kahypar = (peer_summary(name, run[0]) if run else "absent" for run in others)
-        ratios = " / ".join(f"{ours['seconds'] / run[1]:.2f}" for run in others if run)
-        compared.append([case, summary(ours), metis, ZOLTAN[name, nparts], kahypar, ratios])
+        compared.append([case, summary(ours), metis, ZOLTAN[name, nparts], kahypar])
         counts = (" / ".join(str(run[key]) for run in runs) for key in ("extra", "empty"))
         by_ranks.append([case, *map(summary, runs[1:]), *counts, summary(ours["tight"])])
     header = ["Mesh, parts", "Ours", "METIS", "Zoltan, recorded", "Mt-KaHyPar"]
-    header.append("Our time over METIS's / Mt-KaHyPar's")
     print_table("`partition` on one rank: imbalance / volume", header, compared)
     header = ["Mesh, parts", "2 ranks", "4 ranks", "Extra pieces on 1 / 2 / 4", "Empty parts"]
     print_table("The same on more ranks, and tighter", [*header, "Asked for 1.03"], by_ranks)

@@ -1,12 +1,16 @@
-"""Our Gmsh and SU2 readers against meshio's, on a million cells as Gmsh itself saves them."""
+"""Reading a million cells: Gmsh and SU2 against meshio, and solvers' files against `partition`."""
 
+import tempfile
 import time
+from pathlib import Path
 
 import meshio
 import numpy as np
 
 import engpar_mesh as em
 from benchmarks.common import CACHE, best_time, load, print_table
+from support.cgns import write_cgns
+from support.foam import write_case
 
 #: The name of each encoding: its file, Gmsh's options for it, and the speed-up to reach.
 ENCODINGS = {
@@ -72,6 +76,28 @@ def compare(path):
     return our_time, their_time
 
 
+def show_solvers():
+    hull, codes, rows = million_cells(), {"tetra": 10, "wedge": 14}, []
+    with tempfile.TemporaryDirectory() as scratch:
+        sections = [(codes[block.type], block.data) for block in hull.cells]
+        paths = {
+            "OpenFOAM, binary, hexahedra": write_case(
+                Path(scratch, "case"), (100,) * 3, binary=True
+            ),
+            "CGNS in HDF5, prisms and tetrahedra": write_cgns(
+                Path(scratch, "hull.cgns"), hull.points, sections
+            ),
+        }
+        by_faces = {"primary": "cells", "edge_types": ["faces"], "periodic": True}
+        for (name, path), options in zip(paths.items(), (by_faces, {}), strict=True):
+            g = em.from_mesh(path, **options)
+            reading = best_time(lambda path=path, options=options: em.from_mesh(path, **options), 3)
+            dividing = best_time(lambda g=g: em.partition(g, 64, threads=1), 3)
+            rows.append([name, f"{reading:.2f}", f"{reading / dividing:.2f}"])
+    header = ["File", "`from_mesh`, s", "Over `partition` in 64, on one thread"]
+    print_table("From a solver's file to a graph, with the command's defaults", header, rows)
+
+
 def main():
     if not FOLDER.exists():
         make_files()
@@ -83,6 +109,7 @@ def main():
         rows.append([encoding, *figures, goal, "yes" if theirs / ours >= goal else "NO"])
     header = ["Encoding", "MB", "Ours, s", "meshio, s", "Speed-up", "Goal", "Met"]
     print_table(f"Reading {CELLS:,} cells", header, rows)
+    show_solvers()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How long `partition` and `balance` take on bighull, and on their first call."""
+"""How long `partition` and `balance` take beside METIS and ParMETIS, and on their first call."""
 
 import os
 import subprocess
@@ -26,13 +26,42 @@ from support.paths import MESHES
 REPEATS = 5
 
 
+#: The mesh, parts, effort and threads.
+CASES = [
+    ("bighull", 64, "fast", 1),
+    ("bighull", 64, "default", 1),
+    ("bighull", 64, "default", 2),
+    ("bighull", 8192, "default", 2),
+    ("hull", 64, "default", 1),
+    ("hull", 64, "default", 2),
+]
+
+
+def beside_metis(comm, name, nparts, owners=None, **options):
+    """A row's figures. The runs take turns, so that a busy moment of the machine falls on both."""
+    g = em.from_mesh(load(name), owners, comm=comm, cell_weights=CELL_WEIGHTS)
+    found, ours, metis = [], np.inf, np.inf
+    for _ in range(REPEATS if nparts < 1000 else 2):
+        if comm is None or comm.rank == 0:
+            metis = min(metis, peers.metis(name, nparts)[1])
+        ours = min(
+            ours, best_time(lambda: found.append(em.partition(g, nparts, **options)), 1, comm)
+        )
+    assert found[0].met, found[0].reason
+    return [f"{ours:.2f}", f"{ours / metis:.2f}", f"{found[0].report.volume['cells']:,.0f}"]
+
+
 def partition(comm):
-    """Seconds from blocks of ids and from compact halves, and pymetis's on rank 0."""
-    seconds = []
-    for owners in (None, halves() % comm.size):
-        g = em.from_mesh(load("bighull"), owners, comm=comm, cell_weights=CELL_WEIGHTS)
-        seconds.append(best_time(lambda g=g: em.partition(g, 64), REPEATS, comm))
-    return [*seconds, peers.metis("bighull", 64, REPEATS)[1] if comm.size == 1 else None]
+    starts = {"blocks of ids": None, "compact halves": halves()}
+    return [
+        [
+            "bighull, 64",
+            "default",
+            f"2 ranks, from {start}",
+            *beside_metis(comm, "bighull", 64, owners),
+        ]
+        for start, owners in starts.items()
+    ]
 
 
 def rebalance(comm):
@@ -75,15 +104,17 @@ def first_and_second_call():
 
 
 def main():
-    (one, _, metis), (blocks, compact, _) = (on_ranks(n, "speed", "partition") for n in (1, 2))
-    times = {
-        "pymetis": metis,
-        "`partition`, one rank": one,
-        "two ranks, from blocks of ids": blocks,
-        "two ranks, from compact halves": compact,
-    }
-    rows = [[case, f"{seconds:.2f}", f"{seconds / metis:.2f}"] for case, seconds in times.items()]
-    print_table("bighull in 64 parts", ["Work", "Seconds", "Ratio"], rows)
+    rows = [
+        [
+            f"{name}, {nparts:,}",
+            effort,
+            f"{threads} thread{'s' * (threads > 1)}",
+            *beside_metis(None, name, nparts, effort=effort, threads=threads),
+        ]
+        for name, nparts, effort, threads in CASES
+    ]
+    header = ["Mesh, parts", "Effort", "On", "Seconds", "Over pymetis's", "Volume"]
+    print_table("`partition`", header, rows + on_ranks(2, "speed", "partition"))
     header = ["Work", "Seconds", "Ratio", "Imbalance / volume / moved"]
     print_table("bighull's halves, two ranks", header, on_ranks(2, "speed", "rebalance"))
     rows = [[f"{seconds:.1f}" for seconds in first_and_second_call()]]

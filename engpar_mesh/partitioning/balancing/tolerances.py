@@ -16,6 +16,7 @@ from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level
 from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.presets import Preset
+from engpar_mesh.partitioning.refinement.flows.pairs import flow_rounds
 from engpar_mesh.partitioning.refinement.refiner import Refiner
 
 
@@ -30,7 +31,11 @@ class Balancer:
 
     def balance(self, parts: Array, multipliers: Array | None) -> None:
         """Refine these labels towards all the tolerances at once."""
-        self._refiner = self._balance(self.goal, parts, multipliers)
+        self._refiner = refiner = Refiner(self.level, self.goal, parts, self._rng, multipliers)
+        self._refine(refiner)
+        for _ in flow_rounds(refiner, self._preset, self._rng):
+            self._note(refiner)
+        self._press(refiner)
 
     def enforce(self) -> None:
         """Take the criteria that are still missed in their order, at any cost to later ones."""
@@ -75,11 +80,10 @@ class Balancer:
         for _ in refiner.sweeps(self._preset):
             self._note(refiner)
 
-    def _balance(self, goal: Goal, parts: Array, multipliers: Array | None) -> Refiner:
-        refiner = Refiner(self.level, goal, parts, self._rng, multipliers)
+    def _balance(self, goal: Goal, parts: Array) -> None:
+        refiner = Refiner(self.level, goal, parts, self._rng)
         self._refine(refiner)
         self._press(refiner)
-        return refiner
 
     def _press(self, refiner: Refiner) -> None:
         """Make overload dearer for as long as that helps."""
@@ -117,22 +121,22 @@ class Balancer:
         stage, misses = self.goal.up_to(criterion), self.score.misses
         # Later criteria give way by degrees, since what they lose is hard to win back.
         for factor in tuning.EASINGS if criterion + 1 < len(misses) else ():
-            self._balance(self.goal.eased(criterion, misses, factor), self.parts, None)
+            self._balance(self.goal.eased(criterion, misses, factor), self.parts)
             if not self.score.misses[criterion]:
                 return
         if len(self.goal.criteria) > 1:
-            self._balance(stage, self.parts, None)
+            self._balance(stage, self.parts)
         for _ in range(tuning.PACKING_ROUNDS):
             before = self.score.misses[criterion]
             if not before:
                 return
             packed = pack(State(self.level, stage, self.parts), self._rng)
             # A packed vertex also gives its new part a border, through which more can follow.
-            self._balance(stage, packed, None)
+            self._balance(stage, packed)
             if self.score.misses[criterion] > tuning.PACKING_PROGRESS * before:
                 break
         columns = list(stage.criteria[-1])
         if self.score.misses[criterion] and columns[0] >= self.level.n_kinds:
             greedy = pack_greedily(State(self.level, stage, self.parts), columns)
             if greedy is not None:
-                self._balance(replace(stage, n_firm=criterion + 1), greedy, None)
+                self._balance(replace(stage, n_firm=criterion + 1), greedy)

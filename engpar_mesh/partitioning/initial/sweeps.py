@@ -1,7 +1,7 @@
 """A start for connected parts that each need their share of several weights.
 
 METIS balances one blend of the weights, and load flows then mend each by leaps, which leave stray
-pieces. A straight cut at the right angle shares out two weights at once, and leaves both sides whole.
+pieces. A straight cut at the right angle shares out two weights at once, with both sides whole.
 """
 
 from __future__ import annotations

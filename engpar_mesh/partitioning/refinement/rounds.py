@@ -4,7 +4,7 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.level import Level
-from engpar_mesh.partitioning.refinement.flows.pairs import improve_by_flows
+from engpar_mesh.partitioning.refinement.flows.pairs import flow_rounds
 from engpar_mesh.partitioning.refinement.refiner import Refiner
 
 
@@ -14,5 +14,6 @@ def refined(
     """These labels after refinement. Collective."""
     refiner = Refiner(level, goal, parts, context.rng, multipliers)
     refiner.improve(context.preset)
-    improve_by_flows(refiner, context.preset, context.rng)
+    for _ in flow_rounds(refiner, context.preset, context.rng):
+        pass
     return refiner

@@ -6,6 +6,7 @@ only its own vertices, by turns where an edge spans ranks, and within its share 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -43,8 +44,8 @@ class _Moves(NamedTuple):
     gain: float
 
 
-def improve_by_flows(refiner: Refiner, preset: Preset, rng: np.random.Generator) -> None:
-    """Cut the borders and search round the changes, by turns, while it pays. Collective."""
+def flow_rounds(refiner: Refiner, preset: Preset, rng: np.random.Generator) -> Iterator[None]:
+    """Cut the borders and search round the changes by turns, pausing after each. Collective."""
     comm, is_active = refiner.level.comm, np.ones(refiner.goal.nparts, bool)
     for _ in range(preset.flow_rounds):
         state = State(refiner.level, refiner.goal, refiner.parts)
@@ -53,7 +54,8 @@ def improve_by_flows(refiner: Refiner, preset: Preset, rng: np.random.Generator)
             cuts = _Round(state, order, preset.flow_depth, refiner.multipliers)
             gains += cuts.run(is_active, own_rng(comm, rng))
         refiner.reassign(state.parts)
-        refiner.improve(preset)
+        yield
+        yield from refiner.sweeps(preset)
         is_active = gains > 0
         if gains.sum() / 2 <= tuning.LEAST_GAIN * state.volume:
             break
@@ -64,7 +66,7 @@ class _Round:
 
     def __init__(self, state: State, turns: Array, depth: int, multipliers: Array) -> None:
         self._state, self._depth = state, depth
-        self._prices = multipliers[:, state.goal.columns] * tuning.PRICE
+        self._prices = multipliers[:, state.goal.columns]
         level, goal = state.level, state.goal
         nodes = np.full(level.n_local, LOCKED, np.int32)
         nodes[: level.n_owned][level.vertices.fixed < 0] = OUTSIDE
@@ -87,7 +89,7 @@ class _Round:
         )
         limits = self._even * np.minimum(goal.tolerances[goal.columns], 2 / goal.shares.min())
         #: By parts and criteria's columns, what this rank may still add, and take away.
-        self._room = fractions * (np.maximum(limits - loads, 0.0) + tuning.STRETCH * self._even)
+        self._room = fractions * np.maximum(limits - loads, 0.0)
         self._spare = fractions * (loads - STARVED * self._even)
 
     def run(self, is_active: Array, rng: np.random.Generator) -> Array:
@@ -108,7 +110,7 @@ class _Round:
         sides, n_pins = [], 0
         for part in pair:
             seeds = border.vertices[terrain.parts[border.vertices] == part]
-            most = int(min(tuning.SHARE * self._counts[part], self._depth * len(seeds)))
+            most = int(min(tuning.WIDEST_CORRIDOR * self._counts[part], self._depth * len(seeds)))
             side, its_pins = grow(terrain, unsigned(seeds), most, tuning.MOST_PINS)
             sides.append(side)
             n_pins += its_pins
