@@ -2,12 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.balancing.relabel import kept_in_place
 from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level
+from engpar_mesh.partitioning.multilevel import Multilevel
+from engpar_mesh.partitioning.presets import preset_for
 from engpar_mesh.partitioning.problem import Problem
+from engpar_mesh.partitioning.refinement.rounds import refined
 from engpar_mesh.partitioning.solving import Solution, attempt, combined
 
 
@@ -18,6 +23,18 @@ def solve(problem: Problem, repartitions: bool, context: Context) -> tuple[Array
     found = _search(level, goal, repartitions, context)
     parts = kept_in_place(level, found.parts, goal) if repartitions else found.parts
     return problem.graph_parts(parts), found.score
+
+
+def fresh_volume(problem: Problem, context: Context) -> float:
+    """About what a partition from nothing would have, from one fast cycle. Collective."""
+    problem.arrange(context.rng)
+    vertices = problem.level.vertices
+    level = problem.level.with_vertices(
+        vertices._replace(old_parts=np.full_like(vertices.old_parts, -1))
+    )
+    goal = replace(problem.goal, migration_weight=0.0, stray_weight=0.0, connected=None)
+    fast = replace(context.quiet(), preset=preset_for("fast", 0))
+    return refined(level, goal, *Multilevel(goal, False, fast).cycle(level)[0], fast).volume
 
 
 def _search(level: Level, goal: Goal, repartitions: bool, context: Context) -> Solution:

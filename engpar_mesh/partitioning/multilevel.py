@@ -16,11 +16,13 @@ from engpar_mesh.partitioning.coarsening.hierarchy import (
 )
 from engpar_mesh.partitioning.contest import Contest, best_of_all_ranks
 from engpar_mesh.partitioning.context import Context
-from engpar_mesh.partitioning.goal import Goal
+from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
+from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.initial.boxes import boxes_if_better
 from engpar_mesh.partitioning.initial.exhaustive import best_labelling
 from engpar_mesh.partitioning.initial.starts import Starts, near_enough
+from engpar_mesh.partitioning.initial.tuning import MOST_PINS_FOR_DIRECT
 from engpar_mesh.partitioning.placement.redistribution import replicate
 from engpar_mesh.partitioning.recursion import needs_groups, split_in_groups
 from engpar_mesh.partitioning.refinement.rounds import refined
@@ -115,3 +117,24 @@ class Multilevel:
             starts.append(old)
         contest = Contest(level, self.goal, self.repartitions, raggedness(coarseness), context)
         return Proposal(*contest.winner(starts, [], self.coarseness is not None)[1:])
+
+
+def direct_start(finest: Level, goal: Goal, to_beat: Score, context: Context) -> Array | None:
+    """A start on a small graph itself that has a lower cost, if there is one. Collective.
+
+    Clusters can hide a narrow neck, and with it a cut that is far shorter than the others.
+    """
+    is_coarsened = finest.n_global > coarsest_size(finest.n_global, goal.nparts)
+    n_pins = finest.comm.total(np.diff(finest.edges.offsets)[finest.counted].sum())
+    if (
+        not is_coarsened
+        or needs_groups(goal)
+        or max(n_pins, finest.n_global) > MOST_PINS_FOR_DIRECT
+    ):
+        return None
+    whole, mine = replicate(finest)
+    _, starts = Starts(whole, goal, context.rng).for_rank(
+        whole.comm, context.preset.starts // 2, False, False
+    )
+    best = min((State(whole, goal, parts) for parts in starts), key=State.cost)
+    return best.parts[mine] if best.cost() < to_beat.cost else None

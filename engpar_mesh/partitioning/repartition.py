@@ -5,11 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh.partitioning.balancing.tuning import STRAY_PRICE
+from engpar_mesh.partitioning.balancing.tuning import (
+    DECAY_POWER,
+    HIGHEST_UNCHECKED_COST,
+    STRAY_PRICE,
+)
 from engpar_mesh.partitioning.coarsening.band import narrow
 from engpar_mesh.partitioning.coarsening.tuning import LOWEST_COST_FOR_A_BAND
 from engpar_mesh.partitioning.context import Context
-from engpar_mesh.partitioning.cycles import solve
+from engpar_mesh.partitioning.cycles import fresh_volume, solve
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.problem import Problem
@@ -35,6 +39,11 @@ def improve(
     # A band lumps each part's core, which would hide its pieces.
     if migration_cost >= LOWEST_COST_FOR_A_BAND and request.connected is None:
         found = _solve_in_band(problem.copy(), start, context)
+    if found is None and migration_cost > HIGHEST_UNCHECKED_COST and start.volume:
+        # Priced by its own volume, a worse start would be dearer to mend, and decay further.
+        soundness = min(fresh_volume(problem.copy(), context) / start.volume, 1.0)
+        fairer = migration_cost * soundness**DECAY_POWER
+        problem.goal = _priced(problem.goal, max(fairer, HIGHEST_UNCHECKED_COST), start.volume)
     parts, score = found or solve(problem.copy(), True, context)
     # The margin keeps rounding from passing off a higher volume as a lower one.
     if not score < before._replace(cost=before.cost * (1 - 1e-10)):

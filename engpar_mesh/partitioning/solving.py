@@ -12,7 +12,7 @@ from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level
 from engpar_mesh.partitioning.hypergraph.state import State
-from engpar_mesh.partitioning.multilevel import Multilevel, Proposal
+from engpar_mesh.partitioning.multilevel import Multilevel, Proposal, direct_start
 
 
 class Solution(NamedTuple):
@@ -52,6 +52,11 @@ def _balanced(finest: Level, goal: Goal, repartitions: bool, context: Context) -
     balancer = Balancer(finest, goal, context.preset, context.rng)
     for proposal in Multilevel(goal, repartitions, context).cycle(finest):
         balancer.balance(*proposal)
+    if (
+        not repartitions
+        and (direct := direct_start(finest, goal, balancer.score, context)) is not None
+    ):
+        balancer.balance(direct, None)
     scattering = replace(goal, stray_weight=0.0)
     if goal.stray_weight and _may_gain_by_trades(balancer):
         for proposal in Multilevel(scattering, True, context.quiet()).cycle(finest):

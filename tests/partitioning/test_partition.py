@@ -39,7 +39,7 @@ def test_metis_sees_only_a_coarse_graph(comm, monkeypatch):
         return part_graph(*args, vweights=vweights, **options)
 
     monkeypatch.setattr(pymetis, "part_graph", spy)
-    assert em.partition(grid_graph(comm, 100, 100), 6).met
+    assert em.partition(grid_graph(comm, 120, 120), 6).met
     assert 0 < max(sizes) < 100 * 100 / 2
 
 

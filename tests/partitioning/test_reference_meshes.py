@@ -50,3 +50,12 @@ def test_engpars_torus_in_three_criteria(comm, shared):
     g, parts = em.load_graph(shared / "files" / "public" / "bgd" / "torus", comm=comm)
     result = em.balance(g, parts, priorities={0: 1.03, 1: 1.03, "vertices": 1.03})
     assert max(result.report.imbalance[key] for key in (0, 1, "vertices")) <= 1.03
+
+
+@pytest.mark.long
+def test_hull_stays_in_one_piece_a_part_when_weights_double(hull):
+    g = em.from_mesh(hull, cell_weights=CELL_WEIGHTS)
+    heavier = g.with_weights({"vertices": 1.0 + (hull.point_data["hot"] > 1)})
+    result = em.balance(heavier, em.partition(g, 64).parts, priorities={"vertices": 1.05})
+    assert result.met
+    assert result.report.extra_pieces <= 1

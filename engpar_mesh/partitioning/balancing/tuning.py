@@ -52,6 +52,10 @@ CONNECTING_ROUNDS, CONNECTING_ROOM = 8, 0.75
 #: In `balance`, a part's first stray piece costs so many parts' shares of the volume. It is cheap
 #: to make, but it stays and grows with every later call.
 STRAY_PRICE = 4.0
+#: Up to this `migration_cost`, a long run keeps its volume down with no look at a fresh partition.
+HIGHEST_UNCHECKED_COST = 1.0
+#: Above it, the cost falls with this power of a fresh volume over the start's. At 1 decay goes on.
+DECAY_POWER = 4
 #: The volume that a partition may grow by to lose its stray pieces.
 WORTH_OF_CONNECTION = 1.03
 

@@ -22,6 +22,8 @@ MOST_PER_TINY_PART = 8
 MOST_ENUMERATED = 4e7
 #: On a graph that is solved as it is, so many starts may miss a tolerance. Each such takes long.
 MOST_MISSING_STARTS = 4
+#: A graph of up to so many pins also gets starts of its own, for a few hundredths of a second.
+MOST_PINS_FOR_DIRECT = 50_000
 #: A swept bisection tries so many directions, in coordinates from the hops to so many vertices.
 SWEEP_DIRECTIONS, SWEEP_PIVOTS = 100, 8
 #: Refinement mends a share that is this far out, so the shortest of such cuts is taken.

@@ -1,0 +1,93 @@
+"""Hopeless or awkward inputs take little work. It is counted, since times vary."""
+
+import signal
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import engpar_mesh as em
+from engpar_mesh.partitioning.refinement import fm
+from engpar_mesh.partitioning.refinement.refiner import Refiner
+from partitioning.cases import Case, grid_graph
+from partitioning.test_generated_meshes import graded_simplices
+from support.paths import MESHES
+
+
+@pytest.fixture
+def sweeps(monkeypatch):
+    """Grows by the level's vertices with each sweep."""
+    sizes, search = [], Refiner._search
+
+    def counted(refiner, *arguments, **options):
+        sizes.append(refiner.level.n_global)
+        return search(refiner, *arguments, **options)
+
+    monkeypatch.setattr(Refiner, "_search", counted)
+    return sizes
+
+
+@pytest.mark.parametrize(
+    ("make", "nparts", "most"),
+    [
+        (lambda: em.from_mesh(MESHES / "two_part.vtu"), 3, 300),
+        (lambda: grid_graph(None, 5, 2), 4, 300),
+        (lambda: em.from_mesh(MESHES / "box.vtu"), 64, 2500),
+    ],
+)
+def test_a_miss_is_soon_reported(sweeps, make, nparts, most):
+    result = em.partition(make(), nparts)
+    assert (result.met, result.report.empty_parts) == (False, 0)
+    assert 0 < len(sweeps) <= most
+
+
+@pytest.mark.long
+def test_cells_that_cannot_be_evened_out_cost_little_and_get_no_worse(sweeps):
+    points, cells = graded_simplices(11_000, 2)
+    g = em.from_mesh((points, [("triangle", cells)]))
+    alone = em.partition(g, 512, priorities={"vertices": 1.05}).report
+    work = sum(sweeps)
+    both = em.partition(g, 512, priorities={"vertices": 1.05, "cells": 1.02})
+    assert not both.met
+    assert both.report.imbalance["vertices"] <= 1.05
+    assert both.report.imbalance["cells"] <= alone.imbalance["cells"]
+    assert sum(sweeps) - work <= 12 * work  # most of them are short, from a few full parts
+
+
+def test_work_on_a_star_grows_with_its_size(sweeps):
+    work = []
+    for count in (1000, 10_000):
+        star = Case(np.ones(count), [[([0, tip], 1.0) for tip in range(1, count)]], False)
+        assert em.partition(star.build(None), 8).report.imbalance["vertices"] <= 1.05
+        work.append(sum(sweeps) - sum(work))
+    assert work[1] <= 20 * work[0]
+
+
+def test_measuring_a_huge_edge_takes_memory_for_its_pins_only():
+    g = Case(np.ones(50_000), [[(list(range(50_000)), 1.0)]]).build(None)
+    parts = np.arange(50_000) % 1000
+    em.evaluate(g, parts)  # loads the kernels
+    tracemalloc.start()
+    report = em.evaluate(g, parts)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (report.volume[0], set(report.neighbours)) == (999, {999})
+    assert peak < 200 * 50_000
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_an_interrupt_ends_the_search_after_the_kernel_calls_under_way(monkeypatch, threads):
+    calls, sweep = [], fm.sweep
+
+    def interrupted(*arguments):
+        calls.append(len(arguments[4]))
+        if len(calls) == 3:
+            signal.raise_signal(signal.SIGINT)
+        return sweep(*arguments)
+
+    g = grid_graph(None, 200, 200)
+    monkeypatch.setattr(fm, "sweep", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        em.partition(g, 64, threads=threads)
+    assert len(calls) <= 3 + 4 * (threads - 1)
+    assert max(calls) <= 2048
