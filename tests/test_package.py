@@ -59,6 +59,9 @@ def test_an_installed_copy_runs_the_main_job(source, tmp_path):
     site = tmp_path / "site"
     python("pip", "install", "-q", "--no-deps", "--no-build-isolation", "--target", site, package)
     assert len(list(site.glob("*/py.typed"))) == 2
+    native = Path("engpar_mesh_adapters", "native")
+    for path in (ROOT / "adapters" / native).rglob("*.[chfp]*"):
+        assert path.suffix == ".pyc" or (site / path.relative_to(ROOT / "adapters")).is_file()
     # Without -S, the editable install would supply any module that this copy lacks.
     paths = os.pathsep.join([str(site), sysconfig.get_path("purelib")])
     environment = os.environ | {"PYTHONPATH": paths, "LD_LIBRARY_PATH": f"{sys.prefix}/lib"}

@@ -82,6 +82,7 @@ def test_weights_count_in_the_separator_and_the_sides(comm):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.long_on_ranks
 def test_any_hypergraph_is_dissected(comm, seed):
     rng = np.random.default_rng(seed)
     case = random_case(rng, int(rng.integers(2, 150)))

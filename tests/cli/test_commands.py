@@ -56,6 +56,7 @@ def test_inspect_matches_the_naive_builder(ranks, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["mesh_NACA64A010_hybrid_inv.su2", "box_hybrid_mesh.vtu"])
+@pytest.mark.long
 def test_inspect_says_the_same_under_mpiexec(shared, name):
     path = shared / "files" / "public" / name
     runs = [run_python(ranks, COMMAND, "inspect", path) for ranks in (None, 1, 3)]

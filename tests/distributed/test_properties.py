@@ -149,6 +149,7 @@ def check_dofs(comm, dm, keys):
 
 @pytest.mark.parametrize("options", range(len(OPTIONS)))
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.long_on_ranks
 def test_everything_holds_through_repeated_migrations(comm, name, options):
     rng, way = (
         np.random.default_rng([NAMES.index(name), options]),

@@ -123,6 +123,7 @@ def test_with_weights(comm):
 
 
 @pytest.mark.ranks(2)
+@pytest.mark.long
 def test_dropped_graphs_leak_nothing(comm):
     """MPICH runs out of communicators after about 2,000."""
 

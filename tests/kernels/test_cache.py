@@ -51,6 +51,7 @@ def run(ranks, program=PROGRAM, cwd=None, **variables):
     return json.loads(done.stdout)
 
 
+@pytest.mark.long
 def test_ranks_that_start_together_compile_once_and_say_so(tmp_path):
     first = run(3, NUMBA_CACHE_DIR=str(tmp_path))
     compiled = [name for _, _, names in first for name in names]

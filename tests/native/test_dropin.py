@@ -101,6 +101,7 @@ def dual(common):
 @pytest.mark.parametrize(
     "name", ["ParMETIS_V3_PartKway", "ParMETIS_V3_PartGeomKway", "parmetis_v3_partkway_"]
 )
+@pytest.mark.long_on_ranks
 def test_part_kway_honours_each_weights_targets_and_tolerance(comm, parmetis, name):
     rows, base = own(comm, N)[1], int(name.islower())
     targets, limits = np.array([[0.5, 0.4], [0, 0], [0.25, 0.3], [0.25, 0.3]]), [1.02, 1.1]

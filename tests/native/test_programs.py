@@ -90,6 +90,7 @@ def test_fortran_splits_balances_and_reads_back(prefix, tmp_path, method):
     assert parts in ([0] * 4 + [1] * 8, [1] * 4 + [0] * 8)
 
 
+@pytest.mark.long
 def test_directed_edges_and_a_fault(prefix, tmp_path):
     program = compiled(prefix, PROGRAMS / "directed.cpp", tmp_path)
     found = lists(run(2, program))
@@ -118,12 +119,14 @@ def test_c_gets_pythons_labels_on_a_sub_communicator_with_an_empty_rank(wide_pre
     assert labels == json.loads(run_python(2, "-c", SAME_FROM_PYTHON).stdout)
 
 
+@pytest.mark.long
 def test_the_host_is_left_as_it_was_and_nothing_leaks(prefix, tmp_path):
     done = run(None, compiled(prefix, PROGRAMS / "host.c", tmp_path), LANG="C.UTF-8")
     assert done.returncode == 0, done.stderr
     assert np.array(done.stdout.split(), int).max() < 500_000  # a graph is over 15,000 bytes
 
 
+@pytest.mark.long
 def test_building_again_and_pkg_config(tmp_path, capsys):
     needed("cc")
     for width in ("64", "32"):

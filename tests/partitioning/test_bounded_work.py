@@ -54,6 +54,7 @@ def test_cells_that_cannot_be_evened_out_cost_little_and_get_no_worse(sweeps):
     assert sum(sweeps) - work <= 12 * work  # most of them are short, from a few full parts
 
 
+@pytest.mark.long
 def test_work_on_a_star_grows_with_its_size(sweeps):
     work = []
     for count in (1000, 10_000):

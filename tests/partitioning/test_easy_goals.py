@@ -13,6 +13,7 @@ VERTICES_ONLY = {"vertices": 1.05}
     "first",
     [0, pytest.param(38, marks=pytest.mark.long), pytest.param(820, marks=pytest.mark.long)],
 )
+@pytest.mark.long_on_ranks
 def test_four_heavy_points_of_one_cell_get_a_part_each(comm, first):
     weights, heavy = np.ones(1600), first + np.array([0, 1, 40, 41])
     weights[heavy] = 1000
@@ -24,7 +25,9 @@ def test_four_heavy_points_of_one_cell_get_a_part_each(comm, first):
 
 
 @pytest.mark.long_on_ranks
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=[pytest.mark.long] * (seed > 2)) for seed in range(6)]
+)
 def test_what_a_greedy_packing_meets_is_met(comm, seed):
     rng = np.random.default_rng(seed)
     side, nparts = rng.integers(8, 30), int(rng.integers(2, 12))
@@ -42,6 +45,7 @@ def test_what_a_greedy_packing_meets_is_met(comm, seed):
         assert result.met, result.reason
 
 
+@pytest.mark.long_on_ranks
 def test_parts_of_two_points_are_no_worse_than_blocks_of_ids(comm):
     case = grid(40, 40)
     g = case.build(comm)
@@ -74,6 +78,7 @@ def test_a_power_of_two_changes_no_label(comm, scale):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.long_on_ranks
 def test_a_tiny_graph_gets_the_least_miss(comm, seed):
     case = random_case(np.random.default_rng(seed), 7)
     g = case.build(comm)

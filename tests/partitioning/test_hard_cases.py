@@ -61,6 +61,7 @@ def test_one_vertex_heavier_than_a_whole_part(solve):
 
 
 @pytest.mark.parametrize("weighted", [0, 16, 160])
+@pytest.mark.long_on_ranks
 def test_mostly_zero_weights(solve, weighted):
     weights = np.random.default_rng(0).permutation(1600) < weighted
     parts, result = solve(grid(40, 40, weights), 8, priorities=VERTICES_ONLY)
@@ -68,6 +69,7 @@ def test_mostly_zero_weights(solve, weighted):
     assert len(set(parts)) == 8
 
 
+@pytest.mark.long_on_ranks
 def test_a_disconnected_mesh(solve):
     cells = np.concatenate([quads(30, 30), quads(20, 10, 900), quads(5, 5, 1100)])
     case = Case(np.ones(1125), [[(cell, 1.0) for cell in cells.tolist()]])
@@ -99,6 +101,7 @@ def test_empty_ranks(solve, comm):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("case", [grid(10, 10), plain_grid(10, 10)], ids=["quads", "plain"])
+@pytest.mark.long_on_ranks
 def test_a_10_by_10_grid_in_8_connected_parts(comm, case, seed):
     g = case.build(comm)
     result = em.partition(g, 8, priorities=VERTICES_ONLY, seed=seed)
@@ -106,6 +109,7 @@ def test_a_10_by_10_grid_in_8_connected_parts(comm, case, seed):
     assert case.pieces(case.check(comm, g, result), 8).tolist() == [1] * 8
 
 
+@pytest.mark.long_on_ranks
 def test_two_regions_are_each_balanced_over_all_parts(solve):
     is_left = np.arange(2400) % 60 < 25
     case = grid(60, 40, np.column_stack([is_left, ~is_left]))
@@ -114,6 +118,7 @@ def test_two_regions_are_each_balanced_over_all_parts(solve):
     assert case.volume(parts) < 450
 
 
+@pytest.mark.long_on_ranks
 def test_one_hyperedge_with_100_000_pins(comm):
     """Pairing its pins would take 10^10 steps, and as many bytes."""
     count, rank, size = 100_000, rank_of(comm), size_of(comm)

@@ -138,6 +138,7 @@ def test_progress_rises_to_the_end(comm):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.long_on_ranks
 def test_random_problems_get_honest_results(comm, seed):
     rng = np.random.default_rng(seed)
     count, nparts = int(rng.choice([12, 150, 900])), int(rng.integers(2, 7))
