@@ -21,7 +21,7 @@ from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
 from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.initial.boxes import boxes_if_better
 from engpar_mesh.partitioning.initial.exhaustive import best_labelling
-from engpar_mesh.partitioning.initial.starts import Starts, near_enough
+from engpar_mesh.partitioning.initial.starts import Starts, near_enough, tries_for
 from engpar_mesh.partitioning.initial.tuning import MOST_PINS_FOR_DIRECT
 from engpar_mesh.partitioning.placement.redistribution import replicate
 from engpar_mesh.partitioning.recursion import needs_groups, split_in_groups
@@ -93,7 +93,8 @@ class Multilevel:
         if is_plain and (best := best_labelling(whole, self.goal)) is not None:
             return Proposal(best[mine], None)
         starts = Starts(whole, self.goal, context.rng)
-        near, fresh = starts.for_rank(comm, context.preset.starts, self.repartitions, trades)
+        tries = tries_for(context.preset.starts, self.goal.nparts)
+        near, fresh = starts.for_rank(comm, tries, self.repartitions, trades)
         # The run that this one serves will refine the labels on this very level.
         is_brief = self.coarseness is not None and level is finest
         if is_brief and len(near + fresh) * comm.size == 1:

@@ -27,11 +27,11 @@ class Preset(NamedTuple):
 #: number of pins and one from the second; between them the settings follow the logarithm.
 _SMALL, _LARGE = 1e6, 3e7
 PRESETS: dict[str, tuple[Preset, Preset]] = {
-    "fast": (Preset(8, 4, 1, 1, 20, 0.4, 0.4), Preset(8, 4, 1, 1, 20, 0.4, 0.4)),
-    "default": (Preset(5, 3, 8, 8, 30, 0.6, 0.0), Preset(8, 4, 2, 1, 20, 0.4, 0.5)),
+    "fast": (Preset(8, 4, 1, 1, 20, 0.4, 0.4), Preset(14, 4, 1, 1, 50, 0.22, 0.4)),
+    "default": (Preset(5, 3, 8, 6, 60, 0.6, 0.0), Preset(8, 4, 2, 2, 60, 0.4, 0.5)),
     "strong": (
-        Preset(5, 3, 8, 8, 30, 0.6, 0.0, 2, 4, 3, 2, 1),
-        Preset(5, 3, 8, 4, 30, 0.6, 0.0, 2, 4, 2, 1, 1),
+        Preset(5, 3, 6, 6, 60, 0.6, 0.0, 2, 4, 4, 3, 1),
+        Preset(5, 3, 6, 4, 60, 0.6, 0.0, 2, 4, 2, 1, 1),
     ),
 }
 

@@ -76,5 +76,7 @@ def _solve_in_band(problem: Problem, start: State, context: Context) -> tuple[Ar
     if band is None:
         return None
     problem.adopt(*band)
-    parts, score = solve(problem, True, context)
+    # Little has to move, so further starts and sweeps would mostly polish what stays.
+    brief = replace(context, preset=context.preset._replace(starts=1, sweeps=1))
+    parts, score = solve(problem, True, brief)
     return (parts, score) if score.met else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -120,6 +121,11 @@ class Starts:
         is_idle = ~level.vertices.weights[:, level.n_kinds :].any(axis=1)
         movable = (level.vertices.fixed < 0) & (weights.any(axis=1) | is_idle)
         shift_load(self._graph, parts, weights, movable, bounds, leap_cost, goal.node_size)
+
+
+def tries_for(most: int, nparts: int) -> int:
+    """Among many parts luck evens out, so starts differ less, and each takes longer."""
+    return math.ceil(most / max(math.log(nparts, tuning.MOST_PARTS_FOR_ALL_STARTS), 1.0))
 
 
 def near_enough(level: Level, goal: Goal) -> Array | None:

@@ -24,6 +24,8 @@ MOST_ENUMERATED = 4e7
 MOST_MISSING_STARTS = 4
 #: A graph of up to so many pins also gets starts of its own, for a few hundredths of a second.
 MOST_PINS_FOR_DIRECT = 50_000
+#: Beyond so many parts, the starts fall with the logarithm.
+MOST_PARTS_FOR_ALL_STARTS = 8
 #: A swept bisection tries so many directions, in coordinates from the hops to so many vertices.
 SWEEP_DIRECTIONS, SWEEP_PIVOTS = 100, 8
 #: Refinement mends a share that is this far out, so the shortest of such cuts is taken.

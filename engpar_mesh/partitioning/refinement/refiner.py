@@ -141,6 +141,9 @@ class Refiner(State):
             searches.settled[vertices[~promising]] = True
         seeds = np.flatnonzero(promising)
         seeds = seeds[_best_first(ratings[seeds])]
+        part_size = self.level.n_global / self.goal.nparts
+        longest = max(int(tuning.LONGEST_SEARCH * part_size), tuning.SHORTEST_SEARCH)
+        preset = preset._replace(fruitless_moves=min(preset.fruitless_moves, longest))
         # A fraction of the little room that relief has might not hold one vertex.
         outcome = searches.run(
             vertices[seeds], targets[seeds] if explores else None, penalty, preset

@@ -14,6 +14,8 @@ LEAST_GAIN = 0.001
 STARVED = 0.6
 #: A search starts from a vertex whose best move loses up to this share of what a search may lose.
 SEED_LOSS = 0.5
+#: Fruitless moves are at most this share of a part, down to so many: more only use up the seeds.
+LONGEST_SEARCH, SHORTEST_SEARCH = 0.1, 15
 #: Seeds are taken best first, in so many grades to a gain of all a vertex's edges.
 GRADES = 20
 #: How often a sweep may try a vertex, which bounds its time.
