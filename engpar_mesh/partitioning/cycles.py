@@ -6,6 +6,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.balancing.relabel import kept_in_place
+from engpar_mesh.partitioning.balancing.tuning import MOST_MISSING_ATTEMPTS
 from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level
@@ -46,9 +47,13 @@ def _search(level: Level, goal: Goal, repartitions: bool, context: Context) -> S
         (context if count - number <= context.preset.flow_cycles else plain).step(number, count)
         for number in range(count)
     ]
-    found = [attempt(level, goal, repartitions, step) for step in steps[:attempts]]
+    found: list[Solution] = []
+    for step in steps[:attempts]:
+        found.append(attempt(level, goal, repartitions, step))
+        if sum(not each.score.met for each in found) == MOST_MISSING_ATTEMPTS:
+            break
     best, *others = sorted(found, key=lambda each: each.score)
-    for step in steps[attempts:]:
+    for step in steps[attempts:] if best.score.met else ():
         other = others.pop(0) if others else best
         again = combined(level, goal, best.parts, other.parts, step)
         best = min(best, again, key=lambda each: each.score)

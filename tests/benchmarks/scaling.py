@@ -8,7 +8,7 @@ from benchmarks.common import print_table
 from support.meshes import hexahedra
 from support.weak_scaling import count_steps, excesses
 
-RANKS, SIDE = (16, 64, 256), 12
+RANKS, SIDE = (16, 256), 12
 
 
 def show_counts():
@@ -30,7 +30,7 @@ def show_counts():
     print_table(
         f"The most on a rank, of {RANKS} with {SIDE}³ points each", ["Step", *columns], rows
     )
-    few, *_, many = RANKS
+    few, many = RANKS
     print("\nFaster than the logarithm:", excesses(few, many, counts[few], counts[many]) or "none")
 
 

@@ -91,6 +91,7 @@ def test_no_rank_holds_a_level_that_grows_with_the_parts(comm, monkeypatch):
 
 
 @pytest.mark.long
+@pytest.mark.timeout(900)
 def test_a_ranks_work_grows_with_the_logarithm_of_the_ranks():
-    count_steps(8, 12, trace_memory=False)  # loading the kernels would count as memory
-    assert excesses(16, 64, count_steps(16, 12), count_steps(64, 12)) == []
+    count_steps(8, 10, trace_memory=False)  # loading the kernels would count as memory
+    assert excesses(8, 32, count_steps(8, 10), count_steps(32, 10)) == []

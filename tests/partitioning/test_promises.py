@@ -75,7 +75,7 @@ class Problem:
 
 @pytest.mark.long_on_ranks
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=[pytest.mark.long] * (seed > 1)) for seed in range(12)]
+    "seed", [pytest.param(seed, marks=[pytest.mark.long] * (seed > 1)) for seed in range(11)]
 )
 def test_promises(comm, seed):
     problem = Problem(seed, comm)

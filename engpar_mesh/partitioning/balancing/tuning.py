@@ -24,6 +24,8 @@ CHAIN_URGENCY = 32.0
 FEWEST_TRADED = 4.0
 #: A graph this small affords them anyway.
 MOST_ALWAYS_TRADED = 4000
+#: So many attempts may miss a tolerance, since each such takes many times as long.
+MOST_MISSING_ATTEMPTS = 2
 #: How uneven later criteria may become, in turn, while an earlier one is enforced.
 EASINGS = (1.2, 1.5, 2.0, 3.0)
 #: The share of the tolerances that each further attempt at several criteria plans to use.
