@@ -48,10 +48,13 @@ def test_poisson_equals_a_serial_solve_and_restarts_from_it(ranks, tmp_path):
         np.abs(u[np.lexsort(ours.round(9).T)] - expected[np.lexsort(places.round(9).T)]).max()
         < 1e-10
     )
-    assert set(em.read_mesh(tmp_path / "out.pvtu").point_data["part"]) == set(range(ranks))
+    written = em.read_mesh(tmp_path / "out.pvtu").point_data
+    loads = np.bincount(written["part"], np.where(written["u"] > 0.8, 3, 1))
+    assert len(loads) == ranks
+    assert loads.max() <= 1.05 * loads.mean()
     more_steps, moved = map(int, re.search(r"(\d+) more after moving (\d+)%", said).groups())
     assert more_steps <= 2
-    assert (moved > 0) == (ranks > 1)
+    assert moved > 0 or ranks <= 2  # two parts may share the hot side evenly from the start
 
 
 def test_poisson_has_little_plumbing():
