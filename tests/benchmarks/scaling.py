@@ -6,13 +6,13 @@ import tracemalloc
 import engpar_mesh as em
 from benchmarks.common import print_table
 from support.meshes import hexahedra
-from support.weak_scaling import count_steps, excesses
+from support.weak_scaling import count_steps, excesses, load_kernels
 
 RANKS, SIDE = (16, 256), 12
 
 
 def show_counts():
-    count_steps(8, SIDE, trace_memory=False)  # loading the kernels would count as memory
+    load_kernels()
     counts = {ranks: count_steps(ranks, SIDE) for ranks in RANKS}
     columns = {
         "Collectives": lambda each: each.collectives,

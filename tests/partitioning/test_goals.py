@@ -8,7 +8,7 @@ from engpar_mesh.partitioning import multilevel
 from partitioning.cases import grid, grid_graph, whole
 from partitioning.test_generated_meshes import graded_simplices, volume
 from support.meshes import hexahedra
-from support.weak_scaling import count_steps, excesses
+from support.weak_scaling import count_steps, excesses, load_kernels
 
 VERTICES_ONLY = {"vertices": 1.05}
 
@@ -93,5 +93,6 @@ def test_no_rank_holds_a_level_that_grows_with_the_parts(comm, monkeypatch):
 @pytest.mark.long
 @pytest.mark.timeout(900)
 def test_a_ranks_work_grows_with_the_logarithm_of_the_ranks():
-    count_steps(8, 10, trace_memory=False)  # loading the kernels would count as memory
-    assert excesses(8, 32, count_steps(8, 10), count_steps(32, 10)) == []
+    load_kernels()
+    # Sweeps go on while they pay, so counts vary with the labels. Linear growth needs slack 2.4.
+    assert excesses(8, 32, count_steps(8, 10), count_steps(32, 10), slack=1.25) == []

@@ -1,7 +1,6 @@
 """The main job on simulated ranks that have a fixed share each, and the limits on its growth."""
 
 import math
-from dataclasses import fields
 
 import numpy as np
 
@@ -9,6 +8,8 @@ import engpar_mesh as em
 from support.meshes import hexahedra
 from support.simulation import Counts, Simulation
 
+#: The number of messages is left out. It follows the neighbours, which reach 26 only on 64 ranks.
+BOUNDED = ("collectives", "collective_bytes", "largest_collective", "message_bytes", "peak_memory")
 #: Bytes for each rank, which has one part, that a count may have beyond its logarithmic growth.
 ALLOWANCES = {"largest_collective": 8 * 8, "peak_memory": 64 * 8}
 
@@ -38,6 +39,15 @@ def with_hot_spots(g, side):
     return g.with_weights({"vertices": 1 + 0.5 * is_hot})
 
 
+def load_kernels():
+    """Call this first, or loading them counts as the memory of whichever rank gets there first."""
+    count_steps(8, 10, trace_memory=False)
+    simulation = Simulation(8)
+    graphs = simulation.run(lambda comm: block_of_torus(comm, 12))
+    made = simulation.run(lambda g: em.partition(g, 128), graphs)
+    simulation.run(lambda g, old: em.balance(with_hot_spots(g, 12), old.parts), graphs, made)
+
+
 def count_steps(ranks, side, trace_memory=True):
     """Per step, the highest of each count on any rank. `ranks` is a power of two, from 8."""
     simulation, steps = Simulation(ranks), {}
@@ -59,16 +69,16 @@ def count_steps(ranks, side, trace_memory=True):
     return steps
 
 
-def excesses(few, many, steps_on_few, steps_on_many):
-    """The counts that grew faster than the logarithm, beyond their allowance, as text."""
+def excesses(few, many, steps_on_few, steps_on_many, slack=1.0):
+    """The counts that grew faster than `slack` times the logarithm, beyond their allowance."""
     found = []
     for step, before in steps_on_few.items():
         after = steps_on_many[step]
-        for name in (field.name for field in fields(Counts)):
+        for name in BOUNDED:
             allowance = ALLOWANCES.get(name, 0)
             if name == "collective_bytes":
                 allowance = ALLOWANCES["largest_collective"] * after.collectives
-            limit = getattr(before, name) * math.log(many, few) + allowance * many
+            limit = slack * getattr(before, name) * math.log(many, few) + allowance * many
             if getattr(after, name) > limit:
                 found.append(f"{step}: {name} is {getattr(after, name):,}, over {limit:,.0f}")
     return found

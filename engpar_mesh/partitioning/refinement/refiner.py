@@ -222,13 +222,17 @@ class Refiner(State):
     def _book(self, outcome: Outcome) -> float:
         """Tell the other ranks what this one did, learn what they did, and return the gain."""
         level, comm = self.level, self.level.comm
-        changes = comm.allreduce(outcome.loads)
-        gain, node_volume = comm.allreduce([outcome.gain, outcome.node_volume]).tolist()
+        self._own_counts += outcome.counts
+        # One reduction for all of it, since each costs a large machine its latency.
+        own = [outcome.gain, outcome.node_volume], self._own_counts, outcome.loads.ravel()
+        sums, counts, changes = np.split(
+            comm.allreduce(np.concatenate(own)), [2, 2 + self.goal.nparts]
+        )
+        (gain, node_volume), changes = sums.tolist(), changes.reshape(self.loads.shape)
         self.loads += changes
         self.volume += float(changes[:, : level.n_kinds].sum(axis=0) @ level.in_volume)
         self.node_volume += node_volume
-        self._own_counts += outcome.counts
-        self.counts = comm.allreduce(self._own_counts)
+        self.counts = counts.astype(np.int64)
         if comm.size > 1:
             latest = level.halo.extend(self.parts)
             ghosts = np.flatnonzero(latest != self.local_parts).astype(np.int32)
