@@ -11,6 +11,7 @@ from engpar_mesh.partitioning.refinement import fm
 from engpar_mesh.partitioning.refinement.refiner import Refiner
 from partitioning.cases import Case, grid_graph
 from partitioning.test_generated_meshes import graded_simplices
+from support.meshes import hexahedra
 from support.paths import MESHES
 
 
@@ -92,3 +93,12 @@ def test_an_interrupt_ends_the_search_after_the_kernel_calls_under_way(monkeypat
         em.partition(g, 64, threads=threads)
     assert len(calls) <= 3 + 4 * (threads - 1)
     assert max(calls) <= 2048
+
+
+def test_loads_at_odds_are_not_mended_from_a_start_that_cannot_win(sweeps):
+    """Boxes even out only the first load, and the second needs parts that are in pieces."""
+    points, cells = hexahedra(30, 30, 30)
+    g = em.from_mesh((points, {"hexahedron": cells}))
+    g = g.with_weights({"vertices": np.c_[np.ones(g.n_owned), 1 + 3 * (g.coords[:, 0] < 8)]})
+    assert em.partition(g, 27, priorities={"vertices": 1.05}).met
+    assert sweeps.count(g.n_owned) <= 90

@@ -35,7 +35,7 @@ class Balancer:
         self._refine(refiner)
         for _ in flow_rounds(refiner, self._preset, self._rng):
             self._note(refiner)
-        self._press(refiner)
+        self._press(refiner, self.score)
 
     def enforce(self) -> None:
         """Take the criteria that are still missed in their order, at any cost to later ones."""
@@ -62,7 +62,7 @@ class Balancer:
             self._refiner.reassign(parts)
             trial._note(self._refiner)
             if not trial._relieve(self._refiner):
-                trial._press(self._refiner)
+                trial._press(self._refiner, budget)
             if trial.score > budget:
                 return
             strays = strays_of(level, goal, trial.parts)
@@ -85,13 +85,20 @@ class Balancer:
         self._refine(refiner)
         self._press(refiner)
 
-    def _press(self, refiner: Refiner) -> None:
-        """Make overload dearer for as long as that helps."""
+    def _press(self, refiner: Refiner, to_beat: Score | None = None) -> None:
+        """Make overload dearer for as long as that helps, and `to_beat` is within reach."""
         goal, least, in_vain = refiner.goal, np.inf, 0
         grain = max(goal.nparts / self.level.n_global, refiner.margin)
+        ceiling, cost = np.inf, np.inf
+        if to_beat and to_beat.met and not to_beat.empty_parts and goal.node_size is None:
+            ceiling = to_beat.cost
         for cycle in range(tuning.MOST_CYCLES):
             if self._relieve(refiner):
                 break
+            if ceiling < np.inf:
+                cost, last_cost = refiner.cost(), cost
+                if cost - tuning.CYCLES_OF_HOPE * max(last_cost - cost, 0.0) > ceiling:
+                    return
             overload = refiner.overload()
             least, in_vain = (
                 (overload, 0) if overload < tuning.PROGRESS * least else (least, in_vain + 1)

@@ -4,6 +4,8 @@
 MOST_CYCLES, MOST_CYCLES_IN_VAIN = 12, 3
 #: A cycle makes progress if it leaves less than this share of the lowest overload so far.
 PROGRESS = 0.9
+#: Labels are dropped if so many more cycles like the last would leave them dearer than the best.
+CYCLES_OF_HOPE = 2
 #: Multipliers need a few sweeps to carry load across full parts.
 SWEEPS_PER_CYCLE = 4
 #: Above this factor on the penalty, searches no longer move anything through a full part.

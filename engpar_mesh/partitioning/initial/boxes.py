@@ -5,8 +5,10 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.level import Level
+from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.initial import tuning
 from engpar_mesh.partitioning.initial.rcb import bisect_coordinates
+from engpar_mesh.partitioning.initial.starts import is_far_out
 
 
 def boxes_if_better(
@@ -23,10 +25,13 @@ def boxes_if_better(
     for level, rival, margin in zip(
         levels[::-1], parts[::-1], (tuning.BOXES_MARGIN, 1), strict=True
     ):
-        boxes = _boxes(level, goal, steps)
-        if _volume(level, boxes, goal) >= margin * _volume(level, rival, goal):
+        boxes = State(level, goal, _boxes(level, goal, steps))
+        # Boxes share out one load. Mending the others would undo their flat cuts, and slowly.
+        if is_far_out(boxes, tuning.SLIGHT_OVERLOAD):
             return None
-    return boxes
+        if boxes.volume >= margin * State(level, goal, rival).volume:
+            return None
+    return boxes.parts
 
 
 def _steps(level: Level) -> Array:
@@ -49,8 +54,3 @@ def _boxes(level: Level, goal: Goal, steps: Array) -> Array:
     weights += 1e-6 * (float(level.comm.allreduce(weights.sum())) or 1.0) / level.n_global
     coords, shares = level.vertices.coords / steps, goal.shares[:, column]
     return bisect_coordinates(level.comm, coords, weights, shares, goal.node_size or 1)
-
-
-def _volume(level: Level, parts: Array, goal: Goal) -> float:
-    volumes = level.measure_edges(level.halo.extend(parts), goal.nparts).volumes
-    return float(level.comm.allreduce(volumes @ level.in_volume))

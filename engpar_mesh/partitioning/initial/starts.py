@@ -100,7 +100,7 @@ class Starts:
             if not np.bincount(parts, minlength=goal.nparts).all():
                 for floor in tuning.GROWTH_FLOORS:
                     self._shift(parts, goal.columns[:1], leap_cost, floor)
-            if _is_far_out(State(level, goal, parts), slack):
+            if is_far_out(State(level, goal, parts), slack):
                 self._shift(parts, goal.columns, leap_cost)
         return fill_empty_parts(level, parts, goal.nparts)
 
@@ -131,7 +131,7 @@ def tries_for(most: int, nparts: int) -> int:
 def near_enough(level: Level, goal: Goal) -> Array | None:
     """The old parts, if refinement alone can bring them within the tolerances. Collective."""
     state = State(level, goal, _pinned(level, level.vertices.old_parts))
-    return state.parts if state.counts.all() and not _is_far_out(state, 0.0) else None
+    return state.parts if state.counts.all() and not is_far_out(state, 0.0) else None
 
 
 def fill_empty_parts(level: Level, parts: Array, nparts: int) -> Array:
@@ -158,7 +158,7 @@ def _pinned(level: Level, parts: Array) -> Array:
     return np.where(level.vertices.fixed >= 0, level.vertices.fixed, parts)
 
 
-def _is_far_out(state: State, slack: float) -> bool:
+def is_far_out(state: State, slack: float) -> bool:
     """Whether refinement could not cope alone. Cut edges make edge loads rougher."""
     goal = state.goal
     fullness = (state.loads / goal.even_loads(state.loads)).max(axis=0)
