@@ -8,6 +8,7 @@ import pytest
 
 import engpar_mesh as em
 from engpar_mesh.partitioning.refinement import fm
+from engpar_mesh.partitioning.refinement import tuning as refinement_tuning
 from engpar_mesh.partitioning.refinement.refiner import Refiner
 from partitioning.cases import Case, grid_graph
 from partitioning.test_generated_meshes import graded_simplices
@@ -102,3 +103,15 @@ def test_loads_at_odds_are_not_mended_from_a_start_that_cannot_win(sweeps):
     g = g.with_weights({"vertices": np.c_[np.ones(g.n_owned), 1 + 3 * (g.coords[:, 0] < 8)]})
     assert em.partition(g, 27, priorities={"vertices": 1.05}).met
     assert sweeps.count(g.n_owned) <= 90
+
+
+def test_memory_does_not_grow_with_the_batches_of_a_sweep(monkeypatch):
+    g, peaks = grid_graph(None, 100, 100), []
+    em.partition(g, 100, effort="fast")  # loads the kernels
+    for batch in (2048, 8):
+        monkeypatch.setattr(refinement_tuning, "BATCH", batch)
+        tracemalloc.start()
+        em.partition(g, 100, effort="fast", threads=2)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0]

@@ -3,6 +3,7 @@
 Blocks share the rank's room in each part as the ranks share the whole, so their gains add up too.
 """
 
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.presets import Preset
 from engpar_mesh.partitioning.refinement import fm, tuning
 from engpar_mesh.partitioning.refinement.gains import (
-    GainCache,
     Hypergraph,
     Penalty,
     new_gain_cache,
@@ -37,7 +37,7 @@ class Searches:
 
     def __init__(self, state: State) -> None:
         level, goal, vertices = state.level, state.goal, state.level.vertices
-        self._level, self._n_scratches = level, 0
+        self._level, self._serials = level, count(1)
         self._graph = Hypergraph(
             level.edges.for_kernels(),
             level.incidence,
@@ -55,8 +55,14 @@ class Searches:
     def fill_rows(self, vertices: Array) -> None:
         """Give each of the vertices its row in the gain cache."""
         graph, missing = self._graph, unsigned(vertices[~self.cache.has_row[vertices]])
-        tasks = [(self._cache(), missing[rows]) for rows in slices(len(missing), tuning.BATCH)]
-        side_by_side(lambda task: fm.fill_rows(graph.edges, graph.incidence, *task), tasks)
+        tasks = [(next(self._serials), rows) for rows in slices(len(missing), tuning.BATCH)]
+
+        def fill(serial: int, rows: slice) -> None:
+            # Scratch is as long as the level, so only the tasks that are running have any.
+            cache = with_own_scratch(self.cache, serial)
+            fm.fill_rows(graph.edges, graph.incidence, cache, missing[rows])
+
+        side_by_side(lambda task: fill(*task), tasks)
 
     def rate(self, vertices: Array, penalty: Penalty) -> tuple[Array, Array]:
         """Each vertex's best gain over the weight of its edges, and the part that gives it."""
@@ -77,7 +83,8 @@ class Searches:
     def follow(self, ghosts: Array, parts: Array) -> None:
         """Take over the moves that other ranks made."""
         graph, news = self._graph, (unsigned(ghosts), unsigned(parts))
-        fm.follow(graph.edges, graph.incidence, self._cache(), self.settled, *news)
+        cache = with_own_scratch(self.cache, next(self._serials))
+        fm.follow(graph.edges, graph.incidence, cache, self.settled, *news)
 
     def run(self, seeds: Array, targets: Array | None, penalty: Penalty, preset: Preset) -> Outcome:
         """Search from the seeds; in blocks, given the parts that they would first move to."""
@@ -91,7 +98,7 @@ class Searches:
             if targets is not None and len(blocks) > 1:
                 shares = _shared_out(penalty, blocks, self.cache.parts[seeds], targets)
             tasks = [
-                (block, seeds[block.places], self._cache(), share, preset)
+                (block, seeds[block.places], next(self._serials), share, preset)
                 for block, share in zip(blocks, shares, strict=True)
             ]
             for outcome in side_by_side(lambda task: self._search(*task), tasks):
@@ -101,8 +108,9 @@ class Searches:
         return Outcome(gain, penalty.excess - excess, penalty.removable - removable, node_volume)
 
     def _search(
-        self, block: Block, seeds: Array, cache: GainCache, start: Penalty, preset: Preset
+        self, block: Block, seeds: Array, serial: int, start: Penalty, preset: Preset
     ) -> Outcome:
+        cache = with_own_scratch(self.cache, serial)
         penalty = start._replace(excess=start.excess.copy(), removable=start.removable.copy())
         work, gain = fm.new_workspace(block, self.visits, self.settled), 0.0
         for rows in slices(len(seeds), tuning.BATCH):
@@ -110,10 +118,6 @@ class Searches:
             gain += fm.sweep(self._graph, cache, penalty, work, unsigned(seeds[rows]), *limits)
         counts = penalty.removable - start.removable
         return Outcome(gain, penalty.excess - start.excess, counts, cache.node_volume[0])
-
-    def _cache(self) -> GainCache:
-        self._n_scratches += 1
-        return with_own_scratch(self.cache, self._n_scratches)
 
 
 def _shared_out(
