@@ -20,7 +20,8 @@ ZOLTAN = {
 }
 STARTS = ("metis_16", "metis_64", "metis_512")
 #: Our `migration_cost`, and the ParMETIS `itr` that it is set against.
-HOT = [(name, cost, itr) for name in ("hull", "foils") for cost, itr in ((None, 1000), (10, 1))]
+COSTS = ((None, 1000), (10, 1), (100, 1))
+HOT = [(name, cost, itr) for name in ("hull", "foils") for cost, itr in COSTS]
 
 
 @cache
@@ -133,12 +134,15 @@ def show_balancing():
 
 
 def show_hot():
-    theirs = on_ranks(16, "quality", "hot_by_parmetis") if parmetis.load() else ["absent"] * 4
+    theirs = ["absent"] * len(HOT)
+    if parmetis.load():
+        theirs = on_ranks(16, "quality", "hot_by_parmetis")
     rows = [
-        [name, cost or "default", *map(summary, runs), itr, peer]
+        [name, cost or "default", *map(summary, runs), runs[0]["extra"], itr, peer]
         for (name, cost, itr), runs, peer in zip(HOT, on_each("hot"), theirs, strict=True)
     ]
-    header = ["Mesh", "`migration_cost`", "1 rank", "2 ranks", "4 ranks", "`itr`", "ParMETIS"]
+    header = ["Mesh", "`migration_cost`", "1 rank", "2 ranks", "4 ranks", "Extra pieces on 1"]
+    header += ["`itr`", "ParMETIS"]
     print_table("`balance` after the weights change: imbalance / volume / moved", header, rows)
 
 
