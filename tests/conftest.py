@@ -7,6 +7,7 @@
 
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from support.paths import SHARED
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # pyproject.toml makes numpy's warnings errors under pytest, and this in the programs it starts.
 os.environ.setdefault("PYTHONWARNINGS", "error::RuntimeWarning")
+# A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # These need few kernels or none, so one core can run them while the other fills an empty cache.
 FIRST_FOLDERS = ["files", "mesh", "graph", "parallel", "pictures", "adapters"]
