@@ -16,6 +16,7 @@ from engpar_mesh.partitioning.hypergraph.state import State
 from engpar_mesh.partitioning.presets import Preset
 from engpar_mesh.partitioning.refinement import fm, tuning
 from engpar_mesh.partitioning.refinement.gains import (
+    GainCache,
     Hypergraph,
     Penalty,
     new_gain_cache,
@@ -55,14 +56,10 @@ class Searches:
     def fill_rows(self, vertices: Array) -> None:
         """Give each of the vertices its row in the gain cache."""
         graph, missing = self._graph, unsigned(vertices[~self.cache.has_row[vertices]])
-        tasks = [(next(self._serials), rows) for rows in slices(len(missing), tuning.BATCH)]
-
-        def fill(serial: int, rows: slice) -> None:
-            # Scratch is as long as the level, so only the tasks that are running have any.
-            cache = with_own_scratch(self.cache, serial)
-            fm.fill_rows(graph.edges, graph.incidence, cache, missing[rows])
-
-        side_by_side(lambda task: fill(*task), tasks)
+        side_by_side(
+            lambda rows: fm.fill_rows(graph.edges, graph.incidence, self._cache(), missing[rows]),
+            slices(len(missing), tuning.BATCH),
+        )
 
     def rate(self, vertices: Array, penalty: Penalty) -> tuple[Array, Array]:
         """Each vertex's best gain over the weight of its edges, and the part that gives it."""
@@ -83,8 +80,7 @@ class Searches:
     def follow(self, ghosts: Array, parts: Array) -> None:
         """Take over the moves that other ranks made."""
         graph, news = self._graph, (unsigned(ghosts), unsigned(parts))
-        cache = with_own_scratch(self.cache, next(self._serials))
-        fm.follow(graph.edges, graph.incidence, cache, self.settled, *news)
+        fm.follow(graph.edges, graph.incidence, self._cache(), self.settled, *news)
 
     def run(self, seeds: Array, targets: Array | None, penalty: Penalty, preset: Preset) -> Outcome:
         """Search from the seeds; in blocks, given the parts that they would first move to."""
@@ -98,7 +94,7 @@ class Searches:
             if targets is not None and len(blocks) > 1:
                 shares = _shared_out(penalty, blocks, self.cache.parts[seeds], targets)
             tasks = [
-                (block, seeds[block.places], next(self._serials), share, preset)
+                (block, seeds[block.places], share, preset)
                 for block, share in zip(blocks, shares, strict=True)
             ]
             for outcome in side_by_side(lambda task: self._search(*task), tasks):
@@ -107,10 +103,8 @@ class Searches:
                 penalty.removable[...] += outcome.counts
         return Outcome(gain, penalty.excess - excess, penalty.removable - removable, node_volume)
 
-    def _search(
-        self, block: Block, seeds: Array, serial: int, start: Penalty, preset: Preset
-    ) -> Outcome:
-        cache = with_own_scratch(self.cache, serial)
+    def _search(self, block: Block, seeds: Array, start: Penalty, preset: Preset) -> Outcome:
+        cache = self._cache()
         penalty = start._replace(excess=start.excess.copy(), removable=start.removable.copy())
         work, gain = fm.new_workspace(block, self.visits, self.settled), 0.0
         for rows in slices(len(seeds), tuning.BATCH):
@@ -118,6 +112,13 @@ class Searches:
             gain += fm.sweep(self._graph, cache, penalty, work, unsigned(seeds[rows]), *limits)
         counts = penalty.removable - start.removable
         return Outcome(gain, penalty.excess - start.excess, counts, cache.node_volume[0])
+
+    def _cache(self) -> GainCache:
+        """Scratch is as long as the level, so a task asks for it only once it runs.
+
+        Stamps are only compared for equality, so it does not matter which task gets which serial.
+        """
+        return with_own_scratch(self.cache, next(self._serials))
 
 
 def _shared_out(
