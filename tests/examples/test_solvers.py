@@ -50,11 +50,12 @@ def test_poisson_equals_a_serial_solve_and_restarts_from_it(ranks, tmp_path):
     )
     written = em.read_mesh(tmp_path / "out.pvtu").point_data
     loads = np.bincount(written["part"], np.where(written["u"] > 0.8, 3, 1))
-    assert len(loads) == ranks
+    assert set(written["part"]) == set(range(ranks))
     assert loads.max() <= 1.05 * loads.mean()
     more_steps, moved = map(int, re.search(r"(\d+) more after moving (\d+)%", said).groups())
     assert more_steps <= 2
-    assert moved > 0 or ranks <= 2  # two parts may share the hot side evenly from the start
+    if ranks != 2:  # two parts may share the hot side evenly from the start
+        assert (moved > 0) == (ranks > 1)
 
 
 def test_poisson_has_little_plumbing():

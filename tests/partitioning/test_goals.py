@@ -94,5 +94,4 @@ def test_no_rank_holds_a_level_that_grows_with_the_parts(comm, monkeypatch):
 @pytest.mark.timeout(900)
 def test_a_ranks_work_grows_with_the_logarithm_of_the_ranks():
     load_kernels()
-    # Sweeps go on while they pay, so counts vary with the labels. Linear growth needs slack 2.4.
-    assert excesses(8, 32, count_steps(8, 10), count_steps(32, 10), slack=1.25) == []
+    assert excesses(8, 32, count_steps(8, 10), count_steps(32, 10)) == []

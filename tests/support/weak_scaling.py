@@ -69,8 +69,8 @@ def count_steps(ranks, side, trace_memory=True):
     return steps
 
 
-def excesses(few, many, steps_on_few, steps_on_many, slack=1.0):
-    """The counts that grew faster than `slack` times the logarithm, beyond their allowance."""
+def excesses(few, many, steps_on_few, steps_on_many):
+    """The counts that grew faster than the logarithm, beyond their allowance, as text."""
     found = []
     for step, before in steps_on_few.items():
         after = steps_on_many[step]
@@ -78,7 +78,7 @@ def excesses(few, many, steps_on_few, steps_on_many, slack=1.0):
             allowance = ALLOWANCES.get(name, 0)
             if name == "collective_bytes":
                 allowance = ALLOWANCES["largest_collective"] * after.collectives
-            limit = slack * getattr(before, name) * math.log(many, few) + allowance * many
+            limit = getattr(before, name) * math.log(many, few) + allowance * many
             if getattr(after, name) > limit:
                 found.append(f"{step}: {name} is {getattr(after, name):,}, over {limit:,.0f}")
     return found
