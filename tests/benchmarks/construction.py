@@ -1,7 +1,6 @@
 """Building and checking a graph: on one rank, and from pieces on one and two."""
 
 import time
-import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -18,15 +17,7 @@ from benchmarks.common import (
     serve,
     yardstick,
 )
-
-
-def peak_bytes(work):
-    """The most that Python and numpy hold during the work, beyond what they held before."""
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
+from support.memory import peak_bytes
 
 
 def construction(mesh, scattered):

@@ -6,7 +6,8 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 import engpar_mesh as em
 from benchmarks.common import best_time, on_ranks, print_table, serve
-from benchmarks.construction import peak_bytes, piece_arguments
+from benchmarks.construction import piece_arguments
+from support.memory import peak_bytes
 
 
 def product_over_rcm(matrix):

@@ -12,6 +12,7 @@ from engpar_mesh.partitioning.refinement import tuning as refinement_tuning
 from engpar_mesh.partitioning.refinement.refiner import Refiner
 from partitioning.cases import Case, grid_graph
 from partitioning.test_generated_meshes import graded_simplices
+from support.memory import peak_bytes
 from support.meshes import hexahedra
 from support.paths import MESHES
 
@@ -110,8 +111,5 @@ def test_memory_does_not_grow_with_the_batches_of_a_sweep(monkeypatch):
     em.partition(g, 100, effort="fast")  # loads the kernels
     for batch in (2048, 8):
         monkeypatch.setattr(refinement_tuning, "BATCH", batch)
-        tracemalloc.start()
-        em.partition(g, 100, effort="fast", threads=2)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+        peaks.append(peak_bytes(lambda: em.partition(g, 100, effort="fast", threads=2)))
     assert peaks[1] < 1.5 * peaks[0]
