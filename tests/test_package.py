@@ -22,8 +22,10 @@ def test_every_public_name_loads_and_is_documented():
         assert name in reference
 
 
-def test_imports_point_one_way():
-    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache"]
+@pytest.mark.parametrize("contracts", ["adapters.toml", "partitioner.toml"])
+def test_imports_point_one_way(contracts):
+    config = ROOT / "tests" / "imports" / contracts
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", "--config", config]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
 
