@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import EngparError, InputError
+from engpar_mesh.parallel.job import abort_on_uncaught_exception, check_world
 from engpar_mesh.parallel.waiting import wait
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ UFUNCS: dict[str, np.ufunc] = {"sum": np.add, "min": np.minimum, "max": np.maxim
 
 # Bytes. A broadcast that fits needs no second message to follow its length.
 _SHORT_MESSAGE = 256
+# Marks an exception that `together` has raised on all of its ranks.
+_SHARED = "_engpar_mesh_shared"
 
 
 class Comm:
@@ -65,6 +68,10 @@ class Comm:
         if not comm or comm.Is_inter():
             raise InputError("comm must be an intracommunicator that this rank belongs to")
         if comm.Get_attr(_cache_key()) is None:
+            if comm != mpi.COMM_SELF:
+                check_world(mpi.COMM_WORLD.Get_size())
+            if comm.Get_size() > 1:
+                abort_on_uncaught_exception()
             wait(comm.Ibarrier())
             private = mpi.Intracomm(comm.Dup())
             private.Set_errhandler(mpi.ERRORS_RETURN)
@@ -166,7 +173,8 @@ class Comm:
         """The ranks that give the same `color`, from 0, by `key` and then rank; freed afterwards.
 
         The block may communicate within its group only. What a whole group raises, as from its
-        own `together`, is then raised on the other groups too.
+        own `together`, is then raised on the other groups too. Anything else is raised where it
+        arose, at once, because the rest of that group may be waiting for this rank.
         """
         if self.size == 1:
             yield self
@@ -174,11 +182,17 @@ class Comm:
         wait(self.mpi.Ibarrier())  # a split can only block, so wait for the late ranks first
         group = Comm(cast("MPI.Intracomm", self.mpi.Split(int(color), int(key))))
         group._rank_name = self._rank_name
+        failure = None
+        try:
+            yield group
+        except Exception as error:
+            if group.size > 1 and not (isinstance(error, EngparError) or _is_shared(error)):
+                raise
+            failure = error
+        group.mpi.Free()
         with self.together("split"):
-            try:
-                yield group
-            finally:
-                group.mpi.Free()
+            if failure is not None:
+                raise failure
 
     @contextmanager
     def together(self, call: str = "") -> Iterator[dict[str, object]]:
@@ -214,7 +228,9 @@ class Comm:
         elif failure is not None:
             failure = _sendable(failure)
             failure.add_note(f"Raised on {self._rank_name}.")
-        return cast(Exception, self.bcast(failure, culprit))
+        shared = cast(Exception, self.bcast(failure, culprit))
+        vars(shared)[_SHARED] = True
+        return shared
 
     def _disagreement(self, claims: dict[str, str]) -> InputError:
         first = self.bcast(claims)
@@ -226,6 +242,10 @@ class Comm:
             f"{other.get(subject)}; make the same calls, in the same order and with the same "
             "options, on every rank"
         )
+
+
+def _is_shared(error: Exception) -> bool:
+    return _SHARED in vars(error)
 
 
 def _sendable(error: Exception) -> Exception:

@@ -12,15 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engpar_mesh.parallel.errors import EngparError, InputError
+from engpar_mesh.parallel.job import check_world, is_launched
 from engpar_mesh_adapters.cli import display
 from engpar_mesh_adapters.cli.parser import BAD_INPUT, make_parser
 
 if TYPE_CHECKING:
     from mpi4py import MPI
 
-# What MPICH, Intel MPI, Open MPI, MVAPICH and srun tell the processes that they start.
-_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
-_RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK")
 # As a shell reports a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _CLOSED_PIPE = 130, 141
 
@@ -79,16 +77,11 @@ def _end_all(world: "MPI.Comm | None", code: int) -> int:
 
 
 def _world() -> "MPI.Comm | None":
-    if not any(name in os.environ for name in _SIZE_VARIABLES + _RANK_VARIABLES):
+    if not is_launched():
         return None
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
         raise InputError(f"started by mpiexec, but mpi4py cannot load MPI: {error}") from error
-    started = max(int(os.environ.get(name, 0)) for name in _SIZE_VARIABLES)
-    if started > 1 and MPI.COMM_WORLD.size == 1:
-        raise InputError(
-            f"mpiexec started {started} ranks, but mpi4py loaded another MPI library, which sees "
-            "one; use that library's mpiexec, or uninstall the `mpich` package"
-        )
+    check_world(MPI.COMM_WORLD.size)
     return MPI.COMM_WORLD
