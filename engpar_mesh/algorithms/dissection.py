@@ -15,7 +15,7 @@ from engpar_mesh.algorithms.separators import SEPARATOR, adjacency, separate
 from engpar_mesh.graph.edges import EdgeKey, EdgeTypes
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.share import Share
-from engpar_mesh.kernels.metis import pymetis
+from engpar_mesh.kernels.metis import borrowed_metis
 from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
 from engpar_mesh.parallel.errors import InputError
@@ -152,11 +152,13 @@ class _Dissection:
         positions = np.arange(whole.n_owned)
         if graph.nnz:
             units = (weights / weights.sum() * _WEIGHT_UNITS).astype(np.int64) + 1
-            _, positions = pymetis.nested_dissection(
-                pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64)),
-                vweights=units if np.ptp(weights) else None,
-                options=pymetis.Options(
-                    seed=int(rng.integers(2**31)), nseps=_METIS_TRIES, ufactor=_METIS_IMBALANCE
-                ),
-            )
+            lists = graph.indptr.astype(np.int64), graph.indices.astype(np.int64)
+            with borrowed_metis() as pymetis:
+                _, positions = pymetis.nested_dissection(
+                    pymetis.CSRAdjacency(*lists),
+                    vweights=units if np.ptp(weights) else None,
+                    options=pymetis.Options(
+                        seed=int(rng.integers(2**31)), nseps=_METIS_TRIES, ufactor=_METIS_IMBALANCE
+                    ),
+                )
         return 2 * self.subdomains * np.asarray(positions, np.int64)[mine]

@@ -4,11 +4,11 @@ import time
 
 import numba
 import numpy as np
+import pymetis
 
 import engpar_mesh as em
 from benchmarks import peers
 from benchmarks.common import on_ranks, print_table, serve
-from engpar_mesh.kernels.metis import pymetis
 from support import parmetis
 
 MESHES = ("hull", "foils")

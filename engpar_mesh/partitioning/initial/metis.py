@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from engpar_mesh.kernels.metis import pymetis
+from engpar_mesh.kernels.metis import borrowed_metis
 from engpar_mesh.parallel.arrays import Array, row_of_entries
 from engpar_mesh.partitioning.hypergraph.level import Level
 from engpar_mesh.partitioning.initial import tuning
@@ -40,23 +40,34 @@ def metis_parts(
     graph: scipy.sparse.csr_array[Any], weights: Array, shares: Array, tolerance: float, seed: int
 ) -> Array:
     """A part per vertex of a symmetric graph without a diagonal. Parts may come out empty."""
-    if len(weights) < tuning.FEWEST_PER_PART * len(shares):
+    # METIS prints from C when a bisection leaves a side with no vertex. So no vertex may outweigh
+    # a fraction of the smallest part, and no side's allowance may cover the other side.
+    allowance = min(tolerance - 1, _least_ratio(shares) / 2)
+    if len(weights) * shares.min() < tuning.FEWEST_PER_PART or _least_ratio(shares) < 0.002:
         return _in_runs(graph, weights, shares, seed)
-    # METIS prints from C when a bisection leaves a side with no vertex, as a heavy one can.
-    weights = np.minimum(
-        _in_units(weights), _WEIGHT_UNITS * shares.min() / tuning.FEWEST_PER_PART + 1
-    )
-    options = pymetis.Options(seed=seed, ufactor=int(np.clip(1000 * (tolerance - 1), 1, 500)))
-    result = pymetis.part_graph(
-        len(shares),
-        pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64)),
-        vweights=weights.astype(np.int64),
-        eweights=_in_units(graph.data),
-        tpwgts=shares.tolist(),
-        recursive=True,
-        options=options,
-    )
+    units = _in_units(weights)
+    while units.max() > 1.1 * (most := units.sum() * shares.min() / tuning.FEWEST_PER_PART) + 1:
+        units = np.minimum(units, int(most) + 1)
+    with borrowed_metis() as pymetis:
+        result = pymetis.part_graph(
+            len(shares),
+            pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64)),
+            vweights=units,
+            eweights=_in_units(graph.data),
+            tpwgts=shares.tolist(),
+            recursive=True,
+            options=pymetis.Options(seed=seed, ufactor=max(int(1000 * allowance), 1)),
+        )
     return np.array(result.vertex_part, np.int32)
+
+
+def _least_ratio(shares: Array) -> float:
+    """The smaller side over the larger, in the most uneven of METIS's bisections."""
+    if len(shares) < 2:
+        return 1.0
+    sides = np.split(shares, [len(shares) // 2])
+    small, large = sorted(float(side.sum()) for side in sides)
+    return min(small / large, *map(_least_ratio, sides))
 
 
 def _in_units(weights: Array) -> Array:
