@@ -16,7 +16,7 @@ CELLS = Soup.of(sample.mesh()).cells
 each_primary = pytest.mark.parametrize("primary", sample.PARTS)
 
 
-@pytest.fixture(params=["25217a3"])
+@pytest.fixture(params=["25217a3", "01d0b20"])
 def stored(request):
     return Path(__file__).parent / "releases" / request.param
 
