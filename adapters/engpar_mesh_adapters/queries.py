@@ -106,10 +106,10 @@ def to_zoltan(
 ) -> ZoltanLists:
     """Import and export lists for new part labels. Collective.
 
-    Part `p` lives on rank `part_ranks[p]`, by default `p * ranks // nparts`, which is not always
-    Zoltan's choice. `nparts` defaults to the length of `part_ranks`; else to the number of ranks,
-    or to what `parts` implies if that is more. A vertex's old part defaults to its owner. A local
-    id is an index into the sender's `owned_ids`.
+    Part `p` lives on rank `part_ranks[p]`, or by default where Zoltan puts it. `nparts` defaults
+    to the length of `part_ranks`; else to the number of ranks, or to what `parts` implies if that
+    is more. A vertex's old part defaults to its owner. A local id is an index into the sender's
+    `owned_ids`.
     """
     layout = share_of(g, "to_zoltan").layout
     comm, ids = layout.comm, layout.owned_ids
@@ -127,7 +127,10 @@ def to_zoltan(
         is_wrong = (labels < 0) | (labels >= as_integer(nparts, "nparts"))
         if is_wrong.any():
             raise InputError(f"parts has {listing(labels[is_wrong])}, outside 0 to {nparts - 1}")
-    homes = labels * comm.size // nparts if part_ranks is None else np.take(part_ranks, labels)
+    if part_ranks is None:
+        homes = _zoltan_ranks(comm, ids, labels, nparts)
+    else:
+        homes = np.take(part_ranks, labels)
     rows = np.flatnonzero((labels != old) | (homes != comm.rank))
     plan = Exchange(comm, homes[rows])
     return ZoltanLists(
@@ -135,3 +138,17 @@ def to_zoltan(
         *(plan.forward(ids[rows]), plan.forward(rows), plan.sources, plan.forward(labels[rows])),
         *(ids[rows], rows, homes[rows].astype(np.int32), labels[rows]),
     )
+
+
+def _zoltan_ranks(comm: Comm, ids: Array, parts: Array, nparts: int) -> Array:
+    """Each vertex's rank, when only Zoltan's `NUM_GLOBAL_PARTS` is set."""
+    each, spare = divmod(max(nparts, comm.size), min(nparts, comm.size))
+    if nparts >= comm.size:
+        counts = each + (np.arange(comm.size) >= comm.size - spare)
+        return np.cumsum(counts).searchsorted(parts, "right")
+    # A part spans several ranks. Those just before the last part get the spare ones.
+    widths = np.full(nparts, each)
+    widths[nparts - 1 - spare : -1] += 1
+    first, width = (np.cumsum(widths) - widths)[parts], widths[parts]
+    stays = (first <= comm.rank) & (comm.rank < first + width)
+    return np.where(stays, comm.rank, first + ids % width)

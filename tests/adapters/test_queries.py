@@ -95,6 +95,28 @@ def test_import_and_export_lists(comm, parts_per_rank):
     assert not em.to_zoltan(g, np.full(g.n_owned, rank)).changes
 
 
+#: By ranks and parts, the ranks of each part, as `Zoltan_LB_Build_PartDist` deals them.
+ZOLTAN_RANKS = {
+    1: ["0 0 0"],
+    2: ["01", "0 1 1", "0 0 1 1 1"],
+    3: ["012", "01 2", "0 1 2 2", "0 1 1 2 2"],
+    4: ["01 23", "0 12 3", "0 1 2 2 3 3"],
+}
+
+
+def test_parts_live_where_zoltan_puts_them(comm):
+    source = Answers(comm, 1, "copies")
+    g = em.from_queries(source, comm=comm)
+    for spans in map(str.split, ZOLTAN_RANKS[source.size]):
+        parts = np.arange(g.n_owned) % len(spans)
+        lists = em.to_zoltan(g, parts, len(spans), old_parts=np.full(g.n_owned, -1))
+        assert lists.export_to_part.tolist() == parts.tolist()
+        for part, rank in zip(parts, lists.export_procs, strict=True):
+            assert (
+                rank == source.rank if str(source.rank) in spans[part] else str(rank) in spans[part]
+            )
+
+
 def test_parts_live_where_the_caller_says(comm):
     source = Answers(comm, 1, "copies")
     g, part_ranks = em.from_queries(source, comm=comm), np.array([2, 0, 0, 1, 2]) % source.size

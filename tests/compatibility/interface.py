@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import io
 import json
+import re
 
 import numpy as np
 
@@ -29,19 +30,54 @@ def parameters(function):
     ]
 
 
-def breaks(released, current):
-    """Why programs written against `released` might fail with `current`."""
-    found = [f"{name} is gone" for name in released if name not in current]
+def breaks(released, current, steps=()):
+    """Why programs written against `released` might fail, where no upgrade step says so.
+
+    A step covers a break if it names the call, class or flag, and the arguments or keys concerned.
+    """
+    return [
+        text
+        for text, words in _changes(released, current)
+        if not any(words <= step for step in steps)
+    ]
+
+
+def upgrade_steps(changelog, release):
+    """The words in code spans of each step that the users of a release are to take."""
+    sections = re.split(r"^## From (\w+)$", changelog, flags=re.M)
+    last = sections.index(release) + 1 if release in sections else len(sections)
+    rows = re.findall(r"^\|(.+)\|(.*\w.*)\|$", "".join(sections[2 : last + 1]), re.M)
+    spans = [" ".join(re.findall(r"`(.+?)`", changed)) for changed, _ in rows]
+    return [set(re.findall(r"[\w-]+", text)) for text in spans]
+
+
+def _changes(released, current):
+    for name in released:
+        if name not in current:
+            yield f"{name} is gone", {_last_word(name)}
     for name, now in current.items():
         if name not in released:
-            command = name.rpartition(" ")[0]
-            if now.get("required") and command in released:
-                found.append(f"{name} is new, and required")
+            if now.get("required") and name.rpartition(" ")[0] in released:
+                yield f"{name} is new, and required", {_last_word(name)}
             continue
         for aspect, then in released[name].items():
             if aspect not in now or not _KEEPS.get(aspect, _same)(then, now[aspect]):
-                found.append(f"{name} had the {aspect} {then}, and has {now.get(aspect)}")
-    return found
+                text = f"{name} had the {aspect} {then}, and has {now.get(aspect)}"
+                for lost in _lost(aspect, then, now.get(aspect) or []) or [_last_word(name)]:
+                    yield text, {_last_word(name), lost}
+
+
+def _last_word(name):
+    return re.findall(r"[\w-]+", name)[-1]
+
+
+def _lost(aspect, then, now):
+    """The arguments, choices or keys that are no longer as they were."""
+    if aspect == "parameters":
+        return [one[0] for one in then if one not in now]
+    return (
+        [str(one) for one in then or [] if one not in now] if aspect in ("choices", "keys") else []
+    )
 
 
 def _same(then, now):
@@ -115,10 +151,17 @@ def _flags(parser=None, command="engpar-mesh"):
             found[f"{command} {flag}"] = {
                 "values": action.nargs,
                 "required": action.required,
-                "default": repr(action.default),
+                "default": repr(_default(action)),
                 "choices": action.choices and list(action.choices),
             }
     return found
+
+
+def _default(action):
+    """Where the files may overrule a default choice, the parser has None and the help names it."""
+    stated = re.search(r"\(default: (\w+);", action.help or "")
+    is_choice = stated and stated[1] in (action.choices or [])
+    return stated[1] if action.default is None and is_choice else action.default
 
 
 def _json_keys():

@@ -1,4 +1,4 @@
-"""A program written against a release keeps working."""
+"""A program written against a release keeps working, or the changelog says what to do."""
 
 import json
 import shlex
@@ -6,18 +6,38 @@ from pathlib import Path
 
 import pytest
 
-from compatibility.interface import breaks, describe, parameters
+from compatibility.interface import breaks, describe, parameters, upgrade_steps
 from engpar_mesh_adapters.cli.parser import make_parser
+from support.paths import ROOT
 
 RECORDS = sorted(Path(__file__).parent.glob("releases/*/interface.json"))
 FLAG = {"values": None, "required": False, "default": "'a'", "choices": ["a", "b"]}
 
 
-def test_no_released_name_argument_or_flag_has_changed():
-    current = describe()
+def test_a_released_name_argument_or_flag_changes_only_with_an_upgrade_step():
+    current, changelog = describe(), (ROOT / "docs" / "changelog.md").read_text()
     assert RECORDS
     for record in RECORDS:
-        assert breaks(json.loads(record.read_text()), current) == []
+        steps = upgrade_steps(changelog, record.parent.name)
+        assert breaks(json.loads(record.read_text()), current, steps) == []
+
+
+@pytest.mark.parametrize(
+    ("row", "release", "is_break"),
+    [
+        ("| `f` has `seed=1` | Pass `seed=0` |", "old", False),
+        ("| `f` has `seed=1` | Pass `seed=0` |", "older", False),
+        ("| `f` has `seed=1` | Pass `seed=0` |", "new", True),
+        ("| `f` has `seed=1` | |", "old", True),
+        ("| `f` has `k=3` | Pass `k=2` |", "old", True),
+        ("| `g` has `seed=1` | Pass `seed=0` |", "old", True),
+    ],
+)
+def test_a_step_must_name_the_call_and_argument_and_follow_the_release(row, release, is_break):
+    steps = upgrade_steps(f"## From new\n\n## From old\n\n{row}\n", release)
+    released = {"f": {"parameters": parameters(lambda k=2, *, seed=0: 0)}}
+    current = {"f": {"parameters": parameters(lambda k=2, *, seed=1: 0)}}
+    assert bool(breaks(released, current, steps)) == is_break
 
 
 @pytest.mark.parametrize(
@@ -46,7 +66,7 @@ def test_released_spellings_of_values_still_parse(line):
         (lambda g, k=2, *, seed=1: 0, True),
     ],
 )
-def test_only_optional_keywords_may_be_added(changed, is_break):
+def test_only_an_optional_keyword_needs_no_step(changed, is_break):
     released = {"f": {"parameters": parameters(lambda g, k=2, *, seed=0: 0)}}
     assert bool(breaks(released, {"f": {"parameters": parameters(changed)}})) == is_break
 
@@ -64,5 +84,5 @@ def test_only_optional_keywords_may_be_added(changed, is_break):
         ({"run -a": FLAG | {"required": True}}, True),
     ],
 )
-def test_only_optional_flags_and_choices_may_be_added(flags, is_break):
+def test_only_optional_flags_and_choices_need_no_step(flags, is_break):
     assert bool(breaks({"run": {}, "run -a": FLAG}, {"run": {}} | flags)) == is_break

@@ -13,7 +13,6 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells.selection import choose_types
-from engpar_mesh_adapters.cli.parser import Unstated
 from engpar_mesh_adapters.files.detect import is_foam_case
 from engpar_mesh_adapters.files.graphs.read import graph_format
 from engpar_mesh_adapters.files.parts.labels import as_labels, is_label_file, labels_only_cells
@@ -62,7 +61,7 @@ def holds_graph(options: Namespace) -> bool:
 def fill_defaults(options: Namespace) -> None:
     """The defaults that depend on the files: solvers divide cells. Local."""
     is_case = is_foam_case(Path(options.file), options.format)
-    if isinstance(options.primary, Unstated):
+    if options.primary is None:
         named = filter(None, (options.output, options.parts))
         by_cells = is_case or (any(map(labels_only_cells, named)) and not holds_graph(options))
         options.primary = "cells" if by_cells else "points"

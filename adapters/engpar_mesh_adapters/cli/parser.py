@@ -31,10 +31,6 @@ _COMMANDS = {
 _BUILD = "compile the libraries for C, C++ and Fortran, and the ParMETIS drop-in"
 
 
-class Unstated(str):
-    """A default that the files may overrule."""
-
-
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
@@ -111,7 +107,6 @@ def _add_input(command: argparse.ArgumentParser, name: str) -> None:
     add(
         "--primary",
         choices=["points", "cells"],
-        default=Unstated("points"),
         help="what gets a part (default: points; cells for a case and for solvers' own outputs)",
     )
     add(
