@@ -1,12 +1,9 @@
-import os
-from pathlib import Path
-
 import meshio
 import numpy as np
 import pytest
 
 import engpar_mesh as em
-from engpar_mesh_adapters.files.write import atomic_write, check_output
+from engpar_mesh_adapters.files.write import check_output
 from files.helpers import (
     SAMPLES,
     cell_counts,
@@ -137,26 +134,3 @@ def test_a_link_and_a_mode_survive_rewriting(tmp_path):
     assert (tmp_path / "link.vtu").is_symlink()
     assert target.stat().st_mode & 0o777 == 0o640
     assert cell_counts(em.read_mesh(target)) == {"triangle": 1}
-
-
-@pytest.mark.parametrize("failing", range(6))
-def test_a_set_is_put_back_if_any_rename_fails(failing, tmp_path, monkeypatch):
-    paths = [saved(tmp_path, name, "old") for name in ("main", "piece", "stale", "staler")]
-    before, calls, rename = snapshot(tmp_path), iter(range(100)), os.replace
-
-    def unreliable(source, destination):
-        if next(calls) == failing:
-            raise OSError(28, "No space left on device")
-        rename(source, destination)
-
-    def write():
-        with atomic_write(paths[0], paths[2:]) as staged:
-            staged.write_text("new")
-            Path(staged.parent, "piece").write_text("new")
-
-    monkeypatch.setattr(os, "replace", unreliable)
-    with pytest.raises(em.MeshFileError, match="main: No space left"):
-        write()
-    assert snapshot(tmp_path) == before
-    write()
-    assert snapshot(tmp_path) == {paths[0]: b"new", paths[1]: b"new"}

@@ -32,16 +32,22 @@ def run(options: Namespace, world: MPI.Comm | None) -> int:
     """Returns the exit code."""
     comm, count = Comm.of(world), getattr(options, "nparts", None)
     with comm.together():
+        factors = count if isinstance(count, tuple) else (1 if count is None else count,)
         if count is not None:
-            factors = count if isinstance(count, tuple) else (count,)
             for factor in (*factors, math.prod(factors)):
                 as_integer(factor, "-k", 1, MOST_PARTS)
         fill_defaults(options)
         if options.command == "split" and count is not None and options.parts is not None:
             raise InputError("split takes --parts or -k, not both")
         if comm.rank == 0:
-            check_outputs(options)
+            check_outputs(options, math.prod(factors))
     case = open_case(options, world)
+    if count is None and options.output is not None:
+        highest = comm.rank if case.parts is None else case.parts.max(initial=0)
+        n_parts = int(comm.allreduce(np.int64(highest), "max")) + 1
+        with comm.together():
+            if comm.rank == 0:
+                check_outputs(options, n_parts)
     if options.command == "inspect" or (options.command == "split" and count is None):
         result = _describe(options, case)
     else:

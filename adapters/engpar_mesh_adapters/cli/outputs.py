@@ -19,7 +19,7 @@ from engpar_mesh_adapters.files.write import NOT_FROM_EXODUS, check_output
 from engpar_mesh_adapters.pictures.figure import check_picture
 
 
-def check_outputs(options: Namespace) -> None:
+def check_outputs(options: Namespace, n_parts: int) -> None:
     """Refuse now what could only fail after the work. Local."""
     if options.cutaway is not None and options.plot is None:
         raise InputError("--cutaway needs --plot")
@@ -42,7 +42,7 @@ def check_outputs(options: Namespace) -> None:
         with blame(Path(options.file)):
             if mesh_format(Path(options.file), options.format) != "exodus":
                 raise BadFile(NOT_FROM_EXODUS)
-    check_output(options.output)
+    check_output(options.output, n_parts)
 
 
 def write_outputs(

@@ -15,18 +15,14 @@ from engpar_mesh_adapters.cells.polyhedra import by_length
 from engpar_mesh_adapters.distributed.fields import Fields
 from engpar_mesh_adapters.distributed.manifest import Manifest
 from engpar_mesh_adapters.distributed.stock import cell_blocks
+from engpar_mesh_adapters.files.formats.vtk.pvtu_output import PvtuOutput
 from engpar_mesh_adapters.files.formats.vtk.reader import GHOST_TYPE
 from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_pvtu, write_vtu
 from engpar_mesh_adapters.files.model.contents import Block, Contents, joined
 from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS
 from engpar_mesh_adapters.files.model.periodic import PAIR_LABELS
 from engpar_mesh_adapters.files.model.storable import SET_PREFIX
-from engpar_mesh_adapters.files.parts.split import (
-    ghost_flags,
-    piece_folder,
-    piece_source,
-    pieces_in,
-)
+from engpar_mesh_adapters.files.parts.split import ghost_flags
 from engpar_mesh_adapters.files.support.atomic import staged_together
 from engpar_mesh_adapters.files.support.source import BadFile, blame
 from engpar_mesh_adapters.mesh.entities import SIDE_NAMES
@@ -108,16 +104,13 @@ def write_set(mesh: DistributedMesh, fields: dict[str, Fields], path: Path) -> N
     """Collective."""
     comm = mesh._settings.comm
     with comm.together(), blame(path):
-        folder = piece_folder(path)
-        target = path.resolve() if path.is_symlink() else path
+        output = PvtuOutput(path, comm.size)
         grid = _as_grid(contents_of(mesh, fields, False), comm.rank)
-    staging = staged_together(comm, target, lambda: pieces_in(folder))
-    with staging as staged, comm.together(), blame(path):
-        (staged / folder.name).mkdir(exist_ok=True)
-        write_vtu(staged / piece_source(folder, comm.rank), grid)
+    with staged_together(comm, output) as staged, comm.together(), blame(path):
+        staged.with_suffix("").mkdir(exist_ok=True)
+        write_vtu(staged.parent / output.sources[comm.rank], grid)
         if comm.rank == 0:
-            sources = [piece_source(folder, rank) for rank in range(comm.size)]
-            write_pvtu(staged / target.name, grid, sources, mesh._settings.layers)
+            write_pvtu(staged, grid, output.sources, mesh._settings.layers)
 
 
 def _as_grid(contents: Contents, rank: int) -> Grid:

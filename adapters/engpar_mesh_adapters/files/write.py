@@ -1,5 +1,6 @@
 """Writing a mesh with its parts."""
 
+import io
 from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
@@ -15,8 +16,10 @@ from engpar_mesh_adapters.files.detect import formats_by_extension
 from engpar_mesh_adapters.files.formats.exodus.reader import SOURCE
 from engpar_mesh_adapters.files.formats.exodus.writer import write_exodus
 from engpar_mesh_adapters.files.formats.gmsh.writer import write_gmsh
+from engpar_mesh_adapters.files.formats.vtk.pvtu_output import PvtuOutput
 from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_vtu
-from engpar_mesh_adapters.files.graphs.bgd.layout import SUFFIX, file_of, prefix_of
+from engpar_mesh_adapters.files.formats.xdmf_writer import XdmfOutput, write_xdmf
+from engpar_mesh_adapters.files.graphs.bgd.layout import SUFFIX, BgdOutput, prefix_of
 from engpar_mesh_adapters.files.model.contents import Contents, one_per_type
 from engpar_mesh_adapters.files.model.meshes import file_positions, to_mesh
 from engpar_mesh_adapters.files.model.storable import as_table, in_space, with_sets_as_data
@@ -27,9 +30,9 @@ from engpar_mesh_adapters.files.parts.parted import (
     with_parts,
     with_source_positions,
 )
-from engpar_mesh_adapters.files.parts.split import piece_folder
 from engpar_mesh_adapters.files.read import read_contents
 from engpar_mesh_adapters.files.support.atomic import atomic_write, check_writable
+from engpar_mesh_adapters.files.support.outputs import Output
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
     PathLike,
@@ -38,8 +41,6 @@ from engpar_mesh_adapters.files.support.source import (
     missing_package,
 )
 from engpar_mesh_adapters.files.via_meshio.guarded import silenced
-
-__all__ = ["atomic_write", "check_output", "write_mesh"]
 
 #: The formats in which data of both points and cells can be written, and so parts.
 _WRITABLE = ("vtu", "vtk", "xdmf", "gmsh", "med", "exodus")
@@ -75,7 +76,7 @@ def write_mesh(
         # Gmsh's own partitions are of cells.
         cells = parted.cell_parts if primary == "cells" or name == "gmsh" else None
         contents = with_parts(parted.contents, points, cells)
-    with atomic_write(path) as staged:
+    with atomic_write(_output(path, name)) as staged:
         if name not in ("vtu", "gmsh"):
             _write_through_meshio(staged, with_source_positions(contents, mesh), name)
             return
@@ -99,19 +100,23 @@ def _copy_exodus(
         write_exodus(staged, mesh.info[SOURCE], contents.take_cells(order), labels)
 
 
-def check_output(path: PathLike) -> None:
+def check_output(path: PathLike, n_parts: int = 1) -> None:
     """Raise `MeshFileError` unless a mesh, labels or a `.pvtu` or `.bgd` set can go here."""
     path = as_path(path)
-    suffix = path.suffix.lower()
+    suffix, output = path.suffix.lower(), Output(path)
     with blame(path):
         if suffix == ".pvtu":
-            piece_folder(path)
-        elif suffix != SUFFIX and not is_label_file(path):
-            _output_format(
-                path, None, "; or a label file (.txt, .part, cellDecomposition), .pvtu or .bgd"
-            )
-        first = file_of(prefix_of(path), 0) if suffix == SUFFIX else path
-    check_writable(first)
+            output = PvtuOutput(path, n_parts)
+        elif suffix == SUFFIX:
+            output = BgdOutput(prefix_of(path.with_suffix("")), n_parts)
+        elif not is_label_file(path):
+            others = "; or a label file (.txt, .part, cellDecomposition), .pvtu or .bgd"
+            output = _output(path, _output_format(path, None, others))
+    check_writable(output)
+
+
+def _output(path: Path, file_format: str) -> Output:
+    return XdmfOutput(path) if file_format == "xdmf" else Output(path)
 
 
 def _output_format(path: Path, file_format: str | None, others: str = "") -> str:
@@ -137,10 +142,16 @@ def _write_through_meshio(path: Path, contents: Contents, file_format: str) -> N
     """Write, then read back, because meshio drops what a format cannot hold."""
     contents = _for_meshio(with_sets_as_data(contents), file_format)
     failure = f"this mesh cannot be written in {file_format} format; write .vtu instead"
-    with silenced(failure):
-        meshio.write(
-            path, to_mesh(contents, 0 if file_format == "med" else contents.n_cells), file_format
-        )
+    if file_format == "xdmf":
+        write_xdmf(path, contents)
+    elif file_format == "med":
+        # HDF5 crashes if it cannot close a file on a full disk, so it writes to memory.
+        with silenced(failure):
+            meshio.med.write(image := io.BytesIO(), to_mesh(contents, 0))
+        path.write_bytes(image.getbuffer())
+    else:
+        with silenced(failure):
+            meshio.write(path, to_mesh(contents, contents.n_cells), file_format)
     try:
         written = read_contents(path, file_format)
     except (BadFile, MeshFileError) as error:

@@ -14,6 +14,7 @@ import numpy as np
 import engpar_mesh as em
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.files.support.atomic import atomic_write
+from engpar_mesh_adapters.files.support.outputs import Output
 from engpar_mesh_adapters.files.support.source import blame
 from engpar_mesh_adapters.native.metis_options import OPTIONS
 
@@ -30,6 +31,23 @@ _ALIASES = (
 )
 
 
+class _Installed(Output):
+    """One folder of the prefix: what the package has for it, and the files that are `made`."""
+
+    def __init__(self, main: Path, made: list[str]) -> None:
+        super().__init__(main)
+        source = _HERE / main.parent.name
+        copied = [path.relative_to(source) for path in source.rglob("*") if path.is_file()]
+        self._files = [self.main.parent / name for name in {*copied, *map(Path, made)}]
+
+    def earlier(self) -> list[Path]:
+        """Without our main file there, a `parmetis.h` is ParMETIS's own."""
+        return [path for path in self._files if path != self.main] if self.main.exists() else []
+
+    def claimed(self) -> list[Path]:
+        return self._files
+
+
 def build_native(prefix: Path, idx_width: int, real_width: int, metis_minor: int) -> None:
     """Fill the prefix. A failure leaves what was there, and programs that are running go on."""
     compiler, environment, prefix = _compiler(), _environment(), prefix.absolute()
@@ -44,8 +62,10 @@ def build_native(prefix: Path, idx_width: int, real_width: int, metis_minor: int
         for folder in ("include", "lib"):
             (prefix / folder).mkdir(parents=True, exist_ok=True)
     with (
-        atomic_write(prefix / "include" / "engpar_mesh.h") as header,
-        atomic_write(prefix / "lib" / _LIBRARY) as library,
+        atomic_write(
+            _Installed(prefix / "include" / "engpar_mesh.h", [f"{a}.h" for a in _ALIASES])
+        ) as header,
+        atomic_write(_Installed(prefix / "lib" / _LIBRARY, [_DROP_IN])) as library,
         TemporaryDirectory() as scratch,
     ):
         _fill_in(_HERE / "include", header.parent, values)

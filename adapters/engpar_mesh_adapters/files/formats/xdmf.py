@@ -21,7 +21,13 @@ from engpar_mesh_adapters.files.support.numbers import (
     whole,
     windows,
 )
-from engpar_mesh_adapters.files.support.source import BadFile, blame, missing_package, read_head
+from engpar_mesh_adapters.files.support.source import (
+    BadFile,
+    blame,
+    listed_in,
+    missing_package,
+    read_head,
+)
 
 #: Types whose code is followed by their number of points.
 _COUNTED = {1: "vertex", 2: "line", 3: "polygon"}
@@ -38,7 +44,7 @@ def read_xdmf(path: Path) -> Contents:
         root = ElementTree.fromstring(path.read_bytes().lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise BadFile(f"the XML is cut off or damaged ({error})") from error
-    items = _Items(root, path.parent)
+    items = _Items(root, path)
     grids = [grid for domain in root.iterfind("Domain") for grid in _grids(domain, _DEEPEST)]
     meshes = [
         (topology, geometry, grid)
@@ -76,7 +82,7 @@ class _Items:
     """The arrays of a file, which are in its text or in files beside it."""
 
     root: Element
-    folder: Path
+    index: Path
 
     def read(self, item: Element, narrow: bool = True) -> Array:
         """A `DataItem`. Text is made its stated type only if `narrow`: the default is float32."""
@@ -100,7 +106,7 @@ class _Items:
             values = parse(text.encode(), float if kind == "float" else int, "a data item")
             values = narrowed(values, dtype, "a data item") if narrow else values
         else:
-            values = self._binary(item, self.folder / text, dtype)[
+            values = self._binary(item, listed_in(self.index, text), dtype)[
                 : math.prod(shape) if shape else None
             ]
         if shape and len(values) != math.prod(shape):
@@ -134,7 +140,7 @@ class _Items:
             import h5py
         except ImportError as error:
             raise missing_package("h5py") from error
-        path = self.folder / name.strip()
+        path = listed_in(self.index, name.strip())
         with blame(path):
             read_head(path)
             with h5py.File(path) as file:

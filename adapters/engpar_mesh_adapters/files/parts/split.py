@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import meshio
 import numpy as np
@@ -11,19 +10,18 @@ from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.arrays import Array, stable_order
+from engpar_mesh_adapters.files.formats.vtk.pvtu_output import PvtuOutput
 from engpar_mesh_adapters.files.formats.vtk.reader import DUPLICATE, GHOST_TYPE
 from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_pvtu, write_vtu
 from engpar_mesh_adapters.files.model.contents import inverse
 from engpar_mesh_adapters.files.model.meshes import CELL_IDS, POINT_IDS
 from engpar_mesh_adapters.files.model.periodic import FACE_PAIRS, PAIRS
 from engpar_mesh_adapters.files.parts.parted import Parted, with_parts, with_source_positions
-from engpar_mesh_adapters.files.support.atomic import MOST_FILES, atomic_write
+from engpar_mesh_adapters.files.support.atomic import atomic_write
+from engpar_mesh_adapters.files.support.outputs import MOST_FILES
 from engpar_mesh_adapters.files.support.source import (
-    BadFile,
     PathLike,
     as_path,
-    blame,
-    numbered_files,
 )
 
 
@@ -43,43 +41,22 @@ def split_mesh(
     """
     path, layers = as_path(path), as_integer(layers, "layers")
     parted = Parted.of(mesh, parts, primary, MOST_FILES, cell_types)
-    with blame(path):
-        folder = piece_folder(path)
-        stale = pieces_in(folder)
+    output = PvtuOutput(path, _count(parted))
+    with atomic_write(output) as staged:
         grid = _whole_grid(parted, mesh)
-    points, cells = _holdings(parted, primary, layers)
-    sources = [piece_source(folder, part) for part in range(points.shape[0])]
-    with atomic_write(path, stale) as staged:
-        (staged.parent / folder.name).mkdir()
-        for part, source in enumerate(sources):
+        points, cells = _holdings(parted, primary, layers)
+        staged.with_suffix("").mkdir()
+        for part, source in enumerate(output.sources):
             held_points, held_cells = _row(points, part), _row(cells, part)
             piece = grid.piece(held_points, held_cells)
             piece.point_data[GHOST_TYPE] = ghost_flags(parted.point_parts[held_points], part)
             piece.cell_data[GHOST_TYPE] = ghost_flags(parted.cell_parts[held_cells], part)
             write_vtu(staged.parent / source, piece)
-        write_pvtu(staged, piece, sources, layers)
+        write_pvtu(staged, piece, output.sources, layers)
 
 
-def piece_folder(path: Path) -> Path:
-    """Where the pieces of this set go."""
-    if path.suffix.lower() != ".pvtu" or not path.stem.strip(".") or not path.stem.isprintable():
-        raise BadFile("the name of a set of pieces is printable text that ends in .pvtu")
-    if "\\" in path.stem:
-        raise BadFile("a .pvtu file cannot list pieces with a backslash in their name")
-    folder = (path.resolve() if path.is_symlink() else path).parent / path.stem
-    if folder.exists() and not folder.is_dir():
-        raise BadFile(f"the pieces go in a folder {folder.name!r}, but a file has that name")
-    return folder
-
-
-def piece_source(folder: Path, part: int) -> str:
-    """A piece's file, as the set lists it."""
-    return f"{folder.name}/{folder.name}_{part}.vtu"
-
-
-def pieces_in(folder: Path) -> list[Path]:
-    """The files of an earlier set."""
-    return list(numbered_files(folder, folder.name, ".vtu").values()) if folder.is_dir() else []
+def _count(parted: Parted) -> int:
+    return int(max(parted.point_parts.max(initial=0), parted.cell_parts.max(initial=0))) + 1
 
 
 def _whole_grid(parted: Parted, mesh: meshio.Mesh) -> Grid:
@@ -108,7 +85,7 @@ def _holdings(
     parted: Parted, primary: str, layers: int
 ) -> tuple["csr_array[np.bool_]", "csr_array[np.bool_]"]:
     """Parts by the points that they hold, and parts by their cells."""
-    n_parts = int(max(parted.point_parts.max(initial=0), parted.cell_parts.max(initial=0))) + 1
+    n_parts = _count(parted)
     incidence = parted.contents.incidence().astype(bool)
     n_cells, n_points = incidence.shape
     own_points = _marks(parted.point_parts, np.arange(n_points), (n_parts, n_points))

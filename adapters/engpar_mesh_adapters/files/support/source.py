@@ -52,6 +52,20 @@ def as_path(path: PathLike) -> Path:
     return Path(path)
 
 
+def through_link(path: Path) -> Path:
+    """The file that a symbolic link leads to, or else the path itself."""
+    return Path(os.path.realpath(path)) if os.path.islink(path) else path
+
+
+def listed_in(index: Path, name: str) -> Path:
+    """The file that an index lists, which is beside the index itself and not beside a link to it.
+
+    git-annex and its like make every file a link into a store, so there the links belong together.
+    """
+    path, beside_link = through_link(index).parent / name, index.parent / name
+    return beside_link if os.path.islink(beside_link) and not os.path.lexists(path) else path
+
+
 def read_head(path: Path) -> bytes:
     """The start of a regular file that is not empty, without its byte-order mark."""
     if path.exists() and not path.is_file():

@@ -22,7 +22,7 @@ from engpar_mesh_adapters.files.model.merging import (
 from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS, check
 from engpar_mesh_adapters.files.model.seams import ids_by_place, without_copies
 from engpar_mesh_adapters.files.support.numbers import whole
-from engpar_mesh_adapters.files.support.source import BadFile, blame, files_of_rank
+from engpar_mesh_adapters.files.support.source import BadFile, blame, files_of_rank, listed_in
 
 GHOST_TYPE = "vtkGhostType"
 DUPLICATE = 1  # the bit of a ghost point or cell in vtkGhostType
@@ -55,7 +55,7 @@ class PieceSet:
         sources = [piece.get("Source", "").replace("\\", "/") for piece in grid.iterfind("Piece")]
         if not sources or not all(sources):
             raise BadFile("the set lists no pieces, or a piece without a Source")
-        paths = [path.parent / source for source in sources]
+        paths = [listed_in(path, source) for source in sources]
         cell_ids = _id_name(grid, "P", "Cell")
         names = {array.get("Name") for array in grid.iterfind("PCellData/*")}
         is_marked = cell_ids is not None or not names.isdisjoint(GHOST_MARKS)

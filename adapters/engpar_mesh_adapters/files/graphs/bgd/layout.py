@@ -1,6 +1,8 @@
 """The names of a set's files, and the bytes of one."""
 
+import itertools
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import numpy as np
 from engpar_mesh.graph.table import EdgeTable
 from engpar_mesh.parallel.arrays import Array, offsets_of
 from engpar_mesh_adapters.files.support.numbers import Rows, record_bounds, windows
+from engpar_mesh_adapters.files.support.outputs import Output
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
     PathLike,
@@ -54,7 +57,38 @@ def file_of(prefix: Path, part: int) -> Path:
 
 def files_of(prefix: Path) -> dict[int, Path]:
     """The set's files that exist, by part."""
-    return numbered_files(prefix.parent, prefix.name, SUFFIX) if prefix.parent.is_dir() else {}
+    return _members(prefix.parent, prefix.name)
+
+
+def _members(folder: Path, stem: str) -> dict[int, Path]:
+    found = numbered_files(folder, stem, SUFFIX) if folder.is_dir() else {}
+    return {number: found[number] for number in _one_set(found)}
+
+
+def _one_set(numbers: Iterable[int]) -> list[int]:
+    """Those that count as one set. A short gap means missing files; `wing_2024` is another's."""
+    ordered = sorted(numbers)
+    last = max((at for at, number in enumerate(ordered) if number <= 2 * at + 1), default=-1)
+    return ordered[: last + 1]
+
+
+class BgdOutput(Output):
+    """A set of `count` files."""
+
+    def __init__(self, prefix: Path, count: int) -> None:
+        super().__init__(prefix)
+        self.main, self._prefix, self._count = file_of(prefix, 0), prefix, count
+
+    def earlier(self) -> list[Path]:
+        """The files numbered from 0 without a gap."""
+        names = (file_of(self._prefix, part) for part in itertools.count())
+        return list(itertools.takewhile(Path.is_file, names))[1:]
+
+    def claimed(self) -> list[Path]:
+        found = numbered_files(self._prefix.parent, self._prefix.name, SUFFIX)
+        replaced = {self.main, *self.earlier()}
+        others = {number: path for number, path in found.items() if path not in replaced}
+        return [others[n] for n in _one_set({*others, *range(self._count)}) if n in others]
 
 
 def files_named(name: PathLike) -> dict[int, Path]:
@@ -64,7 +98,7 @@ def files_named(name: PathLike) -> dict[int, Path]:
     """
     path = Path(name)
     prefix = prefix_of(path)
-    inside = numbered_files(prefix, "", SUFFIX) if prefix.is_dir() else {}
+    inside = _members(prefix, "")
     names_folder = path.parent == prefix or os.fspath(name).endswith(("/", os.sep))
     return inside if inside and names_folder else files_of(prefix) or inside
 

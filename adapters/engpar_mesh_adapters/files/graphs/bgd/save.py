@@ -15,15 +15,16 @@ from engpar_mesh.parallel.errors import listing
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh_adapters.files.graphs.bgd.layout import (
     LARGEST_ID,
+    BgdOutput,
     Part,
     file_of,
-    files_of,
     prefix_of,
     write_part,
 )
 from engpar_mesh_adapters.files.model.contents import in_3d
 from engpar_mesh_adapters.files.parts.labels import as_labels
-from engpar_mesh_adapters.files.support.atomic import MOST_FILES, staged_together
+from engpar_mesh_adapters.files.support.atomic import staged_together
+from engpar_mesh_adapters.files.support.outputs import MOST_FILES
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame
 
 
@@ -45,11 +46,11 @@ def save_graph(g: Graph, prefix: PathLike, parts: ArrayLike | None = None) -> No
             start = prefix_of(path)
     n_parts = int(comm.allreduce(np.int64(labels.max(initial=0)), "max")) + 1
     writers = _Writers(comm, comm.size if parts is None else n_parts, parts is not None)
-    with staged_together(comm, file_of(start, 0), lambda: files_of(start).values()) as folder:
+    with staged_together(comm, BgdOutput(start, writers.n_parts)) as staged:
         held = _Held.collect(g, labels, writers)
         with comm.together(), blame(path):
             for part in writers.own_parts:
-                write_part(folder / file_of(start, part).name, held.part(part))
+                write_part(staged.with_name(file_of(start, part).name), held.part(part))
 
 
 def _check_fits(g: Graph) -> None:
