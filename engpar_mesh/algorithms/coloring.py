@@ -15,6 +15,7 @@ from engpar_mesh.graph.matrices import pin_matrix
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.table import EdgeTable, concatenate
 from engpar_mesh.kernels.compiling import kernel
+from engpar_mesh.kernels.types import I32, I64, U64, Bool
 from engpar_mesh.parallel.arrays import Array, frozen, scramble
 
 
@@ -76,13 +77,13 @@ def _color(layout: Layout, table: EdgeTable) -> Array:
 
 @kernel
 def _choose(
-    waiting: Array,
-    starts: Array,
-    edges: Array,
-    offsets: Array,
-    pins: Array,
-    colors: Array,
-    taken_for: Array,
+    waiting: I64,
+    starts: I32,
+    edges: I32,
+    offsets: I32,
+    pins: I32,
+    colors: I32,
+    taken_for: I64,
 ) -> None:
     for vertex in waiting:
         for edge in edges[starts[vertex] : starts[vertex + 1]]:
@@ -97,14 +98,14 @@ def _choose(
 
 @kernel
 def _find_losers(
-    chosen: Array,
-    starts: Array,
-    edges: Array,
-    offsets: Array,
-    pins: Array,
-    colors: Array,
-    priorities: Array,
-    loses: Array,
+    chosen: I64,
+    starts: I32,
+    edges: I32,
+    offsets: I32,
+    pins: I32,
+    colors: I32,
+    priorities: U64,
+    loses: Bool,
 ) -> None:
     for at in range(len(chosen)):
         vertex = chosen[at]

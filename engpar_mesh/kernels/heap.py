@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from engpar_mesh.kernels.compiling import inlined
-from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.kernels.types import F64, U32
 
 
 class Heap(NamedTuple):
     """The storage. Callers keep the size, which `push` and `pop` return."""
 
-    keys: Array
-    vertices: Array
+    keys: F64
+    vertices: U32
 
 
 def new_heap(capacity: int) -> Heap:

@@ -8,6 +8,7 @@ import numpy as np
 
 from engpar_mesh.kernels.compiling import kernel
 from engpar_mesh.kernels.threads import slices
+from engpar_mesh.kernels.types import F64_2D, I32
 from engpar_mesh.parallel.arrays import Array, stable_order
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import allgather_rows
@@ -58,7 +59,7 @@ def _placed(weights: Array, homes: Array, rooms: Array) -> Array | None:
 
 
 @kernel
-def _place(weights: Array, parts: Array, rooms: Array) -> None:
+def _place(weights: F64_2D, parts: I32, rooms: F64_2D) -> None:
     for vertex in range(len(parts)):
         best, most = 0, -np.inf
         for part in range(len(rooms)):

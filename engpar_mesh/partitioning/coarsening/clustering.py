@@ -6,6 +6,7 @@ import numpy as np
 
 from engpar_mesh.kernels.compiling import inlined, kernel, u32, unsigned
 from engpar_mesh.kernels.threads import side_by_side, slices
+from engpar_mesh.kernels.types import F64, I32, I64, U32
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.coarsening import tuning
 from engpar_mesh.partitioning.coarsening.contraction import number_clusters
@@ -15,16 +16,16 @@ from engpar_mesh.partitioning.hypergraph.level import Level, places_in_runs
 
 
 class _Clusters(NamedTuple):
-    leaders: Array  #: per vertex
-    sizes: Array  #: per leader, its number of vertices
-    weights: Array  #: per leader, its share of the load
-    keys: Array  #: per vertex; only equal keys merge
-    favourites: Array  #: per vertex, its strongest neighbour, or -1
+    leaders: U32  #: per vertex
+    sizes: I32  #: per leader, its number of vertices
+    weights: F64  #: per leader, its share of the load
+    keys: I64  #: per vertex; only equal keys merge
+    favourites: I32  #: per vertex, its strongest neighbour, or -1
 
 
 class _Ratings(NamedTuple):
-    values: Array  #: per local vertex; zero between visits
-    rated: Array  #: the vertices that have one
+    values: F64  #: per local vertex; zero between visits
+    rated: U32  #: the vertices that have one
 
 
 def cluster(
@@ -106,10 +107,10 @@ def _rate(
 def _gather(
     edges: Edges,
     incidence: Incidence,
-    in_volume: Array,
+    in_volume: F64,
     state: _Clusters,
     scratch: _Ratings,
-    order: Array,
+    order: U32,
     first: int,
     end: int,
     heaviest: float,

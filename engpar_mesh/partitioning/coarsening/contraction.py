@@ -6,6 +6,7 @@ import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, kernel, u32, unsigned
 from engpar_mesh.kernels.threads import side_by_side
+from engpar_mesh.kernels.types import F64_2D, I32, U32, U32_2D
 from engpar_mesh.parallel.arrays import Array, distinct, even_starts
 from engpar_mesh.partitioning.hypergraph.blocks import block_count
 from engpar_mesh.partitioning.hypergraph.edges import (
@@ -88,7 +89,7 @@ def _split(edges: Edges, longest: int, n_local: int, n_kinds: int, inner: Array)
 
 
 @kernel
-def _map_pins(fine: Edges, images: Array, coarse: Edges, inner: Array, seen: Array) -> int:
+def _map_pins(fine: Edges, images: U32, coarse: Edges, inner: F64_2D, seen: I32) -> int:
     """Fill `coarse` with the edges that still have several pins, and return their number."""
     offsets, pins, count = coarse.offsets, coarse.pins, 0
     for edge in range(len(fine.weights)):
@@ -113,10 +114,10 @@ def _pair_up(
     incidence: Incidence,
     longest: int,
     pairs: Edges,
-    inner: Array,
-    sums: Array,
-    met: Array,
-    counts: Array,
+    inner: F64_2D,
+    sums: F64_2D,
+    met: U32_2D,
+    counts: U32,
 ) -> int:
     """Fill `pairs` with an edge from each owned vertex to each later neighbour, kind by kind."""
     count = 0

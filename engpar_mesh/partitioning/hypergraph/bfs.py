@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from engpar_mesh.kernels.compiling import kernel, prefetch, unsigned
+from engpar_mesh.kernels.types import I32, U32
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.hypergraph.edges import LONGEST_FOLLOWED
 from engpar_mesh.partitioning.hypergraph.level import Level
@@ -46,9 +47,7 @@ def nearest_labels(level: Level, labels: Array) -> Array:
 
 
 @kernel
-def _hand_on(
-    offsets: Array, entries: Array, rows: Array, labels: Array, targets: Array, reached: Array
-) -> int:
+def _hand_on(offsets: U32, entries: U32, rows: I32, labels: I32, targets: I32, reached: I32) -> int:
     """Give each row's label to those of its entries that have none. A hub passes nothing on."""
     count = 0
     for place in range(len(rows)):

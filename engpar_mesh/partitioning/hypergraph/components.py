@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from engpar_mesh.kernels.compiling import inlined, kernel, unsigned
+from engpar_mesh.kernels.types import I32, U32
 from engpar_mesh.parallel.arrays import Array, distinct, frozen
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import Exchange
@@ -102,7 +103,7 @@ def _root(roots: Array, vertex: int) -> int:
 
 
 @kernel
-def _unite(edges: Edges, parts: Array, roots: Array, seen: Array, anchors: Array) -> None:
+def _unite(edges: Edges, parts: U32, roots: U32, seen: I32, anchors: U32) -> None:
     offsets, pins = edges.offsets, edges.pins
     for edge in range(len(offsets) - 1):
         first, differences = roots[pins[offsets[edge]]], 0

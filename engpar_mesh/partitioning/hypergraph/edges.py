@@ -9,6 +9,7 @@ import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, kernel, unsigned
 from engpar_mesh.kernels.threads import side_by_side, slices, thread_count
+from engpar_mesh.kernels.types import F64, F64_2D, I32, U16, U32, Bool
 from engpar_mesh.parallel.arrays import Array, even_starts, frozen, offsets_of, take_rows
 
 #: Moving a pin costs as much as its edge is long, and one pin hardly ever uncuts a longer edge.
@@ -21,10 +22,10 @@ _MOST_COUNTERS = 4
 class Edges(NamedTuple):
     """CSR rows of local vertices. An edge's kind is the column of the loads that it counts in."""
 
-    offsets: Array
-    pins: Array
-    weights: Array
-    kinds: Array
+    offsets: U32
+    pins: U32
+    weights: F64
+    kinds: U16
 
     def select(self, rows: Array) -> Edges:
         """Some of the edges."""
@@ -50,8 +51,8 @@ class Edges(NamedTuple):
 class Incidence(NamedTuple):
     """The held edges of each local vertex, without those longer than `LONGEST_FOLLOWED`."""
 
-    offsets: Array
-    edges: Array
+    offsets: U32
+    edges: U32
 
 
 class EdgeMeasures(NamedTuple):
@@ -131,7 +132,7 @@ def measure_edges(
 
 
 @kernel
-def _count(edges: Edges, first: int, end: int, counts: Array) -> None:
+def _count(edges: Edges, first: int, end: int, counts: U32) -> None:
     offsets, pins = edges.offsets, edges.pins
     for edge in range(first, end):
         if offsets[edge + 1] - offsets[edge] <= LONGEST_FOLLOWED:
@@ -140,7 +141,7 @@ def _count(edges: Edges, first: int, end: int, counts: Array) -> None:
 
 
 @kernel
-def _place(edges: Edges, first: int, end: int, cursors: Array, incident: Array) -> None:
+def _place(edges: Edges, first: int, end: int, cursors: U32, incident: U32) -> None:
     offsets, pins = edges.offsets, edges.pins
     for edge in range(first, end):
         if offsets[edge + 1] - offsets[edge] <= LONGEST_FOLLOWED:
@@ -164,12 +165,12 @@ def _reach(edges: Edges, highest: Array) -> None:
 @kernel
 def _tally(
     edges: Edges,
-    counted: Array,
-    parts: Array,
-    loads: Array,
-    volumes: Array,
-    cut_edges: Array,
-    seen: Array,
+    counted: Bool,
+    parts: U32,
+    loads: F64_2D,
+    volumes: F64,
+    cut_edges: I32,
+    seen: I32,
 ) -> int:
     offsets, pins = edges.offsets, edges.pins
     n_cut = 0

@@ -11,6 +11,7 @@ import scipy.sparse
 
 from engpar_mesh.kernels.compiling import i64, kernel, u32
 from engpar_mesh.kernels.heap import Heap, new_heap, pop, push
+from engpar_mesh.kernels.types import F64, I32, I64, Bool
 from engpar_mesh.parallel.arrays import Array, row_of_entries
 from engpar_mesh.partitioning.hypergraph.level import sum_by_label
 from engpar_mesh.partitioning.initial import tuning
@@ -23,9 +24,9 @@ _NODE_BORDER_COST = 10.0
 
 
 class _Graph(NamedTuple):
-    offsets: Array
-    neighbours: Array
-    edge_weights: Array
+    offsets: I32
+    neighbours: I32
+    edge_weights: F64
 
 
 def shift_load(
@@ -132,14 +133,14 @@ def _upstream_first(flows: list[Flow]) -> list[Flow]:
 @kernel
 def _grow(
     graph: _Graph,
-    parts: Array,
-    weights: Array,
-    movable: Array,
-    members: Array,
+    parts: I32,
+    weights: F64,
+    movable: Bool,
+    members: I64,
     target: int,
     amount: float,
     heap: Heap,
-    keys: Array,
+    keys: F64,
 ) -> None:
     """Grow `target` by that much, into the members that lengthen the cut least."""
     if len(members) == 0:

@@ -7,6 +7,7 @@ that knows what it will read next, and so can prefetch, spares all the later one
 import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, kernel, prefetch, u32
+from engpar_mesh.kernels.types import I32, U32, Bool
 from engpar_mesh.parallel.arrays import Array, take
 from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence, room_for
 from engpar_mesh.partitioning.hypergraph.level import Level, Vertices
@@ -39,11 +40,11 @@ def breadth_first(level: Level) -> tuple[Array, Array, Edges]:
 def _search(
     edges: Edges,
     incidence: Incidence,
-    numbers: Array,
-    order: Array,
-    queue: Array,
-    is_queued: Array,
-    seen: Array,
+    numbers: I32,
+    order: U32,
+    queue: U32,
+    is_queued: Bool,
+    seen: I32,
     copy: Edges,
 ) -> None:
     """Number the vertices and copy the edges, one front of each in turn."""

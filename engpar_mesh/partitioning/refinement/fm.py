@@ -6,6 +6,7 @@ import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, inlined, kernel, u32
 from engpar_mesh.kernels.heap import Heap, new_heap, pop, push
+from engpar_mesh.kernels.types import F64, I32, U8, U32, Bool
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.hypergraph.blocks import Block
 from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence
@@ -26,10 +27,10 @@ class Workspace(NamedTuple):
     """What the searches remember."""
 
     heap: Heap
-    visits: Array  #: per local vertex, how often this sweep has moved it; `MOST_VISITS` locks it
-    settled: Array  #: per local vertex, whether it was tried in vain since its surroundings changed
-    moved: Array  #: the current search's vertices, in order
-    origins: Array  #: and the parts that they came from
+    visits: U8  #: per local vertex, how often this sweep has moved it; `MOST_VISITS` locks it
+    settled: Bool  #: per local vertex, whether it was tried in vain since its surroundings changed
+    moved: U32  #: the current search's vertices, in order
+    origins: U32  #: and the parts that they came from
     first: int  #: the vertices that may move, from this one
     end: int  #: up to this
 
@@ -51,7 +52,7 @@ def _edge_weight(connections: Array, in_volume: Array, row: int) -> float:
 
 
 @kernel
-def fill_rows(edges: Edges, incidence: Incidence, cache: GainCache, vertices: Array) -> None:
+def fill_rows(edges: Edges, incidence: Incidence, cache: GainCache, vertices: U32) -> None:
     """Give each of the vertices its row in the gain cache."""
     for vertex in vertices:
         ensure_row(edges, incidence, cache, vertex)
@@ -62,9 +63,9 @@ def rate(
     graph: Hypergraph,
     cache: GainCache,
     penalty: Penalty,
-    vertices: Array,
-    ratings: Array,
-    targets: Array,
+    vertices: U32,
+    ratings: F64,
+    targets: I32,
 ) -> None:
     """Each vertex's best gain over the weight of its edges, and the part that gives it."""
     for place in range(len(vertices)):
@@ -79,9 +80,9 @@ def follow(
     edges: Edges,
     incidence: Incidence,
     cache: GainCache,
-    settled: Array,
-    ghosts: Array,
-    parts: Array,
+    settled: Bool,
+    ghosts: U32,
+    parts: U32,
 ) -> None:
     """Take over the moves that other ranks made."""
     for place in range(len(ghosts)):
@@ -95,7 +96,7 @@ def sweep(
     cache: GainCache,
     penalty: Penalty,
     work: Workspace,
-    seeds: Array,
+    seeds: U32,
     fruitless_moves: int,
     max_loss: float,
 ) -> float:

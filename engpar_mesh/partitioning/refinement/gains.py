@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engpar_mesh.kernels.compiling import inlined, u32
+from engpar_mesh.kernels.types import F64, F64_2D, F64_3D, I32, I32_2D, I64, U32, Bool
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence
 from engpar_mesh.partitioning.refinement.tuning import SLOTS
@@ -24,37 +25,37 @@ class Hypergraph(NamedTuple):
 
     edges: Edges
     incidence: Incidence
-    weights: Array  #: owned vertices by load columns; the edge kinds come first
-    in_volume: Array  #: per kind, 1 if it counts in the volume, else 0
-    old_parts: Array  #: per owned vertex, the part that it started in
-    migration_weights: Array  #: per owned vertex, the cost of being out of its old part
-    nodes: Array  #: per part
+    weights: F64_2D  #: owned vertices by load columns; the edge kinds come first
+    in_volume: F64  #: per kind, 1 if it counts in the volume, else 0
+    old_parts: I32  #: per owned vertex, the part that it started in
+    migration_weights: F64  #: per owned vertex, the cost of being out of its old part
+    nodes: I32  #: per part
     node_weight: float  #: what a unit of volume between nodes costs besides
 
 
 class GainCache(NamedTuple):
     """The labels, and the rows of connections that go with them."""
 
-    parts: Array  #: per local vertex
-    has_row: Array  #: per local vertex
-    adjacent: Array  #: owned vertices by `SLOTS`: a part, or -1 after the last
-    connections: Array  #: the same by kinds, with one more slot for the weight of all edges
-    noted: Array  #: per local vertex
+    parts: I32  #: per local vertex
+    has_row: Bool  #: per local vertex
+    adjacent: I32_2D  #: owned vertices by `SLOTS`: a part, or -1 after the last
+    connections: F64_3D  #: the same by kinds, with one more slot for the weight of all edges
+    noted: I64  #: per local vertex
     # The rest is scratch, which each thread needs its own of.
-    clock: Array  #: stamps `seen` and `noted`
-    seen: Array  #: per part
-    activated: Array  #: the vertices that the last move made keener to move
-    changes: Array  #: per kind, what the last move took from one part and added to the other
-    node_volume: Array  #: what the moves so far added to it
+    clock: I64  #: stamps `seen` and `noted`
+    seen: I64  #: per part
+    activated: U32  #: the vertices that the last move made keener to move
+    changes: F64_2D  #: per kind, what the last move took from one part and added to the other
+    node_volume: F64  #: what the moves so far added to it
 
 
 class Penalty(NamedTuple):
     """The cost of overload, by parts and columns. An excess x > 0 costs coefficient * x^2 / 2."""
 
-    excess: Array
-    coefficients: Array
-    ceiling: Array  #: no move may raise the excess above this
-    removable: Array  #: per part, how many vertices it can lose and still have one
+    excess: F64_2D
+    coefficients: F64_2D
+    ceiling: F64_2D  #: no move may raise the excess above this
+    removable: I64  #: per part, how many vertices it can lose and still have one
 
     def scaled(self, fractions: Array) -> "Penalty":
         """The penalty for one who has these fractions of the parts' room and overload."""

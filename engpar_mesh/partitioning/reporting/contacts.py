@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, kernel, u32, unsigned
+from engpar_mesh.kernels.types import F64_2D, I64, I64_2D, U32, U32_2D, Bool
 from engpar_mesh.parallel.arrays import (
     Array,
     distinct_pairs,
@@ -31,14 +32,14 @@ _WIDE = 32
 class _Sets(NamedTuple):
     """CSR rows of parts, of which row 0 is empty; and a linked list of them for each vertex."""
 
-    offsets: Array
-    parts: Array
-    is_counted: Array  #: per set, whether this rank counts one of its edges
-    recent: Array  #: a set for each hash value; a collision only stores a set twice
-    heads: Array  #: per vertex, its last link, or 0
-    links: Array  #: per link, a set and the link before
-    widest: Array  #: per vertex, its set with the most parts
-    counters: Array  #: the sets and the links in use, and a clock
+    offsets: U32
+    parts: U32
+    is_counted: Bool  #: per set, whether this rank counts one of its edges
+    recent: U32  #: a set for each hash value; a collision only stores a set twice
+    heads: U32  #: per vertex, its last link, or 0
+    links: U32_2D  #: per link, a set and the link before
+    widest: U32  #: per vertex, its set with the most parts
+    counters: I64  #: the sets and the links in use, and a clock
 
 
 class Contacts:
@@ -102,9 +103,7 @@ class Contacts:
 
 
 @kernel
-def _collect(
-    edges: Edges, rows: Array, counted: Array, parts: Array, sets: _Sets, seen: Array
-) -> None:
+def _collect(edges: Edges, rows: U32, counted: Bool, parts: U32, sets: _Sets, seen: I64) -> None:
     """Find or store each row's set, and link it to the row's pins."""
     offsets, heads, links, widest = sets.offsets, sets.heads, sets.links, sets.widest
     n_sets, n_links, clock = sets.counters[0], sets.counters[1], sets.counters[2]
@@ -141,7 +140,7 @@ def _collect(
 
 
 @kernel
-def _add_rest(sets: _Sets, vertices: Array, weights: Array, totals: Array, stamps: Array) -> None:
+def _add_rest(sets: _Sets, vertices: U32, weights: F64_2D, totals: F64_2D, stamps: I64_2D) -> None:
     """Add each vertex's weight to the parts that it meets outside its widest set."""
     in_widest, met, widest = stamps[0], stamps[1], u32(0)
     for vertex in vertices:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, inlined, kernel, u32
+from engpar_mesh.kernels.types import F64, I32, U32
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.hypergraph.edges import LONGEST_FOLLOWED, Edges, Incidence
 from engpar_mesh.partitioning.refinement.flows.cutter import Corridor
@@ -23,9 +24,9 @@ class Terrain(NamedTuple):
 
     edges: Edges
     incidence: Incidence
-    in_volume: Array
-    parts: Array  #: per local vertex
-    nodes: Array  #: per local vertex, its node in a corridor
+    in_volume: F64
+    parts: I32  #: per local vertex
+    nodes: I32  #: per local vertex, its node in a corridor
 
 
 def grow(terrain: Terrain, seeds: Array, most: int, most_pins: int) -> tuple[Array, int]:
@@ -60,7 +61,7 @@ def corridor(
 
 
 @kernel
-def _grow(terrain: Terrain, seeds: Array, found: Array, most_pins: int) -> tuple[int, int]:
+def _grow(terrain: Terrain, seeds: U32, found: U32, most_pins: int) -> tuple[int, int]:
     edges, incidence, _, parts, nodes = terrain
     count = n_pins = 0
     for seed in seeds:
@@ -96,11 +97,11 @@ def _connect(
     terrain: Terrain,
     first: int,
     second: int,
-    vertices: Array,
+    vertices: I32,
     border: int,
     links: Links,
-    supplies: Array,
-    members: Array,
+    supplies: F64,
+    members: U32,
 ) -> tuple[int, int, float]:
     """Returns the links' ends and the nodes that were made, and what the present cut costs."""
     edges, incidence, in_volume, parts, nodes = terrain

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, inlined, kernel, u32
+from engpar_mesh.kernels.types import F64_2D, Bool
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.refinement.flows import tuning
 from engpar_mesh.partitioning.refinement.flows.network import (
@@ -68,12 +69,12 @@ def _excess(loads: Array, rooms: Array, units: Array, side: int, free_share: flo
 def _cut(
     network: Network,
     trees: Trees,
-    rooms: Array,
-    units: Array,
+    rooms: F64_2D,
+    units: F64_2D,
     border: int,
     most_flow: float,
     last_step: int,
-    to_sink: Array,
+    to_sink: Bool,
 ) -> float:
     """Fill `to_sink` and return the flow, or -1."""
     count, sides, loads = len(to_sink), trees.sides, trees.loads

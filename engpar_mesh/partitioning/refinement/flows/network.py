@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, inlined, kernel, u32
+from engpar_mesh.kernels.types import F64, F64_2D, I32, I64, U8, U32, U32_2D, Bool
 from engpar_mesh.parallel.arrays import Array
 
 #: A node's tree. The other terminal's is `1 - tree`.
@@ -23,33 +24,33 @@ CLOCK, STEPS, _ACTIVE, _ORPHANS = 0, 1, 2, 4
 class Links(NamedTuple):
     """Pairs of opposite arcs, in any order."""
 
-    ends: Array  #: uint32, two nodes a link
-    capacities: Array  #: two a link: out of each end
+    ends: U32  #: uint32, two nodes a link
+    capacities: F64  #: two a link: out of each end
 
 
 class Network(NamedTuple):
     """Arcs in CSR rows. The terminals are no nodes."""
 
-    offsets: Array
-    heads: Array
-    twins: Array  #: per arc, the opposite one
-    residuals: Array
-    supplies: Array  #: per node, the capacity left from the source, or if negative to the sink
-    weights: Array  #: by load columns, for the first nodes; the others weigh nothing
+    offsets: U32
+    heads: U32
+    twins: U32  #: per arc, the opposite one
+    residuals: F64
+    supplies: F64  #: per node, the capacity left from the source, or if negative to the sink
+    weights: F64_2D  #: by load columns, for the first nodes; the others weigh nothing
 
 
 class Trees(NamedTuple):
     """The two search trees. At a maximum flow, they are what each terminal reaches."""
 
-    sides: Array
-    parents: Array  #: per node, its arc to its parent
-    depths: Array
-    checked: Array  #: when the depth was last known to be right
-    joined: Array  #: when the node came to its side
-    is_active: Array
-    queues: Array  #: active nodes, and orphans
-    counters: Array
-    loads: Array  #: sides by columns
+    sides: U8
+    parents: I32  #: per node, its arc to its parent
+    depths: I32
+    checked: I32  #: when the depth was last known to be right
+    joined: I32  #: when the node came to its side
+    is_active: Bool
+    queues: U32_2D  #: active nodes, and orphans
+    counters: I64
+    loads: F64_2D  #: sides by columns
 
 
 def new_network(links: Links, supplies: Array, weights: Array) -> tuple[Network, Trees]:
@@ -75,7 +76,7 @@ def new_network(links: Links, supplies: Array, weights: Array) -> tuple[Network,
 
 
 @kernel
-def _assemble(links: Links, ends: Array, network: Network, trees: Trees) -> None:
+def _assemble(links: Links, ends: U32, network: Network, trees: Trees) -> None:
     for node in links.ends:
         ends[node + 2] += 1
     for place in range(2, len(ends)):
