@@ -3,33 +3,41 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from scipy.sparse import coo_array, csr_array
 
 from engpar_mesh.graph.assembly import assemble_graph
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.table import EdgeTable
+from engpar_mesh.kernels.arcs import Flaw
 from engpar_mesh.parallel.arguments import (
     all_or_none,
     as_array,
     as_ids,
     as_integer,
+    as_integers,
     as_weights,
 )
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, dense_ranks, row_of_entries
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.pairs import Pairs, check_vertex_count, sharing
+from engpar_mesh_adapters.adjacency import Adjacency, sharing
 
 if TYPE_CHECKING:
     from mpi4py import MPI
+    from scipy.sparse import csr_array
 
 # What the heaviest of fractional weights becomes, if the integer type has room.
 _SCALED_MAXIMUM = 10_000
+_FLAWS = {
+    Flaw.LOOP: "which is a self-loop; leave it out",
+    Flaw.REPEATED: "more than once; list it once",
+    Flaw.ONE_WAY: "but not the reverse; the adjacency must be symmetric",
+    Flaw.LIGHTER: "with less weight than the reverse; adjwgt must be symmetric",
+}
 
 
 @dataclass(frozen=True)
@@ -55,34 +63,50 @@ def from_parmetis(
     comm: MPI.Comm | None = None,
 ) -> Graph:
     """A plain graph with the edge type "edges", from PartKway's arrays. Collective."""
-    ranks = Comm.of(comm)
-    with ranks.together("from_parmetis") as agreed:
-        ids, end = _owned_range(ranks, vtxdist, "vtxdist", numflag, agreed)
-        check_vertex_count(end)
+    lists = vtxdist, xadj, adjncy, vwgt, adjwgt
+    return graph_of_lists(Comm.of(comm), *lists, numflag, is_strict=True)
+
+
+def graph_of_lists(
+    comm: Comm,
+    vtxdist: ArrayLike,
+    xadj: ArrayLike,
+    adjncy: ArrayLike,
+    vwgt: ArrayLike | None,
+    adjwgt: ArrayLike | None,
+    numflag: int,
+    is_strict: bool = False,
+) -> Graph:
+    """`from_parmetis`. Unless strict it takes what METIS does, and counts a cut as METIS does.
+
+    So loops are dropped, and an edge weighs half the sum of all its arcs.
+    """
+    with comm.together("from_parmetis") as agreed:
+        bounds, ids = _owned_range(comm, vtxdist, "vtxdist", numflag, agreed)
         offsets, targets = _rows(xadj, "xadj", adjncy, "adjncy", len(ids), numflag)
-        entries, sources = np.arange(len(targets)), ids[row_of_entries(offsets)]
-        columns = {"weights": _vertex_weights(vwgt, "vwgt", ids)}
-        weights = as_weights(adjwgt, "adjwgt", entries, "adjncy entry")
+        vertex_weights = None if vwgt is None else _vertex_weights(vwgt, "vwgt", ids)
+        weights = None
+        if adjwgt is not None:
+            weights = as_weights(adjwgt, "adjwgt", np.arange(len(targets)), "adjncy entry")
 
-        def refuse(is_wrong: Array, fault: str) -> None:
-            if is_wrong.any():
-                at = int(is_wrong.argmax())
-                raise InputError(
-                    f"adjncy[{at}] makes {targets[at]} a neighbour of vertex {sources[at]}, {fault}"
-                )
+        def refuse(at: int, fault: str) -> NoReturn:
+            source = ids[offsets.searchsorted(at, "right") - 1]
+            raise InputError(
+                f"adjncy[{at}] makes {targets[at]} a neighbour of vertex {source}, {fault}"
+            )
 
-        refuse((targets < numflag) | (targets >= end), f"but ids run from {numflag} to {end - 1}")
-        refuse(targets == sources, "which is a self-loop; leave it out")
-    all_or_none(ranks, adjwgt is not None, len(targets), "adjwgt")
-    pairs = Pairs(ranks, sources, targets)
-    upward = pairs.directory.combine(pairs.is_upward.astype(np.int32), "sum")
-    downward = pairs.directory.copy_counts - upward
-    heaviest = pairs.directory.combine(weights, "max")
-    with ranks.together():
-        refuse(np.where(pairs.is_upward, upward, downward) > 1, "more than once; list it once")
-        refuse(upward * downward == 0, "but not the reverse; the adjacency must be symmetric")
-        refuse(weights < heaviest, "with less weight than the reverse; adjwgt must be symmetric")
-    return assemble_graph(ranks, False, ids, columns, [pairs.table(weights, numflag)])
+        if len(targets) and not numflag <= targets.min() <= targets.max() < bounds[-1]:
+            at = int(((targets < numflag) | (targets >= bounds[-1])).argmax())
+            refuse(at, f"but ids run from {numflag} to {bounds[-1] - 1}")
+    if all_or_none(comm, adjwgt is not None, len(targets), "adjwgt") and weights is None:
+        weights = np.empty(0)
+    adjacency = Adjacency(comm, bounds, offsets, targets, weights)
+    if is_strict:
+        with comm.together():
+            for flaw, (source, target) in adjacency.flaws().items():
+                start = int(offsets[source - ids[0]])
+                refuse(start + int((targets[start:] == target).argmax()), _FLAWS[flaw])
+    return adjacency.graph(vertex_weights)
 
 
 def from_parmetis_mesh(
@@ -100,19 +124,20 @@ def from_parmetis_mesh(
     With `ncommonnodes` it is the dual graph instead: a plain graph whose "edges" join the elements
     that share at least so many nodes.
     """
+    from scipy.sparse import coo_array
+
     ranks = Comm.of(comm)
     with ranks.together("from_parmetis_mesh") as agreed:
-        ids, end = _owned_range(ranks, elmdist, "elmdist", numflag, agreed)
+        bounds, ids = _owned_range(ranks, elmdist, "elmdist", numflag, agreed)
         if ncommonnodes is not None:
             ncommonnodes = as_integer(ncommonnodes, "ncommonnodes", 1)
-            check_vertex_count(end)
         agreed["ncommonnodes"] = ncommonnodes
         offsets, nodes = _rows(eptr, "eptr", eind, "eind", len(ids), numflag)
         columns = {"weights": _vertex_weights(elmwgt, "elmwgt", ids)}
         if (nodes < numflag).any():
             at = nodes.argmin()
             raise InputError(f"eind[{at}] is {nodes[at]}, but nodes count from numflag, {numflag}")
-    node_ids, rows = dense_ranks(nodes)
+    node_ids, rows = dense_ranks(nodes.astype(np.int64, copy=False))
     marks, shape = np.ones(len(rows), bool), (len(node_ids), len(ids))
     users = coo_array((marks, (rows, row_of_entries(offsets))), shape).tocsr()
     weights = {"weights": np.ones(len(node_ids))}
@@ -124,10 +149,8 @@ def from_parmetis_mesh(
         return g
     with ranks.together():
         needed = np.full(len(g.vertex_ids), ncommonnodes)
-        first, second = (g.vertex_ids[end] for end in sharing(g.incidence(), g.n_owned, needed))
-    pairs = Pairs(ranks, first[first < second], second[first < second])
-    dual = pairs.table(np.ones(len(pairs.is_upward)), numflag)
-    return assemble_graph(ranks, False, ids, columns, [dual])
+        offsets, others = sharing(g.incidence(), g.n_owned, needed)
+    return Adjacency(ranks, bounds, offsets, g.vertex_ids[others], None).graph(g.vertex_weights)
 
 
 def to_parmetis(
@@ -183,6 +206,8 @@ def _cliques(
     numbers: Array,
     count: int,
 ) -> csr_array[np.complex128]:
+    from scipy.sparse import coo_array, csr_array
+
     # The imaginary part keeps scipy from dropping a link of weight zero.
     weighted = np.repeat(weights + 1j, np.diff(pins.indptr))
     links = coo_array(owned_pins.T @ csr_array((weighted, pins.indices, pins.indptr), pins.shape))
@@ -203,20 +228,20 @@ def _whole(comm: Comm, weights: Array, uses: Array | float, limit: int) -> Array
 
 def _owned_range(
     comm: Comm, given: object, name: str, numflag: int, agreed: dict[str, object]
-) -> tuple[Array, int]:
-    """This rank's ids, and the end of the last rank's."""
+) -> tuple[Array, Array]:
+    """Where each rank's ids begin and the last rank's end; and this rank's ids."""
     agreed["numflag"] = as_integer(numflag, "numflag", 0, 1)
     bounds = as_ids(given, name, comm.size + 1, "rank, and one more")
     _check_rising(bounds, name, numflag)
     agreed[name] = bounds.tolist()
     count = as_integer(int(np.diff(bounds)[comm.rank]), f"a rank's share of {name}")
-    return bounds[comm.rank] + np.arange(count), int(bounds[-1])
+    return bounds, np.arange(bounds[comm.rank], bounds[comm.rank] + count)
 
 
 def _rows(
     pointers: object, pointers_name: str, values: object, name: str, count: int, numflag: int
 ) -> tuple[Array, Array]:
-    offsets, entries = as_ids(pointers, pointers_name), as_ids(values, name)
+    offsets, entries = as_integers(pointers, pointers_name), as_integers(values, name)
     if count == 0 and len(offsets) == 0:
         offsets = np.array([numflag])
     if len(offsets) != count + 1:
@@ -229,7 +254,7 @@ def _rows(
         raise InputError(
             f"{pointers_name}[{count}] is {offsets[-1]}, but {name} has {len(entries)} entries"
         )
-    return offsets - numflag, entries
+    return offsets - numflag if numflag else offsets, entries
 
 
 def _check_rising(bounds: Array, name: str, numflag: int) -> None:

@@ -15,7 +15,8 @@ from engpar_mesh.parallel.arguments import as_weights
 from engpar_mesh.parallel.arrays import Array, even_starts, offsets_of, row_of_entries
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.pairs import Pairs, check_vertex_count
+from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh_adapters.adjacency import Adjacency
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -45,21 +46,23 @@ def from_scipy(
     starts = row_starts if is_square and not is_whole else even_starts(count, ranks.size)
     rows = row_of_entries(block.indptr) + row_starts[ranks.rank]
     with ranks.together():
-        check_vertex_count(count)
         if not is_square and hypergraph is not None and not hypergraph:
             raise InputError(
                 f"a plain graph needs a square matrix, not {row_starts[-1]} by {count}"
             )
         weights = as_weights(np.abs(block.data) if weighted else None, "the matrix", rows, "row")
-    is_hypergraph = bool(hypergraph) or not is_square
-    if is_hypergraph:
+    if hypergraph or not is_square:
         table = _row_edges(block, int(row_starts[ranks.rank]), weights)
-    else:
-        apart = rows != block.indices
-        pairs = Pairs(ranks, rows[apart], block.indices[apart])
-        table = pairs.table(pairs.directory.combine(weights[apart], "max"))
-    ids = np.arange(starts[ranks.rank], starts[ranks.rank + 1])
-    return assemble_graph(ranks, is_hypergraph, ids, {"weights": np.ones(len(ids))}, [table])
+        ids = np.arange(starts[ranks.rank], starts[ranks.rank + 1])
+        return assemble_graph(ranks, True, ids, {"weights": np.ones(len(ids))}, [table])
+    offsets, columns = block.indptr, block.indices.astype(np.int64)
+    if not np.array_equal(starts, row_starts):  # only some ranks had the matrix
+        own = np.arange(row_starts[ranks.rank], row_starts[ranks.rank + 1])
+        plan = Exchange(ranks, starts.searchsorted(own, "right") - 1)
+        weights = plan.forward_ragged(offsets, weights)[1]
+        offsets, columns = plan.forward_ragged(offsets, columns)
+    given = weights if weighted else None
+    return Adjacency(ranks, starts, offsets, columns, given, by_max=True).graph()
 
 
 def _canonical(matrix: Any) -> csr_array[Any]:

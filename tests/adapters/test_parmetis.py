@@ -3,6 +3,8 @@ import pytest
 
 import engpar_mesh as em
 import make_meshes
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh_adapters.parmetis import graph_of_lists
 from support import naive, parmetis
 from support.meshes import Soup, random_graph, random_owners
 from support.mpi import allgather, rank_of, size_of
@@ -75,6 +77,27 @@ def test_faults_between_ranks(comm):
         em.from_parmetis([0, 1, 2] if comm.rank else [0, 1, 3], [0, 0], [], comm=comm)
     with pytest.raises(em.InputError, match=r"vtxdist\[2\] is 1, below"):
         em.from_parmetis([0, 2, 1], [0, 0], [], comm=comm)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_drop_ins_take_loops_repeats_and_one_way_arcs_in_any_order(comm, seed):
+    rng, base, is_weighted = np.random.default_rng(seed), seed % 2, seed % 4 > 1
+    rows = [(rng.integers(12, size=rng.integers(7)) + base).tolist() for _ in range(12)]
+    weights = [rng.integers(4, size=len(row)) if is_weighted else [1] * len(row) for row in rows]
+    vtxdist, ours = distribution(rng, 12, comm)
+    xadj, adjncy = np.cumsum([base, *map(len, rows[ours])]), [t for r in rows[ours] for t in r]
+    adjwgt = [weight for row in weights[ours] for weight in row] if is_weighted else None
+    g = graph_of_lists(Comm.of(comm), vtxdist + base, xadj, adjncy, None, adjwgt, base)
+
+    halves = {}
+    for source, (targets, theirs) in enumerate(zip(rows, weights, strict=True), base):
+        for target, weight in zip(targets, theirs, strict=True):
+            ends = min(source, target), max(source, target)
+            halves[ends] = halves.get(ends, 0) + weight / 2
+    links = [([low, high], weight) for (low, high), weight in sorted(halves.items()) if low < high]
+    owners = dict(enumerate(np.repeat(range(size_of(comm)), np.diff(vtxdist)).tolist(), base))
+    naive.assert_graph(g, comm, owners, [dict(enumerate(links, base))])
+    assert em.check_validity(g)
 
 
 @pytest.mark.parametrize("numflag", [0, 1])

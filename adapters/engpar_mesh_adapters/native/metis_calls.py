@@ -11,12 +11,12 @@ from scipy.sparse import csr_array
 import engpar_mesh as em
 from engpar_mesh.graph.ngraph import Graph
 from engpar_mesh.parallel.arguments import as_integer
-from engpar_mesh.parallel.arrays import Array, offsets_of, row_of_entries, run_starts, scramble
+from engpar_mesh.parallel.arrays import Array, row_of_entries, run_starts, scramble
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.adjacency import sharing
 from engpar_mesh_adapters.native.dropin_call import Call
 from engpar_mesh_adapters.native.memory import optional, view
 from engpar_mesh_adapters.native.metis_options import OPTIONS
-from engpar_mesh_adapters.pairs import sharing
 
 _RECURSIVE, _VOLUME = 0, 1
 
@@ -128,8 +128,7 @@ def _part_mesh(
     if ncommon:  # an element with few nodes needs to share all but one
         needed = (np.diff(offsets) - 1).clip(1, call.number(ncommon[0], "ncommon", 1))
         users, results = users.T.tocsr(), results[::-1]
-    first, second = sharing(users, len(needed), needed)
-    xadj = offsets_of(np.bincount(first, minlength=len(needed)))
+    xadj, second = sharing(users, len(needed), needed)
     parts, line = job.run(xadj, second, None, job.option("PTYPE", 1, 1) == _RECURSIVE)
     results[0][...], results[1][...] = _commonest(users, parts) + job.base, parts + job.base
     return line
