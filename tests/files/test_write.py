@@ -70,7 +70,7 @@ def test_polyhedra_sets_and_odd_names_in_vtu(tmp_path):
     back = em.read_mesh(tmp_path / "a.vtu")
     assert cell_rows(back) == cell_rows(mesh)
     assert cell_values(back, name).tolist() == [1, 0]
-    assert back.point_data["set:top"].tolist() == [0] * 8 + [1]
+    assert back.point_sets["top"].tolist() == [8]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_a_mesh_that_a_format_cannot_hold_leaves_earlier_output(suffix, tmp_path
         (TRIANGLE, {"parts": [0], "primary": "faces"}, "primary must be"),
         (TRIANGLE, {"file_format": "stl"}, "file_format must be one of"),
         ("a.vtu", {}, "mesh must be a meshio.Mesh"),
-        (meshio.Mesh(np.eye(3), [("triangle", [[0, 1, 3]])]), {}, "use point 3"),
+        (meshio.Mesh(np.eye(3), [("triangle", [[0, 1, 3]])]), {}, "names point 3"),
     ],
 )
 def test_bad_arguments(mesh, options, cause, tmp_path):

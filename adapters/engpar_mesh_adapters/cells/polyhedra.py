@@ -80,10 +80,10 @@ class Polyhedra:
         for faces, corners in by_length(self.corner_offsets, self.corners):
             yield cells[faces], corners
 
-    def by_node_count(self, ascending: bool) -> Iterator[tuple[Array, Array, "Polyhedra"]]:
+    def by_node_count(self) -> Iterator[tuple[Array, Array, "Polyhedra"]]:
         """Cells with equally many nodes: their rows, their nodes, and faces that index those.
 
-        A cell's nodes are its distinct corners, ascending or else in order of first appearance.
+        A cell's nodes are its distinct corners, in order of first appearance.
         """
         cells, low = self.cell_of_corners, int(self.corners.min(initial=0))
         span = int(self.corners.max(initial=0)) - low + 1
@@ -93,11 +93,10 @@ class Polyhedra:
         keys, order = sort_with_order(cells * np.int64(span) + corners)
         starts = run_starts(keys)
         firsts, places = order[starts], ranks_from(order, starts)
-        if not ascending:
-            is_first = np.zeros(len(cells), bool)
-            is_first[firsts] = True
-            places = take(take(np.cumsum(is_first, dtype=np.int32) - 1, firsts), places)
-            firsts = np.flatnonzero(is_first)
+        is_first = np.zeros(len(cells), bool)
+        is_first[firsts] = True
+        places = take(take(np.cumsum(is_first, dtype=np.int32) - 1, firsts), places)
+        firsts = np.flatnonzero(is_first)
         node_offsets = offsets_of(np.bincount(cells[firsts], minlength=len(self)))
         local = replace(self, corners=places - take(node_offsets, cells))
         for rows, nodes in by_length(node_offsets, self.corners[firsts]):

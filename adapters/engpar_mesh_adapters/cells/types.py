@@ -2,8 +2,7 @@
 
 from functools import cache
 
-from meshio._common import num_nodes_per_cell
-from meshio._mesh import topological_dimension
+from engpar_mesh_adapters.cells.meshio_internals import num_nodes_per_cell, topological_dimension
 
 _SIZES = {
     2: {"pixel": 4, "quad5": 5, "quad6": 6, "quad12": 12}
@@ -56,4 +55,5 @@ def node_count(cell_type: str) -> int | None:
 def known_dimension(cell_type: str) -> int | None:
     """The dimension of a type that a `meshio.Mesh` can hold."""
     extend_meshio()
-    return 3 if cell_type.startswith("polyhedron") else topological_dimension.get(cell_type)
+    shape = cell_type.rstrip("0123456789")
+    return {"polygon": 2, "polyhedron": 3}.get(shape) or topological_dimension.get(cell_type)

@@ -12,13 +12,13 @@ import engpar_mesh as em
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.cells.selection import choose_types
 from engpar_mesh_adapters.files.detect import is_foam_case
 from engpar_mesh_adapters.files.graphs.read import graph_format
 from engpar_mesh_adapters.files.parts.labels import as_labels, is_label_file, labels_only_cells
 from engpar_mesh_adapters.files.read import load_mesh
 from engpar_mesh_adapters.mesh.piece import Cells
 from engpar_mesh_adapters.mesh.source import Source
+from engpar_mesh_adapters.model.selection import choose_types
 
 if TYPE_CHECKING:
     from mpi4py import MPI

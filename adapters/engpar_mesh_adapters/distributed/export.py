@@ -18,20 +18,22 @@ from engpar_mesh_adapters.distributed.stock import cell_blocks
 from engpar_mesh_adapters.files.formats.vtk.pvtu_output import PvtuOutput
 from engpar_mesh_adapters.files.formats.vtk.reader import GHOST_TYPE
 from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_pvtu, write_vtu
-from engpar_mesh_adapters.files.model.contents import Block, Contents, joined
-from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS
-from engpar_mesh_adapters.files.model.periodic import PAIR_LABELS
-from engpar_mesh_adapters.files.model.storable import SET_PREFIX
 from engpar_mesh_adapters.files.parts.split import ghost_flags
 from engpar_mesh_adapters.files.support.atomic import staged_together
 from engpar_mesh_adapters.files.support.source import BadFile, blame
 from engpar_mesh_adapters.mesh.entities import SIDE_NAMES
+from engpar_mesh_adapters.mesh.periodic import PAIR_LABELS
+from engpar_mesh_adapters.model.blocks import Block, joined
+from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, SET_PREFIX
+from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 
 if TYPE_CHECKING:
     from engpar_mesh_adapters.distributed.mesh import DistributedMesh
 
 
-def contents_of(mesh: DistributedMesh, fields: dict[str, Fields], whole_boundary: bool) -> Contents:
+def contents_of(
+    mesh: DistributedMesh, fields: dict[str, Fields], whole_boundary: bool
+) -> LocalMesh:
     """The held cells, and then the faces and edges that carry something. Local."""
     settings, stock, manifest = mesh._settings, mesh._stock, Manifest(mesh.coords.shape[1])
     blocks = [
@@ -69,7 +71,7 @@ def contents_of(mesh: DistributedMesh, fields: dict[str, Fields], whole_boundary
     point_data |= {POINT_IDS: mesh.points.ids.copy(), PART: mesh.points.owners.copy()}
     manifest.sets = [[kind, name] for kind in fields for name in fields[kind].sets]
     sets = fields["points"].sets, cell_sets
-    return Contents(
+    return LocalMesh(
         mesh.coords.copy(), blocks, point_data, cell_data, *sets, manifest.as_field_data()
     )
 
@@ -113,7 +115,7 @@ def write_set(mesh: DistributedMesh, fields: dict[str, Fields], path: Path) -> N
             write_pvtu(staged, grid, output.sources, mesh._settings.layers)
 
 
-def _as_grid(contents: Contents, rank: int) -> Grid:
+def _as_grid(contents: LocalMesh, rank: int) -> Grid:
     def stored(data: dict[str, Array], sets: dict[str, Array]) -> dict[str, Array]:
         arrays = {name: _as_reals(name, values) for name, values in data.items()}
         for name, members in sets.items():

@@ -12,7 +12,7 @@ from engpar_mesh.parallel.arrays import Array, distinct, take_rows
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh_adapters.distributed.entities import Entities
-from engpar_mesh_adapters.files.model.contents import joined
+from engpar_mesh_adapters.model.blocks import joined
 
 
 class Fields(NamedTuple):

@@ -14,14 +14,14 @@ from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.distributed.fields import Fields, as_members
 from engpar_mesh_adapters.distributed.manifest import RESERVED, Manifest
 from engpar_mesh_adapters.distributed.stock import Stock
-from engpar_mesh_adapters.files.model.contents import joined
-from engpar_mesh_adapters.files.model.meshes import FILE_ORDER
-from engpar_mesh_adapters.files.model.periodic import PAIR_LABELS
-from engpar_mesh_adapters.files.model.storable import SET_PREFIX, TAGS
 from engpar_mesh_adapters.mesh.holding import Holding
 from engpar_mesh_adapters.mesh.lying import sides_under
+from engpar_mesh_adapters.mesh.periodic import PAIR_LABELS
 from engpar_mesh_adapters.mesh.piece import Cells
 from engpar_mesh_adapters.mesh.source import Source
+from engpar_mesh_adapters.model.blocks import joined
+from engpar_mesh_adapters.model.encoding import SET_PREFIX, TAGS
+from engpar_mesh_adapters.model.mesh import FILE_ORDER
 
 #: meshio keeps entity tags among the cell sets.
 _NO_SET = "gmsh:bounding_entities"

@@ -16,9 +16,9 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.files.formats.vtk.reader import GHOST_MARKS
-from engpar_mesh_adapters.files.model.meshes import CELL_IDS, FILE_ORDER, PART, POINT_IDS
-from engpar_mesh_adapters.files.model.periodic import PAIR_LABELS
-from engpar_mesh_adapters.files.model.storable import SET_PREFIX
+from engpar_mesh_adapters.mesh.periodic import PAIR_LABELS
+from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, SET_PREFIX
+from engpar_mesh_adapters.model.mesh import FILE_ORDER, PART
 
 MANIFEST = "engpar_mesh:manifest"
 #: The arrays that we add, or that a reader acts on. Users' data of these names is stored aside.

@@ -5,7 +5,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, chunks
 from engpar_mesh_adapters.cells.polyhedra import by_length
 from engpar_mesh_adapters.distributed.stock import Ragged
-from engpar_mesh_adapters.files.model.contents import in_3d
+from engpar_mesh_adapters.model.mesh import in_3d
 
 
 def in_space(coords: Array) -> Array:

@@ -25,8 +25,8 @@ from engpar_mesh_adapters.distributed.geometry import Geometry, measure
 from engpar_mesh_adapters.distributed.placement import Placed, place
 from engpar_mesh_adapters.distributed.settings import Settings
 from engpar_mesh_adapters.distributed.stock import Ragged
-from engpar_mesh_adapters.files.model.meshes import to_mesh, with_face_lists
 from engpar_mesh_adapters.files.support.source import PathLike, as_path
+from engpar_mesh_adapters.model.conversion import to_meshio
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -183,7 +183,7 @@ class DistributedMesh:
         The data "point_ids", "cell_ids" and "part" has the ids and owners.
         """
         fields = {kind: checked_fields(one, kind) for kind, one in self._kinds.items()}
-        return with_face_lists(to_mesh(export.contents_of(self, fields, True), 0))
+        return to_meshio(export.contents_of(self, fields, True).by_type())
 
     def write(self, path: PathLike) -> None:
         """Write `NAME.pvtu`, each rank its own piece, atomically as a set."""

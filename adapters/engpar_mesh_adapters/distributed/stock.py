@@ -16,8 +16,8 @@ from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh.parallel.registry import Fetch
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra
-from engpar_mesh_adapters.files.model.contents import groups_of
 from engpar_mesh_adapters.mesh.blocks import CheckedBlock
+from engpar_mesh_adapters.model.blocks import groups_of
 
 Ragged = tuple[Array, Array]
 #: Polyhedra's faces: how many corners each has, and where those are among the cell's points.

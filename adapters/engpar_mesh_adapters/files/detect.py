@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 import meshio
-from meshio._helpers import reader_map
 
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.cells.meshio_internals import reader_map
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
 from engpar_mesh_adapters.files.formats.foam.reader import mesh_folder
 from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_head

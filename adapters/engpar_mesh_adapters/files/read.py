@@ -26,19 +26,15 @@ from engpar_mesh_adapters.files.formats.tetgen import read_tetgen
 from engpar_mesh_adapters.files.formats.vtk.legacy import read_legacy_vtk
 from engpar_mesh_adapters.files.formats.vtk.reader import read_pvtu, read_pvtu_share, read_vtu
 from engpar_mesh_adapters.files.formats.xdmf import read_xdmf
-from engpar_mesh_adapters.files.model.contents import Contents
-from engpar_mesh_adapters.files.model.meshes import (
-    CELL_IDS,
-    MOST_BLOCKS,
-    PART,
-    check,
-    to_mesh,
-    with_face_lists,
-)
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame
 from engpar_mesh_adapters.files.via_meshio.guarded import read_guarded
+from engpar_mesh_adapters.model.checks import check, check_periodic
+from engpar_mesh_adapters.model.conversion import to_meshio
+from engpar_mesh_adapters.model.encoding import decoded
+from engpar_mesh_adapters.model.mesh import PART, LocalMesh
+from engpar_mesh_adapters.model.periodic import GROUPS, group_labels
 
-_READERS: dict[str, Callable[[Path], Contents]] = {
+_READERS: dict[str, Callable[[Path], LocalMesh]] = {
     "abaqus": read_abaqus,
     "cgns": read_cgns,
     "exodus": read_exodus,
@@ -75,7 +71,7 @@ def read_mesh(
     Exodus file's, as boundary cells in named sets. A stored partition is the data "part", from 0.
     Raises `MeshFileError` for a file that cannot be read correctly.
     """
-    return with_face_lists(load_mesh(path, file_format=file_format, zone=zone, side_sets=side_sets))
+    return to_meshio(load_mesh(path, file_format=file_format, zone=zone, side_sets=side_sets))
 
 
 def load_mesh(
@@ -84,28 +80,27 @@ def load_mesh(
     file_format: str | None = None,
     zone: int | None = None,
     side_sets: bool = False,
-) -> meshio.Mesh:
-    """`read_mesh` for use inside the package: polyhedra stay arrays."""
+) -> LocalMesh:
+    """`read_mesh` for use inside the package."""
     path = as_path(path)
     with blame(path):
         name = mesh_format(path, file_format)
         if zone is not None and name not in _ZONE_READERS:
             raise InputError(f"zone is only for SU2 and CGNS files, and {path} is in {name} format")
         if zone is not None:
-            contents = _ZONE_READERS[name](path, as_integer(zone, "zone"))
+            mesh = _ZONE_READERS[name](path, as_integer(zone, "zone"))
         elif name == "exodus":
-            contents = read_exodus(path, side_sets)
+            mesh = read_exodus(path, side_sets)
         else:
-            contents = read_contents(path, name)
-        if not contents.n_cells:
+            mesh = read_format(path, name)
+        if not mesh.n_cells:
             raise BadFile("the file holds no cells; save it after meshing, or name the main file")
-        mesh = _finished(contents, name)
         if name == "exodus":
-            mesh.info = {SOURCE: path.resolve()}
-        return mesh
+            mesh.info[SOURCE] = path.resolve()
+        return _finished(mesh)
 
 
-def read_contents(path: Path, file_format: str) -> Contents:
+def read_format(path: Path, file_format: str) -> LocalMesh:
     """By our own reader, or else by meshio's. Unchecked."""
     if file_format == "medit" and path.suffix.lower() != ".meshb":
         return read_medit(path)
@@ -114,30 +109,34 @@ def read_contents(path: Path, file_format: str) -> Contents:
     return read_guarded(path, file_format)
 
 
-def read_share(path: PathLike, rank: int, size: int) -> meshio.Mesh | None:
+def read_share(path: PathLike, rank: int, size: int) -> LocalMesh | None:
     """This rank's files of a set with one file per part, as one piece; None for any other path.
 
-    The piece has the point data "point_ids", the cell data "part" and, if the files number their
-    cells, "cell_ids". It has no ghost cells. Local.
+    The piece has point ids, the cell data "part" and, if the files number their cells, cell ids.
+    It has no ghost cells. Local.
     """
     path = as_path(path)
     with blame(path):
         name = mesh_format(path)
-        contents = _SHARE_READERS[name](path, rank, size) if name in _SHARE_READERS else None
-        if contents is None:
+        mesh = _SHARE_READERS[name](path, rank, size) if name in _SHARE_READERS else None
+        if mesh is None:
             return None
-        contents.cell_data.setdefault(PART, np.empty(0, np.int32))
-        return _finished(contents, None)
+        mesh.cell_data.setdefault(PART, np.empty(0, np.int32))
+        return _finished(mesh)
 
 
-def _finished(contents: Contents, file_format: str | None) -> meshio.Mesh:
-    check(contents)
-    for data in (contents.point_data, contents.cell_data):
+def _finished(mesh: LocalMesh) -> LocalMesh:
+    mesh = decoded(check(mesh))
+    check_periodic(mesh)
+    for data in (mesh.point_data, mesh.cell_data):
         if PART in data:
             data[PART] = _as_labels(data[PART])
-    # Our own sets, read whole, keep their blocks, so that their cell ids are the cells' positions.
-    is_ours = file_format == "pvtu" and CELL_IDS in contents.cell_data
-    return to_mesh(contents, contents.n_cells if is_ours else MOST_BLOCKS)
+    if len(pairs := mesh.periodic.pairs):
+        ids = mesh.point_ids if mesh.periodic.by_id else np.arange(len(mesh.points))
+        if ids is None:
+            raise BadFile("it lists periodic pairs by the points' ids, and has no such ids")
+        mesh.point_data.setdefault(GROUPS, group_labels(pairs, ids))
+    return mesh.arranged()
 
 
 def _as_labels(values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import meshio
 import numpy as np
 from numpy.typing import ArrayLike
 
-from engpar_mesh.parallel.arrays import Array, stable_order
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError, MeshFileError
 from engpar_mesh_adapters.files.detect import formats_by_extension
 from engpar_mesh_adapters.files.formats.exodus.reader import SOURCE
@@ -20,17 +20,13 @@ from engpar_mesh_adapters.files.formats.vtk.pvtu_output import PvtuOutput
 from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_vtu
 from engpar_mesh_adapters.files.formats.xdmf_writer import XdmfOutput, write_xdmf
 from engpar_mesh_adapters.files.graphs.bgd.layout import SUFFIX, BgdOutput, prefix_of
-from engpar_mesh_adapters.files.model.contents import Contents, one_per_type
-from engpar_mesh_adapters.files.model.meshes import file_positions, to_mesh
-from engpar_mesh_adapters.files.model.storable import as_table, in_space, with_sets_as_data
 from engpar_mesh_adapters.files.parts.labels import is_label_file
 from engpar_mesh_adapters.files.parts.parted import (
     Parted,
-    contents_of,
     with_parts,
     with_source_positions,
 )
-from engpar_mesh_adapters.files.read import read_contents
+from engpar_mesh_adapters.files.read import read_format
 from engpar_mesh_adapters.files.support.atomic import atomic_write, check_writable
 from engpar_mesh_adapters.files.support.outputs import Output
 from engpar_mesh_adapters.files.support.source import (
@@ -40,7 +36,13 @@ from engpar_mesh_adapters.files.support.source import (
     blame,
     missing_package,
 )
+from engpar_mesh_adapters.files.support.storable import as_table, in_space
 from engpar_mesh_adapters.files.via_meshio.guarded import silenced
+from engpar_mesh_adapters.model.blocks import one_per_type
+from engpar_mesh_adapters.model.checks import BadMesh
+from engpar_mesh_adapters.model.conversion import as_local, to_meshio
+from engpar_mesh_adapters.model.encoding import encoded
+from engpar_mesh_adapters.model.mesh import FILE_ORDER, PART, LocalMesh
 
 #: The formats in which data of both points and cells can be written, and so parts.
 _WRITABLE = ("vtu", "vtk", "xdmf", "gmsh", "med", "exodus")
@@ -50,7 +52,7 @@ NOT_FROM_EXODUS = f"Exodus output is a copy of an Exodus input, and this is none
 
 def write_mesh(
     path: PathLike,
-    mesh: meshio.Mesh,
+    mesh: meshio.Mesh | LocalMesh,
     parts: ArrayLike | None = None,
     *,
     primary: str = "points",
@@ -65,39 +67,28 @@ def write_mesh(
     path = as_path(path)
     with blame(path):
         name = _output_format(path, file_format)
-    if name == "exodus":
-        _copy_exodus(path, mesh, parts, primary, cell_types)
-        return
-    if parts is None:
-        contents = contents_of(mesh)
-    else:
-        parted = Parted.of(mesh, parts, primary, cell_types=cell_types)
+    local = as_local(mesh)
+    parted = None if parts is None else Parted.of(local, parts, primary, cell_types=cell_types)
+    if parted is not None:
         points = parted.point_parts if primary == "points" else None
-        # Gmsh's own partitions are of cells.
-        cells = parted.cell_parts if primary == "cells" or name == "gmsh" else None
-        contents = with_parts(parted.contents, points, cells)
+        # Gmsh's and Exodus's own partitions are of cells.
+        cells = parted.cell_parts if primary == "cells" or name in ("gmsh", "exodus") else None
+        local = with_parts(local, points, cells)
     with atomic_write(_output(path, name)) as staged:
-        if name not in ("vtu", "gmsh"):
-            _write_through_meshio(staged, with_source_positions(contents, mesh), name)
-            return
-        in_source_order = contents.take_cells(stable_order(file_positions(mesh)))
-        if name == "gmsh":
-            write_gmsh(staged, in_source_order)
+        if name == "exodus":
+            _copy_exodus(staged, local.in_file_order(), parted is not None)
+        elif name == "gmsh":
+            write_gmsh(staged, encoded(local.in_file_order(), keep_sets=True))
+        elif name == "vtu":
+            write_vtu(staged, Grid.of(local.in_file_order()))
         else:
-            write_vtu(staged, Grid.of(in_source_order))
+            _write_through_meshio(staged, with_source_positions(local), name)
 
 
-def _copy_exodus(
-    path: Path, mesh: meshio.Mesh, parts: ArrayLike | None, primary: str, cell_types: object
-) -> None:
-    contents, order = contents_of(mesh), stable_order(file_positions(mesh))
-    labels = None
-    if parts is not None:
-        labels = Parted.of(mesh, parts, primary, cell_types=cell_types).cell_parts[order]
-    with atomic_write(path) as staged:
-        if not isinstance(mesh.info, dict) or SOURCE not in mesh.info:
-            raise BadFile(NOT_FROM_EXODUS)
-        write_exodus(staged, mesh.info[SOURCE], contents.take_cells(order), labels)
+def _copy_exodus(path: Path, mesh: LocalMesh, has_parts: bool) -> None:
+    if SOURCE not in mesh.info:
+        raise BadFile(NOT_FROM_EXODUS)
+    write_exodus(path, mesh.info[SOURCE], mesh, mesh.cell_data[PART] if has_parts else None)
 
 
 def check_output(path: PathLike, n_parts: int = 1) -> None:
@@ -138,38 +129,40 @@ def _output_format(path: Path, file_format: str | None, others: str = "") -> str
     raise BadFile(f"{fault}; write {_CHOICES}{others}")
 
 
-def _write_through_meshio(path: Path, contents: Contents, file_format: str) -> None:
+def _write_through_meshio(path: Path, mesh: LocalMesh, file_format: str) -> None:
     """Write, then read back, because meshio drops what a format cannot hold."""
-    contents = _for_meshio(with_sets_as_data(contents), file_format)
+    mesh = _for_meshio(encoded(mesh), file_format)
     failure = f"this mesh cannot be written in {file_format} format; write .vtu instead"
     if file_format == "xdmf":
-        write_xdmf(path, contents)
+        write_xdmf(path, mesh)
     elif file_format == "med":
+        by_type = mesh.by_type()
+        del by_type.cell_data[FILE_ORDER]
         # HDF5 crashes if it cannot close a file on a full disk, so it writes to memory.
         with silenced(failure):
-            meshio.med.write(image := io.BytesIO(), to_mesh(contents, 0))
+            meshio.med.write(image := io.BytesIO(), to_meshio(by_type))
         path.write_bytes(image.getbuffer())
     else:
         with silenced(failure):
-            meshio.write(path, to_mesh(contents, contents.n_cells), file_format)
+            meshio.write(path, to_meshio(mesh), file_format)
     try:
-        written = read_contents(path, file_format)
-    except (BadFile, MeshFileError) as error:
+        written = encoded(read_format(path, file_format))
+    except (BadFile, BadMesh, MeshFileError) as error:
         raise BadFile(failure) from error
-    if lost := _first_loss(contents, written):
+    if lost := _first_loss(mesh, written):
         raise BadFile(f"{file_format} format would lose this mesh's {lost}; write .vtu instead")
 
 
-def _for_meshio(contents: Contents, file_format: str) -> Contents:
+def _for_meshio(mesh: LocalMesh, file_format: str) -> LocalMesh:
     def tables(data: dict[str, Array]) -> dict[str, Array]:
         return {_plain(name, file_format): as_table(name, values) for name, values in data.items()}
 
-    points = in_space(contents.points)
+    points = in_space(mesh.points)
     return replace(
-        contents,
-        points=points[:, : max(contents.points.shape[1], 2)] if file_format == "xdmf" else points,
-        point_data=tables(contents.point_data),
-        cell_data=tables(contents.cell_data),
+        mesh,
+        points=points[:, : max(mesh.points.shape[1], 2)] if file_format == "xdmf" else points,
+        point_data=tables(mesh.point_data),
+        cell_data=tables(mesh.cell_data),
         field_data={},
     )
 
@@ -179,13 +172,13 @@ def _plain(name: str, file_format: str) -> str:
     return name if file_format == "xdmf" else str(name).replace(" ", "_").replace("/", "_")
 
 
-def _first_loss(wanted: Contents, written: Contents) -> str | None:
+def _first_loss(wanted: LocalMesh, written: LocalMesh) -> str | None:
     """Formats may regroup the cells, so compare them type by type."""
     if len(wanted.points) != len(written.points):
         return "points"
     ours, theirs = (
-        sorted(one_per_type(contents.blocks), key=lambda block: (block.type, block.nodes.shape))
-        for contents in (wanted, written)
+        sorted(one_per_type(mesh.blocks), key=lambda block: (block.type, block.nodes.shape))
+        for mesh in (wanted, written)
     )
     if [block.type for block in ours] != [block.type for block in theirs] or not all(
         np.array_equal(one.nodes, other.nodes) for one, other in zip(ours, theirs, strict=True)

@@ -84,7 +84,7 @@ def _polyhedra(cell_type: str, cells: Polyhedra) -> list[CheckedBlock]:
     if np.diff(cells.face_offsets).min(initial=1) < 1:
         raise InputError(f"a {cell_type} has no faces")
     _check_rings(cells.corner_offsets, "polyhedron's face")
-    groups = list(cells.by_node_count(ascending=False))
+    groups = list(cells.by_node_count())
     _check_rings(np.array([0, groups[0][1].shape[1]]), "polyhedron")
     return [
         CheckedBlock(cell_type, nodes, rows if len(groups) > 1 else None, faces)

@@ -18,7 +18,6 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.cells.selection import type_names
 from engpar_mesh_adapters.mesh import ownership, tables
 from engpar_mesh_adapters.mesh.entities import Sides, derive_sides, make_cell_ids
 from engpar_mesh_adapters.mesh.loading import check_primary, load_piece
@@ -27,6 +26,7 @@ from engpar_mesh_adapters.mesh.matching import Points
 from engpar_mesh_adapters.mesh.periodic import pair_faces
 from engpar_mesh_adapters.mesh.piece import Piece, Request, type_weights
 from engpar_mesh_adapters.mesh.source import Source
+from engpar_mesh_adapters.model.selection import as_names
 
 _SIDES = ("edges", "faces")
 
@@ -46,7 +46,7 @@ def _edge_type_names(primary: object, edge_types: object, periodic: bool) -> lis
     other = "cells" if primary == "points" else "points"
     if edge_types is None and periodic:
         return [other, "faces"] if primary == "points" else ["faces"]
-    names = [other] if edge_types is None else type_names(edge_types, "edge_types")
+    names = [other] if edge_types is None else as_names(edge_types, "edge_types")
     if periodic and "faces" not in names:
         raise InputError(f'periodic joins faces, so add "faces" to the edge types {names}')
     for name in names:

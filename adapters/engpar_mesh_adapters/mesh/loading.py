@@ -6,10 +6,10 @@ from dataclasses import replace
 from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.cells.selection import choose_types, type_names
 from engpar_mesh_adapters.mesh import left_out
 from engpar_mesh_adapters.mesh.piece import Piece, Request
 from engpar_mesh_adapters.mesh.source import Source
+from engpar_mesh_adapters.model.selection import as_names, choose_types
 
 
 def check_primary(primary: object) -> None:
@@ -25,7 +25,7 @@ def load_piece(
         check_primary(request.primary)
         agreed["primary"] = request.primary
         agreed["index_base"] = as_integer(request.first_id, "index_base", 0, 1)
-        wanted = None if cell_types is None else sorted(type_names(cell_types, "cell_types"))
+        wanted = None if cell_types is None else sorted(as_names(cell_types, "cell_types"))
         agreed["cell_types"] = wanted
     source, request = load_source(comm, mesh, request)
     present = sorted(comm.union(source.cell_types))
@@ -55,6 +55,6 @@ def load_source(
             return Source.of(load_mesh(path, side_sets=side_sets) if reads else None), request
         if request.point_ids is None:
             request = replace(request, point_ids="point_ids")
-        if request.cell_ids is None and "cell_ids" in share.cell_data:
+        if request.cell_ids is None and share.cell_ids is not None:
             request = replace(request, cell_ids="cell_ids")
         return Source.of(share), request

@@ -11,7 +11,6 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import allgather_rows, gather_rows
 from engpar_mesh.parallel.idindex import IdIndex
-from engpar_mesh_adapters.files.model.periodic import FACE_PAIRS, ID_PAIRS, PAIR_LABELS, PAIRS
 from engpar_mesh_adapters.mesh.entities import Sides
 from engpar_mesh_adapters.mesh.lying import sides_under
 from engpar_mesh_adapters.mesh.matching import Points, find_rows
@@ -19,6 +18,8 @@ from engpar_mesh_adapters.mesh.notices import warn
 from engpar_mesh_adapters.mesh.periodic_maps import PointPairs
 from engpar_mesh_adapters.mesh.piece import Cells, Piece
 
+PAIRS, FACE_PAIRS = "periodic_pairs", "periodic_faces"
+ID_PAIRS, PAIR_LABELS = "periodic_point_ids", "periodic_face_pair"
 _NO_PAIRS = np.empty((0, 2), np.int64)
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, distinct
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.idindex import IdIndex
-from engpar_mesh_adapters.files.model.periodic import linked_groups
 from engpar_mesh_adapters.mesh.matching import match_rows, sort_across
+from engpar_mesh_adapters.model.periodic import linked_groups
 
 # How far a translation may miss a corner, as a share of the face's shortest side.
 _TOLERANCE = 1e-2

@@ -10,6 +10,8 @@ from engpar_mesh.parallel.arguments import as_array, as_coordinates
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.model.conversion import to_meshio
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Source:
             return Source()
         if isinstance(mesh, Source):
             return mesh
+        if isinstance(mesh, LocalMesh):
+            mesh = to_meshio(mesh, as_lists=False)
         if hasattr(mesh, "points") and hasattr(mesh, "cells"):
             points, cells = mesh.points, mesh.cells
         elif isinstance(mesh, tuple | list) and len(mesh) == 2:

@@ -8,7 +8,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh_adapters.files.model.contents import groups_of
+from engpar_mesh_adapters.model.blocks import groups_of
 from engpar_mesh_adapters.pictures.scene import Scene, Shapes
 
 _INK = (0.1, 0.1, 0.12, 1.0)

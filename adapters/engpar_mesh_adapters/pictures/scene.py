@@ -6,9 +6,9 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, stable_order
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.files.model.contents import Block
-from engpar_mesh_adapters.files.model.storable import in_space
 from engpar_mesh_adapters.files.parts.parted import Parted
+from engpar_mesh_adapters.files.support.storable import in_space
+from engpar_mesh_adapters.model.blocks import Block
 from engpar_mesh_adapters.pictures.surface import Cutaway, Faces, visible_faces
 
 _VIEWER = np.array([0.5, -0.7, 0.5])
@@ -45,18 +45,18 @@ class Scene:
 
 def build_scene(parted: Parted, primary: str, cutaway: Cutaway | None) -> Scene:
     """Project the visible faces, and divide them between their parts."""
-    contents = parted.contents
-    dimension = max((block.dimension for block in contents.blocks), default=0)
-    if dimension < 2 or contents.points.shape[1] < 2:
+    mesh = parted.mesh
+    dimension = max((block.dimension for block in mesh.blocks), default=0)
+    if dimension < 2 or mesh.points.shape[1] < 2:
         raise InputError("a picture needs a mesh with coordinates, and cells of 2 or 3 dimensions")
-    points = in_space(contents.points).astype(np.float64)
-    blocks = [block for block in contents.blocks if block.dimension == dimension]
+    points = in_space(mesh.points).astype(np.float64)
+    blocks = [block for block in mesh.blocks if block.dimension == dimension]
     extents = np.ptp(points, axis=0)
     is_flat = dimension == 2 and bool(extents.min() <= _FLAT * extents.max())
     axes = _plan_view(extents) if is_flat else _oblique_view(cutaway)
     blocks = cutaway.apply(points, blocks) if cutaway else blocks
     screen = points @ axes.T
-    centres = _centres(screen, blocks, contents.n_cells) if dimension == 3 else None
+    centres = _centres(screen, blocks, mesh.n_cells) if dimension == 3 else None
     shapes, outlines, seen = [], [], []
     for faces in visible_faces(blocks):
         faces, whole = _facing_viewer(faces, screen, centres, parted.cell_parts, is_flat)

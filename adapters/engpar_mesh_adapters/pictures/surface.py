@@ -8,7 +8,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, run_starts, scramble
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.files.model.contents import Block
+from engpar_mesh_adapters.model.blocks import Block
 
 _CUTAWAY = re.compile(r"\s*([xyz])\s*(?:([<>])=?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)?)?\s*")
 

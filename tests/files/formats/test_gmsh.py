@@ -8,6 +8,7 @@ import pytest
 
 import engpar_mesh as em
 from engpar_mesh_adapters.files.read import read_share
+from engpar_mesh_adapters.model.conversion import to_meshio
 from files.helpers import SAMPLES, cell_counts, cell_rows, cell_values, saved, set_sizes
 from support.mpi import allgather, rank_of, size_of
 
@@ -163,8 +164,8 @@ def test_whole_meshes_with_numbered_names_are_no_set(name, tmp_path):
 def test_a_share_needs_only_its_own_files_and_the_one_named(stem, tmp_path):
     paths = copy_of_set(stem, tmp_path)
     paths[2].write_text("damaged")
-    assert cell_values(read_share(paths[0], 1, 3), "part").tolist() == [1] * 313
-    assert read_share(paths[0], 3, 4).cells == []
+    assert cell_values(to_meshio(read_share(paths[0], 1, 3)), "part").tolist() == [1] * 313
+    assert read_share(paths[0], 3, 4).blocks == []
     with pytest.raises(em.MeshFileError, match=r"m_3\.msh"):
         read_share(paths[0], 2, 3)
 

@@ -104,7 +104,7 @@ def test_a_set_is_merged_by_its_ids_or_else_its_coordinates(has_ids, tmp_path):
     assert cell_rows(mesh) == [("triangle", [0, 1, 2]), ("triangle", [1, 3, 2])]
     assert cell_values(mesh, "part").tolist() == [0, 2]
     share = read_share(path, 2, 3)
-    assert share.point_data["point_ids"].tolist() == [20, 30, 40] if has_ids else share is None
+    assert share.point_ids.tolist() == [20, 30, 40] if has_ids else share is None
 
 
 def test_pieces_of_one_file_are_merged_by_their_ids(tmp_path):
@@ -119,7 +119,7 @@ def test_pieces_of_one_file_are_merged_by_their_ids(tmp_path):
         ([piece(LEFT, ids=[0, 1, 2]), piece(RIGHT)], True, r"1\.vtu: a piece lacks the global ids"),
         ([piece(LEFT), piece(RIGHT + LEFT)], False, "Generate Global Ids"),
         ([piece(LEFT, [99])], False, "cell type 99"),
-        ([piece(LEFT, [9])], False, "quad cells need 4 points"),
+        ([piece(LEFT, [9])], False, "needs a row of 4 nodes"),
         ([piece(LEFT, [42])], False, "faces are missing"),
         ([piece(LEFT).replace('Points="3"', 'Points="3000000000000"')], False, "has 9 values"),
         ([], False, "lists no pieces"),

@@ -9,10 +9,11 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.cells.types import type_name
-from engpar_mesh_adapters.files.model.contents import Block, Contents, joined
 from engpar_mesh_adapters.files.support.numbering import Numbering, defined_once
 from engpar_mesh_adapters.files.support.numbers import Rows, parse, whole
 from engpar_mesh_adapters.files.support.source import BadFile, read_text
+from engpar_mesh_adapters.model.blocks import Block, joined
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 #: By dimension and number of nodes.
 _SHAPES = {
@@ -45,7 +46,7 @@ class _Section:
     body: bytes
 
 
-def read_kratos(path: Path) -> Contents:
+def read_kratos(path: Path) -> LocalMesh:
     """Elements and conditions, or geometries if there are no elements; sub-model parts as sets."""
     sections = [part for part in _sections(read_text(path)) if part.body.strip()]
     text = b"".join(section.body for section in sections if section.kind == "Nodes")
@@ -73,7 +74,7 @@ def read_kratos(path: Path) -> Contents:
             members = np.flatnonzero(np.isin(cell_ids, listed) & (is_condition == number))
             cell_sets[name] = np.union1d(cell_sets.get(name, members), members)
     cell_data = {"kratos:ids": cell_ids, "kratos:properties": properties}
-    return Contents(
+    return LocalMesh(
         points, blocks, {"kratos:node_ids": nodes.ids}, cell_data, point_sets, cell_sets
     )
 

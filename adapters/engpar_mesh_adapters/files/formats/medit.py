@@ -7,9 +7,10 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.cells.types import node_count
-from engpar_mesh_adapters.files.model.contents import Block, Contents, joined
 from engpar_mesh_adapters.files.support.numbers import count_in, parse, whole
 from engpar_mesh_adapters.files.support.source import BadFile, read_text
+from engpar_mesh_adapters.model.blocks import Block, joined
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 _TYPES = {"edges": "line", "triangles": "triangle", "quadrilaterals": "quad"}
 _TYPES |= {"tetrahedra": "tetra", "pyramids": "pyramid", "prisms": "wedge", "pentahedra": "wedge"}
@@ -18,7 +19,7 @@ _UNREAD = rf"(?:{'|'.join(_TYPES)})[pq]\d|polyhedra\w*|\w*polygon\w*"
 _REF = "medit:ref"
 
 
-def read_medit(path: Path) -> Contents:
+def read_medit(path: Path) -> LocalMesh:
     """Linear cells, with their references."""
     text = re.sub(rb'#.*|"[^"\n]*"', b"", read_text(path))
     pieces = re.split(rb"([A-Za-z](?<!\S.)[A-Za-z]\w*)", text)[1:]
@@ -43,7 +44,7 @@ def read_medit(path: Path) -> Contents:
     if len(vertices) != 1:
         raise BadFile(f"it has {len(vertices)} sections of Vertices, not one")
     point_refs = whole(vertices[0][:, -1], "the vertices' references")
-    return Contents(vertices[0][:, :-1], blocks, {_REF: point_refs}, {_REF: joined(refs)})
+    return LocalMesh(vertices[0][:, :-1], blocks, {_REF: point_refs}, {_REF: joined(refs)})
 
 
 def _table(keyword: str, body: bytes, kind: type[int] | type[float], width: int) -> Array:

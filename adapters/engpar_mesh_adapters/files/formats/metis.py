@@ -8,9 +8,10 @@ import numpy as np
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
 from engpar_mesh.parallel.errors import listing
 from engpar_mesh_adapters.files.formats.metis_cells import typed
-from engpar_mesh_adapters.files.model.contents import Block, Contents, groups_of
 from engpar_mesh_adapters.files.support.numbers import Rows, windows
 from engpar_mesh_adapters.files.support.source import BadFile, read_text
+from engpar_mesh_adapters.model.blocks import Block, groups_of
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 # A vertex that no line mentions takes no room, so a header alone could exhaust the memory.
 _MOST_UNLISTED = 10**6
@@ -43,7 +44,7 @@ def squeezed(columns: Array) -> Array:
     return columns[:, 0] if columns.shape[1] == 1 else columns
 
 
-def read_metis_mesh(path: Path) -> Contents:
+def read_metis_mesh(path: Path) -> LocalMesh:
     """A `.mesh` file. It has no coordinates, so the points have none."""
     (count, n_weights), rows = header_and_rows(path, 1, 2, "elements [ncon]")
     rows = rows[rows.lengths > 0]
@@ -56,7 +57,7 @@ def read_metis_mesh(path: Path) -> Contents:
     groups = list(groups_of(widths))
     tables = [windows(nodes, starts[at], width) for width, at in groups]
     cells = typed(tables, n_points) if tables else []
-    return Contents(
+    return LocalMesh(
         np.empty((n_points, 0)),
         [Block(name, table, at) for (name, table), (_, at) in zip(cells, groups, strict=True)],
         cell_data={"metis:weights": squeezed(weights)} if n_weights else {},

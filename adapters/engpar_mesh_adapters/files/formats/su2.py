@@ -10,13 +10,13 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import listing
 from engpar_mesh_adapters.cells.types import type_name
-from engpar_mesh_adapters.files.model.contents import Block, Contents, groups_of, joined
-from engpar_mesh_adapters.files.model.lattices import lattice
-from engpar_mesh_adapters.files.model.merging import side_by_side
-from engpar_mesh_adapters.files.model.meshes import check
-from engpar_mesh_adapters.files.model.periodic import with_periodic
+from engpar_mesh_adapters.files.building.lattices import lattice
+from engpar_mesh_adapters.files.building.merging import concatenated, with_periodic
 from engpar_mesh_adapters.files.support.numbers import Rows, count_in, windows
 from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_text
+from engpar_mesh_adapters.model.blocks import Block, groups_of, joined
+from engpar_mesh_adapters.model.checks import check
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 _TYPES = {
     1: ("vertex", 1),
@@ -54,7 +54,7 @@ class _Section:
         return rows
 
 
-def read_su2(path: Path, zone: int | None = None) -> Contents:
+def read_su2(path: Path, zone: int | None = None) -> LocalMesh:
     """All zones side by side, or the one with this number, from 1."""
     text = re.sub(rb"%[^\n]*", b"", read_text(path))
     sections = list(_sections(text))
@@ -73,7 +73,7 @@ def read_su2(path: Path, zone: int | None = None) -> Contents:
         pieces.append(piece)
         pairs.append(_periodic_pairs(zones[number - 1], len(piece.points)) + n_points)
         n_points += len(piece.points)
-    whole = replace(side_by_side(pieces), field_data=markers)
+    whole = replace(concatenated(pieces), field_data=markers)
     return with_periodic(whole, np.arange(n_points), joined(pairs))
 
 
@@ -121,7 +121,7 @@ def _only(sections: list[_Section], keyword: str) -> _Section:
     return found[0]
 
 
-def _read_zone(sections: list[_Section], markers: dict[str, Array]) -> Contents:
+def _read_zone(sections: list[_Section], markers: dict[str, Array]) -> LocalMesh:
     """One zone. Its markers' numbers and dimensions are added to `markers`."""
     dimension = _only(sections, "NDIME").count
     if dimension not in (2, 3):
@@ -140,7 +140,7 @@ def _read_zone(sections: list[_Section], markers: dict[str, Array]) -> Contents:
             tags.append(np.full(len(rows), number, np.int32))
             sets[name] = np.r_[sets.get(name, joined([])), n_cells : n_cells + len(rows)]
             n_cells += len(rows)
-    return Contents(coordinates, blocks, cell_data={_MARKER: joined(tags)}, cell_sets=sets)
+    return LocalMesh(coordinates, blocks, cell_data={_MARKER: joined(tags)}, cell_sets=sets)
 
 
 def _coordinates(rows: Rows, dimension: int) -> Array:

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh_adapters.files.model.contents import Block, Contents
 from engpar_mesh_adapters.files.support.numbering import Numbering
 from engpar_mesh_adapters.files.support.numbers import Rows, whole
 from engpar_mesh_adapters.files.support.source import BadFile, blame, read_text
+from engpar_mesh_adapters.model.blocks import Block
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 #: By number of nodes: the type, and the columns of its nodes.
 _TYPES = {
@@ -20,7 +21,7 @@ _TYPES = {
 }
 
 
-def read_tetgen(path: Path) -> Contents:
+def read_tetgen(path: Path) -> LocalMesh:
     """Either file names the pair."""
     node_file, element_file = (
         path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
@@ -39,7 +40,7 @@ def read_tetgen(path: Path) -> Contents:
     if (np.abs(regions) < 2**53).all() and (regions == np.rint(regions)).all():
         regions = regions.astype(np.int64)
     blocks = [Block(name, cells, np.arange(len(cells)))]
-    return Contents(points, blocks, point_data | _refs(markers), _refs(regions))
+    return LocalMesh(points, blocks, point_data | _refs(markers), _refs(regions))
 
 
 def _columns(path: Path, what: str, defaults: list[int]) -> tuple[Array, list[Array]]:

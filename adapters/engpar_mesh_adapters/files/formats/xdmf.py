@@ -8,11 +8,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from meshio.xdmf.common import xdmf_idx_to_meshio_type, xdmf_to_meshio_type
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.cells.meshio_internals import xdmf_idx_to_meshio_type, xdmf_to_meshio_type
 from engpar_mesh_adapters.cells.types import node_count
-from engpar_mesh_adapters.files.model.contents import Block, Contents, one_per_type
 from engpar_mesh_adapters.files.support.numbers import (
     count_in,
     narrowed,
@@ -28,6 +27,8 @@ from engpar_mesh_adapters.files.support.source import (
     missing_package,
     read_head,
 )
+from engpar_mesh_adapters.model.blocks import Block, one_per_type
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 #: Types whose code is followed by their number of points.
 _COUNTED = {1: "vertex", 2: "line", 3: "polygon"}
@@ -38,7 +39,7 @@ _CONVERT = "in ParaView, apply Append Datasets and save the result as .vtu"
 _DEEPEST = 16
 
 
-def read_xdmf(path: Path) -> Contents:
+def read_xdmf(path: Path) -> LocalMesh:
     """Grids that borrow the mesh add their attributes. Those of tags on facets are left out."""
     try:
         root = ElementTree.fromstring(path.read_bytes().lstrip())
@@ -55,14 +56,14 @@ def read_xdmf(path: Path) -> Contents:
     if len(meshes) != 1:
         raise BadFile(f"it has {len(meshes)} unstructured grids of their own, not one; {_CONVERT}")
     topology, geometry, own = meshes[0]
-    contents = Contents(_points(items, geometry), _cells(items, topology), field_data=_groups(own))
-    tables = {"node": contents.point_data, "cell": contents.cell_data}
+    mesh = LocalMesh(_points(items, geometry), _cells(items, topology), field_data=_groups(own))
+    tables = {"node": mesh.point_data, "cell": mesh.cell_data}
     for grid in (grid for grid in grids if grid is own or grid.find("Topology[DataItem]") is None):
         for attribute in grid.iterfind("Attribute"):
             centre = _option(attribute, "Center", default="node")
             if centre in tables and len(arrays := attribute.findall("DataItem")) == 1:
                 tables[centre][attribute.get("Name", "")] = items.read(arrays[0])
-    return contents
+    return mesh
 
 
 def _option(element: Element, *names: str, default: str = "") -> str:

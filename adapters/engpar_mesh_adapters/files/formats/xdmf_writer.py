@@ -7,13 +7,17 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
-from meshio.xdmf.common import meshio_to_xdmf_type, meshio_type_to_xdmf_index
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh_adapters.files.model.contents import Block, Contents
+from engpar_mesh_adapters.cells.meshio_internals import (
+    meshio_to_xdmf_type,
+    meshio_type_to_xdmf_index,
+)
 from engpar_mesh_adapters.files.support.containers import library
 from engpar_mesh_adapters.files.support.outputs import Output
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 _NUMBER_TYPES = {"i": "Int", "u": "UInt", "f": "Float"}
 _ATTRIBUTE_TYPES = {1: "Scalar", 2: "Vector", 3: "Vector", 6: "Tensor6", 9: "Tensor"}
@@ -43,13 +47,13 @@ class XdmfOutput(Output):
         return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
 
 
-def write_xdmf(path: Path, contents: Contents) -> None:
+def write_xdmf(path: Path, mesh: LocalMesh) -> None:
     """The data must be tables of numbers."""
     arrays, root = path.with_suffix(".h5"), Element("Xdmf", Version="3.0")
     grid = SubElement(SubElement(root, "Domain"), "Grid", Name="Grid")
     # HDF5 crashes if it cannot close a file on a full disk, so it writes to memory.
     with library("h5py").File(image := io.BytesIO(), "w") as file:
-        for element, values in _elements(contents):
+        for element, values in _elements(mesh):
             _add_item(element, values, file, arrays.name)
             grid.append(element)
     arrays.write_bytes(image.getbuffer())
@@ -57,10 +61,10 @@ def write_xdmf(path: Path, contents: Contents) -> None:
     ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
-def _elements(contents: Contents) -> list[tuple[Element, Array]]:
-    geometry = Element("Geometry", GeometryType="XYZ"[: contents.points.shape[1]])
-    elements = [(geometry, contents.points), _topology(contents)]
-    for centre, data in (("Node", contents.point_data), ("Cell", contents.cell_data)):
+def _elements(mesh: LocalMesh) -> list[tuple[Element, Array]]:
+    geometry = Element("Geometry", GeometryType="XYZ"[: mesh.points.shape[1]])
+    elements = [(geometry, mesh.points), _topology(mesh)]
+    for centre, data in (("Node", mesh.point_data), ("Cell", mesh.cell_data)):
         for name, values in data.items():
             kind = _ATTRIBUTE_TYPES.get(values.shape[1] if values.ndim > 1 else 1, "Matrix")
             attribute = Element("Attribute", Name=name, AttributeType=kind, Center=centre)
@@ -68,9 +72,9 @@ def _elements(contents: Contents) -> list[tuple[Element, Array]]:
     return elements
 
 
-def _topology(contents: Contents) -> tuple[Element, Array]:
-    blocks = contents.blocks
-    topology = Element("Topology", NumberOfElements=str(contents.n_cells))
+def _topology(mesh: LocalMesh) -> tuple[Element, Array]:
+    blocks = mesh.blocks
+    topology = Element("Topology", NumberOfElements=str(mesh.n_cells))
     for block in blocks:
         if block.type not in meshio_type_to_xdmf_index:
             raise BadFile(f"{block.type} cells cannot be written in XDMF; write .vtu instead")
@@ -79,7 +83,7 @@ def _topology(contents: Contents) -> tuple[Element, Array]:
         topology.set("NodesPerElement", str(blocks[0].nodes.shape[1]))
         return topology, blocks[0].nodes[np.argsort(blocks[0].positions)]
     topology.set("TopologyType", "Mixed")
-    records, ends = [_records(block) for block in blocks], np.zeros(contents.n_cells + 1, np.int64)
+    records, ends = [_records(block) for block in blocks], np.zeros(mesh.n_cells + 1, np.int64)
     for block, rows in zip(blocks, records, strict=True):
         ends[block.positions + 1] = rows.shape[1]
     starts = ends.cumsum()

@@ -18,8 +18,8 @@ from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh_adapters.files.graphs.bgd import load_graph
 from engpar_mesh_adapters.files.graphs.bgd.layout import files_named
 from engpar_mesh_adapters.files.graphs.metis import GraphLists, read_hmetis, read_metis_graph
-from engpar_mesh_adapters.files.model.contents import joined
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame, blame_graph
+from engpar_mesh_adapters.model.blocks import joined
 
 if TYPE_CHECKING:
     from mpi4py import MPI

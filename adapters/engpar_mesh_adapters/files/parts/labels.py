@@ -10,15 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arguments import as_integers
-from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, stable_order
+from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
 from engpar_mesh.parallel.errors import InputError, listing
-from engpar_mesh_adapters.cells.selection import choose_types
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES, read_processor_ids
 from engpar_mesh_adapters.files.formats.foam import decomposition
-from engpar_mesh_adapters.files.model.meshes import file_positions
 from engpar_mesh_adapters.files.support.atomic import atomic_write
 from engpar_mesh_adapters.files.support.numbers import Rows, whole
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame, read_text
+from engpar_mesh_adapters.model.conversion import as_local
+from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.selection import as_primary, cell_mask
 
 _NAME = re.compile(r"\.(txt|labels|[en]?parts?|partition)(\.?\d+)?$|\.part\d+\..*kahypar$", re.I)
 
@@ -36,7 +37,7 @@ def labels_only_cells(path: PathLike) -> bool:
 
 def read_parts(
     path: PathLike,
-    mesh: meshio.Mesh | None = None,
+    mesh: meshio.Mesh | LocalMesh | None = None,
     *,
     primary: str = "points",
     cell_types: Iterable[str] | None = None,
@@ -46,7 +47,7 @@ def read_parts(
     With a mesh, there must be one for each primary entity. Cells are listed in the order of the
     mesh's source file, and come back block by block, as `from_mesh` counts them.
     """
-    path = as_path(path)
+    path, mesh = as_path(path), None if mesh is None else as_local(mesh)
     order = _line_order(mesh, primary, cell_types)
     with blame(path):
         labels = _stored(path)
@@ -54,7 +55,8 @@ def read_parts(
             return labels
         if len(labels) != len(order):
             other = "cells" if primary == "points" else "points"
-            fits = mesh is not None and len(labels) == count_primary(mesh, other, cell_types)
+            others = _line_order(mesh, other, cell_types)
+            fits = others is not None and len(labels) == len(others)
             hint = (
                 f"it suits the {other}, so make them primary" if fits else "it is for another mesh"
             )
@@ -67,13 +69,13 @@ def read_parts(
 def write_parts(
     path: PathLike,
     parts: ArrayLike,
-    mesh: meshio.Mesh | None = None,
+    mesh: meshio.Mesh | LocalMesh | None = None,
     *,
     primary: str = "points",
     cell_types: Iterable[str] | None = None,
 ) -> None:
     """Write one label on each line, atomically, in the order that `read_parts` expects."""
-    order = _line_order(mesh, primary, cell_types)
+    order = _line_order(None if mesh is None else as_local(mesh), primary, cell_types)
     labels = as_labels(parts, None if order is None else len(order), primary[:-1])
     lines = (labels if order is None else labels[order]).tolist()
     path, text = as_path(path), b"%d\n" * len(lines) % tuple(lines)
@@ -122,38 +124,9 @@ def as_labels(parts: object, count: int | None, per: str, most_parts: int = MAX_
     return labels.astype(np.int32)
 
 
-def count_primary(mesh: meshio.Mesh, primary: str, cell_types: object = None) -> int:
-    """How many points, or selected cells, the mesh has."""
-    _check_primary(primary)
-    if not isinstance(mesh, meshio.Mesh):
-        raise InputError(
-            f"mesh must be a meshio.Mesh, as from read_mesh, not a {type(mesh).__name__}"
-        )
-    return len(mesh.points) if primary == "points" else int(selected(mesh, cell_types).sum())
-
-
-def _check_primary(primary: str) -> None:
-    if primary not in ("points", "cells"):
-        raise InputError(f'primary must be "points" or "cells", not {primary!r}')
-
-
-def selected(mesh: meshio.Mesh, cell_types: object) -> Array:
-    """A mask of the cells, block by block, that `from_mesh` takes with these `cell_types`."""
-    if cell_types is not None:
-        chosen = choose_types((block.type for block in mesh.cells if len(block)), cell_types)
-        is_chosen = np.array([block.type in chosen for block in mesh.cells], bool)
-        return np.repeat(is_chosen, [*map(len, mesh.cells)] or 0)
-    dimensions = np.repeat([block.dim for block in mesh.cells], [*map(len, mesh.cells)] or 0)
-    mask: Array = dimensions == dimensions.max(initial=0)
-    return mask
-
-
-def _line_order(mesh: meshio.Mesh | None, primary: str, cell_types: object) -> Array | None:
+def _line_order(mesh: LocalMesh | None, primary: str, cell_types: object) -> Array | None:
     """The entity that each line is about."""
-    _check_primary(primary)
-    if mesh is None:
-        return None
-    count = count_primary(mesh, primary, cell_types)
-    if primary == "points":
-        return np.arange(count)
-    return stable_order(file_positions(mesh)[selected(mesh, cell_types)])
+    if as_primary(primary) == "points" or mesh is None:
+        return None if mesh is None else np.arange(len(mesh.points))
+    is_cell, order = cell_mask(mesh, cell_types), mesh.file_order()
+    return np.asarray((np.cumsum(is_cell) - 1)[order[is_cell[order]]])

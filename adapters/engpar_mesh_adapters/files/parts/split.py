@@ -13,9 +13,6 @@ from engpar_mesh.parallel.arrays import Array, stable_order
 from engpar_mesh_adapters.files.formats.vtk.pvtu_output import PvtuOutput
 from engpar_mesh_adapters.files.formats.vtk.reader import DUPLICATE, GHOST_TYPE
 from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_pvtu, write_vtu
-from engpar_mesh_adapters.files.model.contents import inverse
-from engpar_mesh_adapters.files.model.meshes import CELL_IDS, POINT_IDS
-from engpar_mesh_adapters.files.model.periodic import FACE_PAIRS, PAIRS
 from engpar_mesh_adapters.files.parts.parted import Parted, with_parts, with_source_positions
 from engpar_mesh_adapters.files.support.atomic import atomic_write
 from engpar_mesh_adapters.files.support.outputs import MOST_FILES
@@ -23,11 +20,14 @@ from engpar_mesh_adapters.files.support.source import (
     PathLike,
     as_path,
 )
+from engpar_mesh_adapters.model.blocks import inverse
+from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.periodic import Periodic
 
 
 def split_mesh(
     path: PathLike,
-    mesh: meshio.Mesh,
+    mesh: meshio.Mesh | LocalMesh,
     parts: ArrayLike,
     *,
     primary: str = "points",
@@ -43,7 +43,7 @@ def split_mesh(
     parted = Parted.of(mesh, parts, primary, MOST_FILES, cell_types)
     output = PvtuOutput(path, _count(parted))
     with atomic_write(output) as staged:
-        grid = _whole_grid(parted, mesh)
+        grid = _whole_grid(parted)
         points, cells = _holdings(parted, primary, layers)
         staged.with_suffix("").mkdir()
         for part, source in enumerate(output.sources):
@@ -59,22 +59,13 @@ def _count(parted: Parted) -> int:
     return int(max(parted.point_parts.max(initial=0), parted.cell_parts.max(initial=0))) + 1
 
 
-def _whole_grid(parted: Parted, mesh: meshio.Mesh) -> Grid:
-    contents = with_parts(parted.contents, parted.point_parts, parted.cell_parts)
-    grid = Grid.of(with_source_positions(contents, mesh))
+def _whole_grid(parted: Parted) -> Grid:
+    mesh = with_source_positions(with_parts(parted.mesh, parted.point_parts, parted.cell_parts))
     # As from_mesh numbers them, with the boundary cells after all the others.
-    is_boundary = parted.hosts != np.arange(contents.n_cells)
-    cell_ids = inverse(stable_order(is_boundary * 1), contents.n_cells)
-    return replace(
-        grid,
-        point_data=grid.point_data | {POINT_IDS: np.arange(len(grid.points))},
-        cell_data=grid.cell_data | {CELL_IDS: cell_ids},
-        field_data={
-            name: values
-            for name, values in grid.field_data.items()
-            if name not in (PAIRS, FACE_PAIRS)
-        },
-    )
+    is_boundary = parted.hosts != np.arange(mesh.n_cells)
+    cell_ids = inverse(stable_order(is_boundary * 1), mesh.n_cells)
+    point_ids = np.arange(len(mesh.points))
+    return Grid.of(replace(mesh, point_ids=point_ids, cell_ids=cell_ids, periodic=Periodic()))
 
 
 def _marks(rows: Array, columns: Array, shape: tuple[int, int]) -> "csr_array[np.bool_]":
@@ -86,7 +77,7 @@ def _holdings(
 ) -> tuple["csr_array[np.bool_]", "csr_array[np.bool_]"]:
     """Parts by the points that they hold, and parts by their cells."""
     n_parts = _count(parted)
-    incidence = parted.contents.incidence().astype(bool)
+    incidence = parted.mesh.incidence()
     n_cells, n_points = incidence.shape
     own_points = _marks(parted.point_parts, np.arange(n_points), (n_parts, n_points))
     own_cells = cells = _marks(parted.cell_parts, np.arange(n_cells), (n_parts, n_cells))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from engpar_mesh.parallel.errors import InputError, InvalidGraphError, MeshFileError
+from engpar_mesh_adapters.model.checks import BadMesh
 
 PathLike = str | os.PathLike[str]
 
@@ -30,7 +31,7 @@ def blame(path: Path) -> Iterator[None]:
     """Raise what goes wrong with this file as a `MeshFileError` that names it."""
     try:
         yield
-    except BadFile as error:
+    except (BadFile, BadMesh) as error:
         raise _fault(path, error) from error
     except OSError as error:
         raise _fault(path, error.strerror or error) from error

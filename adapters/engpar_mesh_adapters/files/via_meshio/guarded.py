@@ -12,14 +12,10 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import meshio
-from meshio._helpers import reader_map
-from meshio.medit._medit import read_binary_buffer
-from meshio.ugrid import _ugrid
 
 from engpar_mesh.parallel.errors import MeshFileError
+from engpar_mesh_adapters.cells.meshio_internals import read_binary_buffer, reader_map, ugrid
 from engpar_mesh_adapters.cells.types import extend_meshio
-from engpar_mesh_adapters.files.model.contents import Contents
-from engpar_mesh_adapters.files.model.meshes import to_contents
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
     missing_package,
@@ -27,6 +23,9 @@ from engpar_mesh_adapters.files.support.source import (
     read_text,
 )
 from engpar_mesh_adapters.files.via_meshio import pitfalls
+from engpar_mesh_adapters.model.checks import BadMesh
+from engpar_mesh_adapters.model.conversion import from_meshio
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 T = TypeVar("T")
 
@@ -63,7 +62,7 @@ def silenced(failure: str) -> Iterator[io.StringIO]:
             warnings.catch_warnings(action="ignore"),
         ):
             yield printed
-    except (BadFile, MeshFileError):
+    except (BadFile, BadMesh, MeshFileError):
         raise
     except ImportError as error:
         raise missing_package(error.name) from error
@@ -72,18 +71,18 @@ def silenced(failure: str) -> Iterator[io.StringIO]:
         raise BadFile(f"{failure} ({cause})") from error
 
 
-def read_guarded(path: Path, file_format: str) -> Contents:
+def read_guarded(path: Path, file_format: str) -> LocalMesh:
     """The file as meshio reads it, if that is right."""
     failure = f"meshio cannot read it as {file_format}; if it is whole, convert it to .vtu or .msh"
     with silenced(failure) as printed:
         pitfalls.check_before(path, file_format)
-        mesh = _OPENERS.get(file_format, _by_name)(path, file_format)
-        contents = pitfalls.mend(
-            to_contents(pitfalls.mend_sets(mesh, file_format)), path, file_format
+        parsed = _OPENERS.get(file_format, _by_name)(path, file_format)
+        mesh = pitfalls.mend(
+            from_meshio(pitfalls.mend_sets(parsed, file_format)), path, file_format
         )
     if loss := _LOSS.search(" ".join(printed.getvalue().split())):
         raise BadFile(f"meshio would skip cells ({loss[0]}); convert the file to .vtu or .msh")
-    return contents
+    return mesh
 
 
 def _by_name(path: Path, file_format: str) -> meshio.Mesh:
@@ -130,8 +129,8 @@ def _stl(path: Path, file_format: str) -> meshio.Mesh:
 
 
 def _ugrid_mesh(path: Path, _: str) -> meshio.Mesh:
-    kind = _ugrid.determine_file_type(path.name.lower())
-    return _as_bytes(path, lambda file: _ugrid.read_buffer(file, kind))
+    kind = ugrid.determine_file_type(path.name.lower())
+    return _as_bytes(path, lambda file: ugrid.read_buffer(file, kind))
 
 
 _OPENERS: dict[str, Callable[[Path, str], meshio.Mesh]] = {

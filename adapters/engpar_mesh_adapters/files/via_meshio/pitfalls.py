@@ -7,9 +7,9 @@ import meshio
 import numpy as np
 
 from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.files.model.contents import Contents
 from engpar_mesh_adapters.files.support.containers import library
 from engpar_mesh_adapters.files.support.source import BadFile, quoted
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 #: The counts in a format's headers. Each thing counted takes at least a byte.
 _COUNTS = {
@@ -90,17 +90,17 @@ def mend_sets(mesh: meshio.Mesh, file_format: str) -> meshio.Mesh:
     return mesh
 
 
-def mend(contents: Contents, path: Path, file_format: str) -> Contents:
+def mend(mesh: LocalMesh, path: Path, file_format: str) -> LocalMesh:
     """Correct meshio's result, or refuse it."""
     if file_format == "ansys":
         declared = re.search(rb"\(12\s*\(0\s+\w+\s+([0-9a-fA-F]+)", path.read_bytes())
-        if declared is None or int(declared[1], 16) != contents.n_cells:
+        if declared is None or int(declared[1], 16) != mesh.n_cells:
             raise BadFile("it does not list as many cells as it declares, each by its nodes")
     if file_format == "permas":
-        for block in contents.blocks:
+        for block in mesh.blocks:
             if topology.corner_count(block.type) != block.nodes.shape[1]:
                 raise BadFile(
                     f"meshio takes the wrong nodes of {block.type} elements for their corners; "
                     "export linear elements, or another format"
                 )
-    return contents
+    return mesh

@@ -3,14 +3,14 @@
 import re
 
 import numpy as np
-from meshio.abaqus._abaqus import abaqus_to_meshio_type
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.cells.meshio_internals import abaqus_to_meshio_type
 from engpar_mesh_adapters.cells.types import node_count, type_name
-from engpar_mesh_adapters.files.model.contents import Block
 from engpar_mesh_adapters.files.support.numbering import Numbering
 from engpar_mesh_adapters.files.support.numbers import Rows, windows
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block
 
 _SOLIDS = {4: "tetra", 5: "pyramid", 6: "wedge", 8: "hexahedron"}
 _SOLIDS |= {10: "tetra", 13: "pyramid", 15: "wedge", 20: "hexahedron", 27: "hexahedron"}

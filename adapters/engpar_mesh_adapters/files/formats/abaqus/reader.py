@@ -10,13 +10,14 @@ from scipy.spatial.transform import Rotation
 
 from engpar_mesh.parallel.arrays import Array, distinct
 from engpar_mesh_adapters.cells.types import known_dimension
+from engpar_mesh_adapters.files.building.merging import concatenated
 from engpar_mesh_adapters.files.formats.abaqus.elements import cell_type, read_elements
-from engpar_mesh_adapters.files.model.contents import Contents, in_3d, joined
-from engpar_mesh_adapters.files.model.merging import side_by_side
 from engpar_mesh_adapters.files.support.coordinates import cartesian
 from engpar_mesh_adapters.files.support.numbering import Numbering
 from engpar_mesh_adapters.files.support.numbers import Rows, parse, whole
 from engpar_mesh_adapters.files.support.source import BadFile, blame, read_text
+from engpar_mesh_adapters.model.blocks import joined
+from engpar_mesh_adapters.model.mesh import LocalMesh, in_3d
 
 _GENERATORS = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY"}
 _DEEPEST_INCLUDE = 16
@@ -42,7 +43,7 @@ class _Instance:
     placement: bytes = b""
 
 
-def read_abaqus(path: Path) -> Contents:
+def read_abaqus(path: Path) -> LocalMesh:
     """Every instance side by side. Reference points of the assembly are left out."""
     instances = _instances(list(_cards(_included(path))))
     pieces = []
@@ -51,7 +52,7 @@ def read_abaqus(path: Path) -> Contents:
             pieces.append(_read_instance(instance, f"{name}." if len(instances) > 1 else ""))
     if len({piece.points.shape[1] for piece in pieces}) > 1:
         pieces = [replace(piece, points=in_3d(piece.points)) for piece in pieces]
-    return side_by_side(pieces)
+    return concatenated(pieces)
 
 
 def _included(path: Path, depth: int = 0) -> bytes:
@@ -125,7 +126,7 @@ def _check_assembly(assembly: _Instance) -> None:
             raise BadFile(f"the {name} elements are outside any instance; put them in a part")
 
 
-def _read_instance(instance: _Instance, prefix: str) -> Contents:
+def _read_instance(instance: _Instance, prefix: str) -> LocalMesh:
     tables = [_nodes(card) if card.keyword == "NODE" else None for card in instance.cards]
     found = [table for table in tables if table is not None]
     width = max((points.shape[1] for _, points in found), default=3)
@@ -142,7 +143,7 @@ def _read_instance(instance: _Instance, prefix: str) -> Contents:
             n_cells += len(ids_by_card[at])
     elements = Numbering(joined(element_ids), "element")
     cards = list(zip(instance.cards, ids_by_card, strict=True))
-    return Contents(
+    return LocalMesh(
         _placed(points, parse(instance.placement, float, "*Instance")),
         blocks,
         {"abaqus:node_ids": nodes.ids},

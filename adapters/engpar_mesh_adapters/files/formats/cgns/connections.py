@@ -11,8 +11,8 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
-from engpar_mesh_adapters.files.model.contents import in_3d
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.mesh import in_3d
 
 _ONE_TO_ONE = "GridConnectivity1to1_t"
 #: Two copies of a point differ by at most this share of its coordinates, or of its cells' size.

@@ -7,12 +7,13 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, distinct
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
-from engpar_mesh_adapters.files.model.contents import Contents, joined
+from engpar_mesh_adapters.model.blocks import joined
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 _FAMILIES = ("FamilyName_t", "AdditionalFamilyName_t")
 
 
-def zone_contents(zone: Zone) -> Contents:
+def zone_mesh(zone: Zone) -> LocalMesh:
     """The zone's cells, and those of its faces that are in a set."""
     point_sets, sets = _patch_sets(zone)
     sets = zone.implied_sets(_all_members(sets)) | sets
@@ -23,11 +24,11 @@ def zone_contents(zone: Zone) -> Contents:
         ids = np.sort(ids, kind="stable")
         blocks = [replace(block, positions=ids.searchsorted(block.positions)) for block in blocks]
         sets = {name: ids.searchsorted(members) for name, members in sets.items()}
-    contents = Contents(zone.points, blocks, point_sets=point_sets, cell_sets=sets)
+    mesh = LocalMesh(zone.points, blocks, point_sets=point_sets, cell_sets=sets)
     for name in _family_names(zone.node):
-        cells = np.flatnonzero(contents.highest_cells())
+        cells = np.flatnonzero(mesh.highest_cells())
         sets[name] = distinct(np.r_[sets[name], cells]) if name in sets else cells
-    return zone.with_data(contents)
+    return zone.with_data(mesh)
 
 
 def _all_members(sets: dict[str, Array]) -> Array:

@@ -5,22 +5,23 @@ from pathlib import Path
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.building.merging import concatenated, merge_points, with_periodic
 from engpar_mesh_adapters.files.formats.cgns.connections import connections
-from engpar_mesh_adapters.files.formats.cgns.groups import zone_contents
+from engpar_mesh_adapters.files.formats.cgns.groups import zone_mesh
 from engpar_mesh_adapters.files.formats.cgns.structured import StructuredZone
 from engpar_mesh_adapters.files.formats.cgns.tree import Node, open_tree
 from engpar_mesh_adapters.files.formats.cgns.unstructured import UnstructuredZone
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
-from engpar_mesh_adapters.files.model.contents import Block, Contents, joined
-from engpar_mesh_adapters.files.model.merging import merge_points, side_by_side
-from engpar_mesh_adapters.files.model.meshes import check
-from engpar_mesh_adapters.files.model.periodic import linked_groups, with_periodic
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, joined
+from engpar_mesh_adapters.model.checks import BadMesh, check
+from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.periodic import linked_groups
 
 _ZONE = "cgns:zone"
 
 
-def read_cgns(path: Path, zone: int | None = None) -> Contents:
+def read_cgns(path: Path, zone: int | None = None) -> LocalMesh:
     """All zones, or the one with this number, from 1."""
     with open_tree(path) as root:
         if "Base" in root.children and not root["Base"].label:
@@ -30,13 +31,13 @@ def read_cgns(path: Path, zone: int | None = None) -> Contents:
             raise BadFile(f"there is no zone {zone}; the zones are numbered from 1 to {len(nodes)}")
         numbers = list(nodes) if zone is None else [zone]
         zones = [_zone(nodes[number], version) for number in numbers]
-        pieces = list(map(_checked_contents, zones))
+        pieces = list(map(_checked_mesh, zones))
         if len(nodes) > 1:
             for number, piece in zip(numbers, pieces, strict=True):
                 piece.cell_data[_ZONE] = np.full(piece.n_cells, number, np.int32)
         # Coordinates near the largest real overflow as they are compared, and then match nothing.
         with np.errstate(all="ignore"):
-            return _joined(side_by_side(pieces), zones)
+            return _joined(concatenated(pieces), zones)
 
 
 def _version(root: Node) -> float:
@@ -67,15 +68,15 @@ def _zone(node: Node, version: float) -> Zone:
     raise BadFile(f"{node} is of type {kind!r} with {len(sizes)} sizes, which no standard zone is")
 
 
-def _checked_contents(zone: Zone) -> Contents:
-    contents = zone_contents(zone)
+def _checked_mesh(zone: Zone) -> LocalMesh:
+    mesh = zone_mesh(zone)
     try:
-        return check(contents)
-    except BadFile as error:
+        return check(mesh)
+    except BadMesh as error:
         raise BadFile(f"in {zone.node}, {error}") from error
 
 
-def _joined(whole: Contents, zones: list[Zone]) -> Contents:
+def _joined(whole: LocalMesh, zones: list[Zone]) -> LocalMesh:
     starts = dict(zip(zones, np.cumsum([0, *(len(zone.points) for zone in zones)]), strict=False))
     same, periodic = list[Array](), list[Array]()
     for one in connections(zones):
@@ -94,10 +95,10 @@ def _joined(whole: Contents, zones: list[Zone]) -> Contents:
     return with_periodic(whole, np.unique(ids), pairs)
 
 
-def _read_meshios(zone: Node) -> Contents:
+def _read_meshios(zone: Node) -> LocalMesh:
     """meshio writes tetrahedra under the standard's names, but without its labels and sizes."""
     x = zone["GridCoordinates"]["CoordinateX"].numbers()
     y, z = (zone["GridCoordinates"]["Coordinate" + axis].numbers(len(x)) for axis in "YZ")
     count = int(zone["GridElements"]["ElementRange"].integers(2)[1])
     nodes = zone["GridElements"]["ElementConnectivity"].integers(4 * count).reshape(-1, 4) - 1
-    return Contents(np.column_stack([x, y, z]), [Block("tetra", nodes, np.arange(count))])
+    return LocalMesh(np.column_stack([x, y, z]), [Block("tetra", nodes, np.arange(count))])

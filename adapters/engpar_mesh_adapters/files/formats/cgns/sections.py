@@ -14,9 +14,9 @@ from engpar_mesh_adapters.files.formats.cgns.elements import (
     unknown_type,
 )
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
-from engpar_mesh_adapters.files.model.contents import Block, groups_of
 from engpar_mesh_adapters.files.support.numbers import windows
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, groups_of
 
 _CONNECTIVITY, _OFFSETS = "ElementConnectivity", "ElementStartOffset"
 

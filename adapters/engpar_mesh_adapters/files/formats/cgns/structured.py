@@ -6,8 +6,8 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch, box
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
-from engpar_mesh_adapters.files.model.contents import Block, groups_of
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, groups_of
 
 _TYPES = ("vertex", "line", "quad", "hexahedron")
 _FACE_AXES = {"IFaceCenter": 0, "JFaceCenter": 1, "KFaceCenter": 2}

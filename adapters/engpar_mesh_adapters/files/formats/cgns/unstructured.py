@@ -5,15 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, offsets_of, take_rows
+from engpar_mesh_adapters.files.building.by_faces import (
+    cells_from_faces,
+    cells_from_sides,
+    polygons,
+)
+from engpar_mesh_adapters.files.building.winding import inward_faces
 from engpar_mesh_adapters.files.formats.cgns.elements import NFACE, NGON
 from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch
 from engpar_mesh_adapters.files.formats.cgns.sections import Section
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
-from engpar_mesh_adapters.files.model.by_faces import cells_from_faces, cells_from_sides, polygons
-from engpar_mesh_adapters.files.model.contents import Block, joined
-from engpar_mesh_adapters.files.model.winding import inward_faces
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, joined
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import numpy as np
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
 from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
-from engpar_mesh_adapters.files.model.contents import Block, Contents
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 _AXES = ("CoordinateX", "CoordinateY", "CoordinateZ")
 
@@ -90,7 +91,7 @@ class Zone(ABC):
         dimensions: list[int] = self.node.parent.integers(2).tolist()
         return dimensions
 
-    def with_data(self, contents: Contents) -> Contents:
+    def with_data(self, mesh: LocalMesh) -> LocalMesh:
         """Add the first array of each name that has a value for every point or every cell."""
         point_data, cell_data = dict[str, Array](), dict[str, Array]()
         for solution in self.node.labelled("FlowSolution_t", "DiscreteData_t"):
@@ -104,12 +105,12 @@ class Zone(ABC):
                     values = array.data()
                     if values.dtype.kind in "iuf" and len(values) == math.prod(padded):
                         data[array.name] = values.reshape(padded)[core].ravel()
-        highest = np.flatnonzero(contents.highest_cells()) if cell_data else np.empty(0, int)
+        highest = np.flatnonzero(mesh.highest_cells()) if cell_data else np.empty(0, int)
         cell_data = {name: rows for name, rows in cell_data.items() if len(rows) == len(highest)}
         for name, values in cell_data.items():
-            cell_data[name] = np.zeros(contents.n_cells, values.dtype)
+            cell_data[name] = np.zeros(mesh.n_cells, values.dtype)
             cell_data[name][highest] = values
-        return replace(contents, point_data=point_data, cell_data=cell_data)
+        return replace(mesh, point_data=point_data, cell_data=cell_data)
 
 
 def _rind(owner: Node, shape: Array) -> tuple[list[int], tuple[slice, ...]]:

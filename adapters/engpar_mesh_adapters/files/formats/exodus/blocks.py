@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, offsets_of, take_rows
+from engpar_mesh_adapters.files.building.by_faces import cells_from_faces, polygons
+from engpar_mesh_adapters.files.building.winding import inward_faces
 from engpar_mesh_adapters.files.formats.exodus import elements
 from engpar_mesh_adapters.files.formats.exodus.netcdf import Database
-from engpar_mesh_adapters.files.model.by_faces import cells_from_faces, polygons
-from engpar_mesh_adapters.files.model.contents import Block, groups_of, joined
-from engpar_mesh_adapters.files.model.winding import inward_faces
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, groups_of, joined
 
 
 class ElementBlock(ABC):

@@ -1,9 +1,9 @@
 """Maps, and variables at the first time step."""
 
 import numpy as np
-from meshio.exodus._exodus import categorize
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.cells.meshio_internals import categorize
 from engpar_mesh_adapters.files.formats.exodus.blocks import ElementBlock
 from engpar_mesh_adapters.files.formats.exodus.netcdf import Database
 

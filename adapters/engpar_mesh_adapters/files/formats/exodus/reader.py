@@ -13,35 +13,35 @@ from engpar_mesh_adapters.files.formats.exodus.blocks import (
 )
 from engpar_mesh_adapters.files.formats.exodus.netcdf import Database, open_database
 from engpar_mesh_adapters.files.formats.exodus.side_sets import with_side_sets
-from engpar_mesh_adapters.files.model.contents import Contents
-from engpar_mesh_adapters.files.model.meshes import PART, check
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.checks import check
+from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 
 #: The key of a mesh's `info` that names the Exodus file which it was read from.
 SOURCE = "exodus:source"
 EXODUS_SUFFIXES = (".e", ".exo", ".ex2", ".exii", ".g", ".gen")
 
 
-def read_exodus(path: Path, side_sets: bool = False) -> Contents:
+def read_exodus(path: Path, side_sets: bool = False) -> LocalMesh:
     with open_database(path) as file:
-        return read_contents(file, side_sets)
+        return read_database(file, side_sets)
 
 
 def read_processor_ids(path: Path) -> Array:
     """The stored part of each element of the highest dimension."""
-    contents = read_exodus(path)
-    if data.PROCESSOR_ID not in contents.cell_data:
+    mesh = read_exodus(path)
+    if data.PROCESSOR_ID not in mesh.cell_data:
         raise BadFile(f"it has no element map {data.PROCESSOR_ID!r}, so it stores no partition")
-    return np.asarray(contents.cell_data[data.PROCESSOR_ID][contents.highest_cells()])
+    return np.asarray(mesh.cell_data[data.PROCESSOR_ID][mesh.highest_cells()])
 
 
-def read_contents(file: Database, side_sets: bool = False) -> Contents:
+def read_database(file: Database, side_sets: bool = False) -> LocalMesh:
     points = _points(file)
     blocks = element_blocks(file, points)
     if not blocks:
-        return Contents(points, [])
-    contents = check(_elements(file, points, blocks))
-    return with_side_sets(contents, file, blocks) if side_sets else contents
+        return LocalMesh(points, [])
+    mesh = check(_elements(file, points, blocks))
+    return with_side_sets(mesh, file, blocks) if side_sets else mesh
 
 
 def _points(file: Database) -> Array:
@@ -56,7 +56,7 @@ def _points(file: Database) -> Array:
         return np.stack(columns + [np.zeros(count)] * (3 - len(names)), axis=1, dtype=np.float64)
 
 
-def _elements(file: Database, points: Array, blocks: list[ElementBlock]) -> Contents:
+def _elements(file: Database, points: Array, blocks: list[ElementBlock]) -> LocalMesh:
     counts = [block.count for block in blocks]
     if file.size("num_elem") not in (0, sum(counts)):
         raise BadFile(f"it counts {file.size('num_elem')} elements, but has {sum(counts)}")
@@ -78,4 +78,4 @@ def _elements(file: Database, points: Array, blocks: list[ElementBlock]) -> Cont
         name: file.indices(f"node_ns{number}", len(points), None)
         for number, (name, _) in node_sets.items()
     }
-    return Contents(points, cells, point_data, cell_data, point_sets, sets, tags)
+    return LocalMesh(points, cells, point_data, cell_data, point_sets, sets, tags)

@@ -8,14 +8,15 @@ from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, distinct
 from engpar_mesh_adapters.files.formats.exodus.blocks import ElementBlock, at_positions
 from engpar_mesh_adapters.files.formats.exodus.data import BLOCK, BLOCK_ID
 from engpar_mesh_adapters.files.formats.exodus.netcdf import Database
-from engpar_mesh_adapters.files.model.contents import Block, Contents, groups_of, joined
+from engpar_mesh_adapters.model.blocks import Block, groups_of, joined
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 
-def with_side_sets(contents: Contents, file: Database, blocks: list[ElementBlock]) -> Contents:
+def with_side_sets(mesh: LocalMesh, file: Database, blocks: list[ElementBlock]) -> LocalMesh:
     """Each side is one cell, after the elements and with its element's data. A shell's face or a
     beam's flank is no new cell: the set has the element."""
     entities = file.entities(file.numbers_after("elem_ss"), "ss_prop1", "ss_names", "surface")
-    keys = {number: _keys(file, number, contents.n_cells) for number in entities}
+    keys = {number: _keys(file, number, mesh.n_cells) for number in entities}
     all_keys = distinct(joined(list(keys.values())))
     elements, sides = np.divmod(all_keys, MAX_LOCAL)
     starts, found = np.cumsum([0, *(block.count for block in blocks)]), list[Block]()
@@ -27,21 +28,21 @@ def with_side_sets(contents: Contents, file: Database, blocks: list[ElementBlock
     found.sort(key=lambda block: (-block.dimension, block.type, block.nodes.shape[1]))
     new = joined([block.positions for block in found])
     positions = elements.copy()
-    positions[new] = contents.n_cells + np.arange(len(new))
-    data = {name: np.r_[rows, rows[elements[new]]] for name, rows in contents.cell_data.items()}
+    positions[new] = mesh.n_cells + np.arange(len(new))
+    data = {name: np.r_[rows, rows[elements[new]]] for name, rows in mesh.cell_data.items()}
     for name in (BLOCK, BLOCK_ID):
-        data[name][contents.n_cells :] = -1
-    sets, tags, dimension = dict(contents.cell_sets), {}, contents.dimensions().max() - 1
+        data[name][mesh.n_cells :] = -1
+    sets, tags, dimension = dict(mesh.cell_sets), {}, mesh.dimensions().max() - 1
     for number, (name, its_id) in entities.items():
         name += f":surface_{its_id}" * (name in sets)
         sets[name] = distinct(positions[all_keys.searchsorted(keys[number])])
         tags[name] = np.array([its_id, dimension])
     return replace(
-        contents,
-        blocks=contents.blocks + at_positions(found, positions),
+        mesh,
+        blocks=mesh.blocks + at_positions(found, positions),
         cell_data=data,
         cell_sets=sets,
-        field_data=contents.field_data | tags,
+        field_data=mesh.field_data | tags,
     )
 
 

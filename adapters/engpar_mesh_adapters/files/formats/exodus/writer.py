@@ -12,10 +12,11 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.exodus.data import PROCESSOR_ID
 from engpar_mesh_adapters.files.formats.exodus.netcdf import Database, open_database
-from engpar_mesh_adapters.files.formats.exodus.reader import read_contents
-from engpar_mesh_adapters.files.model.contents import Contents, one_per_type
+from engpar_mesh_adapters.files.formats.exodus.reader import read_database
 from engpar_mesh_adapters.files.support.containers import library, library_errors
 from engpar_mesh_adapters.files.support.source import BadFile, blame
+from engpar_mesh_adapters.model.blocks import one_per_type
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 _MAPS, _IDS, _NAMES = "num_elem_maps", "em_prop1", "emap_names"
 #: The bit of the attribute "int64_status" that says that maps have 64 bits.
@@ -23,10 +24,10 @@ _WIDE_MAPS = 0x400
 _VALUES_AT_ONCE = 1 << 22
 
 
-def write_exodus(path: Path, source: Path, mesh: Contents, cell_parts: Array | None) -> None:
+def write_exodus(path: Path, source: Path, mesh: LocalMesh, cell_parts: Array | None) -> None:
     """`mesh` was read from `source` and is in its order, with any side sets last."""
     with blame(source), open_database(source) as file:
-        stored = read_contents(file)
+        stored = read_database(file)
         _check_same(stored, mesh)
     with open_database(source) as file, library_errors("netCDF could not write the copy"):
         partition = None if cell_parts is None else _Map(file, cell_parts[: stored.n_cells])
@@ -42,7 +43,7 @@ def write_exodus(path: Path, source: Path, mesh: Contents, cell_parts: Array | N
                 partition.write(copy)
 
 
-def _check_same(stored: Contents, mesh: Contents) -> None:
+def _check_same(stored: LocalMesh, mesh: LocalMesh) -> None:
     elements = [block[block.positions < stored.n_cells] for block in mesh.blocks]
     ours, theirs = one_per_type(elements), one_per_type(stored.blocks)
     if not (

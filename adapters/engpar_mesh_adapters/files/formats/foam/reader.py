@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, distinct, take_rows
+from engpar_mesh_adapters.files.building.by_faces import cells_from_sides, polygons
+from engpar_mesh_adapters.files.building.merging import with_periodic
 from engpar_mesh_adapters.files.formats.foam.stream import Entries, opened, stored_as
-from engpar_mesh_adapters.files.model.by_faces import cells_from_sides, polygons
-from engpar_mesh_adapters.files.model.contents import Contents, joined
-from engpar_mesh_adapters.files.model.periodic import FACE_PAIRS, with_periodic
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import joined
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 #: The patches whose faces pair off one by one. Those of an AMI do not.
 _CYCLIC = ("cyclic", "cyclicSlip", "nonuniformTransformCyclic")
@@ -30,7 +31,7 @@ def mesh_folder(path: Path) -> Path | None:
     return next((one for one in choices if stored_as(one / "faces")), None)
 
 
-def read_foam(path: Path) -> Contents:
+def read_foam(path: Path) -> LocalMesh:
     """Cells keep OpenFOAM's numbers, and the boundary faces follow them in its order."""
     folder = mesh_folder(path)
     if folder is None:
@@ -54,8 +55,8 @@ def read_foam(path: Path) -> Contents:
     for name, members in _zones(folder, n_cells).items():
         sets[f"{name}:zone" if name in sets else name] = members
     boundary = polygons(*take_rows(offsets, corners, outer), outer + shift)
-    contents = Contents(points, cells + boundary, cell_sets=sets)
-    return _with_cyclics(contents, offsets, corners, pairs) if len(pairs) else contents
+    mesh = LocalMesh(points, cells + boundary, cell_sets=sets)
+    return _with_cyclics(mesh, offsets, corners, pairs) if len(pairs) else mesh
 
 
 def _check_faces(offsets: Array, corners: Array, n_points: int) -> None:
@@ -133,14 +134,12 @@ def _zones(folder: Path, n_cells: int) -> dict[str, Array]:
     return zones
 
 
-def _with_cyclics(contents: Contents, offsets: Array, corners: Array, pairs: Array) -> Contents:
+def _with_cyclics(mesh: LocalMesh, offsets: Array, corners: Array, pairs: Array) -> LocalMesh:
     """A face and its partner start at corresponding points, and go round in opposite senses."""
     sizes = np.diff(offsets)[pairs[:, :1]]
     steps = np.minimum(np.arange(sizes.max()), sizes - 1)
     ours = corners[offsets[pairs[:, :1]] + steps].astype(np.int64)
     theirs = corners[offsets[pairs[:, 1:]] + -steps % sizes].astype(np.int64)
     points = np.column_stack([theirs.ravel(), ours.ravel()])[(ours != theirs).ravel()]
-    contents = with_periodic(contents, np.arange(len(contents.points)), points)
-    return replace(
-        contents, field_data=contents.field_data | {FACE_PAIRS: np.hstack([ours, theirs])}
-    )
+    mesh = with_periodic(mesh, np.arange(len(mesh.points)), points)
+    return replace(mesh, periodic=replace(mesh.periodic, faces=np.hstack([ours, theirs])))

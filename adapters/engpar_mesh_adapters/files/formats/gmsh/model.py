@@ -4,14 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from meshio.gmsh.common import _gmsh_to_meshio_order, _gmsh_to_meshio_type
 
 from engpar_mesh.parallel.arrays import Array, is_increasing, repeated
 from engpar_mesh.parallel.errors import listing
 from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh_adapters.cells.meshio_internals import gmsh_to_meshio_order, gmsh_to_meshio_type
 from engpar_mesh_adapters.cells.types import node_count
-from engpar_mesh_adapters.files.model.contents import Block, Contents, joined
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, joined
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 NODE_TAGS = "gmsh:node_tags"
 ELEMENT_TAGS = "gmsh:element_tags"
@@ -28,7 +29,7 @@ _ORDERS = {"wedge18": _WEDGE18, "pyramid14": _PYRAMID14}
 
 def element_type(code: int) -> tuple[str, int]:
     """The name and the number of nodes of a Gmsh element type."""
-    name = _gmsh_to_meshio_type.get(code, "")
+    name = gmsh_to_meshio_type.get(code, "")
     width = node_count(name)
     if width is None:
         raise BadFile(
@@ -66,7 +67,7 @@ class Model:
         for name, values in data.items():
             self.cell_data.setdefault(name, []).append(values)
 
-    def contents(self) -> Contents:
+    def mesh(self) -> LocalMesh:
         """The mesh, with indices in place of tags."""
         tags = np.concatenate([joined([]), *self.node_tags])
         if len(twice := repeated(tags)):
@@ -80,7 +81,7 @@ class Model:
         }
         element_tags = cell_data.get(ELEMENT_TAGS, tags[:0])
         names = self._group_names()
-        return Contents(
+        return LocalMesh(
             np.concatenate([np.empty((0, 3)), *self.points]),
             [_indexed(block, find) for block in self.blocks],
             _view_data(self.node_views, tags) | {NODE_TAGS: tags},
@@ -132,7 +133,7 @@ def in_meshio_order(cell_type: str, nodes: Array) -> Array:
     """Rows of nodes in Gmsh's order, as meshio orders them."""
     if cell_type in _ORDERS:
         return nodes[:, _ORDERS[cell_type]]
-    return np.asarray(_gmsh_to_meshio_order(cell_type, nodes))
+    return np.asarray(gmsh_to_meshio_order(cell_type, nodes))
 
 
 def _view_data(views: dict[str, list[tuple[Array, Array]]], tags: Array) -> dict[str, Array]:

@@ -1,27 +1,25 @@
 """One MSH file, or the set with one file per partition that it belongs to."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import listing
+from engpar_mesh_adapters.files.building.merging import (
+    check_ids_are_global,
+    concatenated,
+    merge_cells,
+    merge_points,
+    with_periodic,
+    without_cells,
+)
 from engpar_mesh_adapters.files.formats.gmsh.model import ELEMENT_TAGS, NODE_TAGS, Model
 from engpar_mesh_adapters.files.formats.gmsh.stream import Stream
 from engpar_mesh_adapters.files.formats.gmsh.version2 import Version2
 from engpar_mesh_adapters.files.formats.gmsh.version4 import Version4
-from engpar_mesh_adapters.files.model.contents import Contents, joined
-from engpar_mesh_adapters.files.model.merging import (
-    check_ids_are_global,
-    merge_cells,
-    merge_points,
-    side_by_side,
-    without_cells,
-)
-from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS, check
-from engpar_mesh_adapters.files.model.periodic import ID_PAIRS, with_periodic
 from engpar_mesh_adapters.files.support.numbers import count_in
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
@@ -31,6 +29,10 @@ from engpar_mesh_adapters.files.support.source import (
     quoted,
     split_number,
 )
+from engpar_mesh_adapters.model.blocks import joined
+from engpar_mesh_adapters.model.checks import check
+from engpar_mesh_adapters.model.mesh import PART, LocalMesh
+from engpar_mesh_adapters.model.periodic import Periodic
 
 _MOST_COMPONENTS = 81
 
@@ -38,7 +40,7 @@ _MOST_COMPONENTS = 81
 @dataclass(frozen=True)
 class _File:
     path: Path
-    contents: Contents
+    mesh: LocalMesh
     periodic: Array
     n_parts: int
     #: Version 4 states the number of partitions; version 2 only mentions some of them.
@@ -47,23 +49,23 @@ class _File:
 
     def holds_only(self, partition: int) -> bool:
         """Whether every cell belongs to this partition, from 1, or is one of its ghosts."""
-        if not self.contents.n_cells or not self.n_parts:
-            return not self.contents.n_cells
-        foreign = self.contents.cell_data[PART] != partition - 1
+        if not self.mesh.n_cells or not self.n_parts:
+            return not self.mesh.n_cells
+        foreign = self.mesh.cell_data[PART] != partition - 1
         foreign[self.ghosts[0][self.ghosts[1] == partition]] = False
-        return not (foreign & self.contents.highest_cells()).any()
+        return not (foreign & self.mesh.highest_cells()).any()
 
 
-def read_gmsh(path: Path) -> Contents:
+def read_gmsh(path: Path) -> LocalMesh:
     """The whole mesh."""
     named = _read_file(path)
     paths = _set_of(named)
     if paths is None:
-        return with_periodic(named.contents, named.contents.point_data[NODE_TAGS], named.periodic)
+        return with_periodic(named.mesh, named.mesh.point_data[NODE_TAGS], named.periodic)
     return _merged(named, paths, range(len(paths)))
 
 
-def read_gmsh_share(path: Path, rank: int, size: int) -> Contents | None:
+def read_gmsh_share(path: Path, rank: int, size: int) -> LocalMesh | None:
     """A rank's files of a set, or None if the file is not of a set."""
     stem, number = split_number(path)
     if number is None or len(numbered_files(path.parent, stem, path.suffix)) < 2:
@@ -74,10 +76,7 @@ def read_gmsh_share(path: Path, rank: int, size: int) -> Contents | None:
     paths = _set_of(named)
     if paths is None:
         return None
-    share = _merged(named, paths, files_of_rank(len(paths), rank, size))
-    share.point_data[POINT_IDS] = share.point_data.get(NODE_TAGS, joined([])) - 1
-    share.cell_data[CELL_IDS] = share.cell_data.get(ELEMENT_TAGS, joined([])) - 1
-    return share
+    return replace(_merged(named, paths, files_of_rank(len(paths), rank, size)), extent="piece")
 
 
 def _set_of(named: _File) -> list[Path] | None:
@@ -95,7 +94,7 @@ def _set_of(named: _File) -> list[Path] | None:
     return [found[number] for number in range(1, count + 1)] if count > 1 else None
 
 
-def _merged(named: _File, paths: list[Path], parts: range) -> Contents:
+def _merged(named: _File, paths: list[Path], parts: range) -> LocalMesh:
     pieces, pairs = [], []
     for part in parts:
         with blame(paths[part]):
@@ -106,20 +105,27 @@ def _merged(named: _File, paths: list[Path], parts: range) -> Contents:
                     f"this is not partition {part + 1} of the {len(paths)} that {named.path.name} "
                     "belongs to; remove the files of other runs"
                 )
-            piece = check(file.contents)
+            piece = check(file.mesh)
         if piece.n_cells:
             piece = without_cells(piece, (piece.cell_data[PART] != part) & piece.highest_cells())
         pieces.append(piece)
         pairs.append(file.periodic)
-    whole = side_by_side(pieces)
+    whole = concatenated(pieces)
     if not len(whole.points):
-        return whole
+        return replace(whole, point_ids=joined([]), cell_ids=joined([]))
     check_ids_are_global(whole, whole.point_data[NODE_TAGS])
     whole = merge_points(whole, whole.point_data[NODE_TAGS])
     whole = merge_cells(whole, whole.cell_data.get(ELEMENT_TAGS, joined([])))
-    if len(parts) < len(paths) and any(map(len, pairs)):
-        whole.field_data[ID_PAIRS] = joined(pairs) - 1
-    return with_periodic(whole, whole.point_data[NODE_TAGS], joined(pairs))
+    ids, periodic = (
+        whole.point_data[NODE_TAGS] - 1,
+        Periodic(np.unique(joined(pairs), axis=0) - 1, by_id=True),
+    )
+    return replace(
+        whole,
+        periodic=periodic if len(parts) < len(paths) else periodic.among(ids),
+        point_ids=ids,
+        cell_ids=whole.cell_data.get(ELEMENT_TAGS, joined([])) - 1,
+    )
 
 
 def _read_file(path: Path) -> _File:
@@ -137,17 +143,17 @@ def _read_file(path: Path) -> _File:
             _read_view(stream, model.node_views if section == "nodedata" else model.element_views)
     if "elements" not in seen:
         raise BadFile("there is no $Elements section; the file is cut off or holds no mesh")
-    contents = model.contents()
+    mesh = model.mesh()
     if model.ghost_nodes:
-        spare = np.isin(contents.point_data[NODE_TAGS], joined(model.ghost_nodes))
-        contents = without_cells(contents, np.zeros(contents.n_cells, bool), spare)
-    if model.n_parts and contents.n_cells:
-        unplaced = (contents.cell_data[PART] < 0) & contents.highest_cells()
+        spare = np.isin(mesh.point_data[NODE_TAGS], joined(model.ghost_nodes))
+        mesh = without_cells(mesh, np.zeros(mesh.n_cells, bool), spare)
+    if model.n_parts and mesh.n_cells:
+        unplaced = (mesh.cell_data[PART] < 0) & mesh.highest_cells()
         if unplaced.any():
-            tags = listing(contents.cell_data[ELEMENT_TAGS][unplaced])
+            tags = listing(mesh.cell_data[ELEMENT_TAGS][unplaced])
             raise BadFile(f"element {tags} is in no partition, but others are; partition it again")
     periodic = joined(model.periodic).astype(np.int64).reshape(-1, 2)
-    return _File(path, contents, periodic, model.n_parts, stream.version >= 4, model.ghosts)
+    return _File(path, mesh, periodic, model.n_parts, stream.version >= 4, model.ghosts)
 
 
 def _read_names(stream: Stream, model: Model) -> None:

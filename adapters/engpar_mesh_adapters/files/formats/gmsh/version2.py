@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, distinct, run_starts
+from engpar_mesh_adapters.files.building.merging import equal_rows
 from engpar_mesh_adapters.files.formats.gmsh.model import (
     ELEMENT_TAGS,
     GEOMETRICAL,
@@ -15,11 +16,10 @@ from engpar_mesh_adapters.files.formats.gmsh.model import (
     element_type,
 )
 from engpar_mesh_adapters.files.formats.gmsh.stream import Stream
-from engpar_mesh_adapters.files.model.contents import Block, groups_of
-from engpar_mesh_adapters.files.model.merging import equal_rows
-from engpar_mesh_adapters.files.model.meshes import PART
 from engpar_mesh_adapters.files.support.numbers import Rows, count_in, repeats, whole, windows
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, groups_of
+from engpar_mesh_adapters.model.mesh import PART
 
 _DAMAGED = "$Elements holds fewer elements than it announces; the file is cut off or damaged"
 # Comparing headers with numpy pays only for a run that is at least this long.

@@ -13,9 +13,9 @@ from engpar_mesh_adapters.files.formats.gmsh.model import (
 )
 from engpar_mesh_adapters.files.formats.gmsh.stream import Numbers, Stream
 from engpar_mesh_adapters.files.formats.gmsh.version2 import read_periodic
-from engpar_mesh_adapters.files.model.contents import Block
-from engpar_mesh_adapters.files.model.meshes import PART
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block
+from engpar_mesh_adapters.model.mesh import PART
 
 
 @dataclass(frozen=True)

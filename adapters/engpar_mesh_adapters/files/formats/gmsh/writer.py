@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from meshio.gmsh.common import _meshio_to_gmsh_type
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, distinct, repeated, stable_order
+from engpar_mesh_adapters.cells.meshio_internals import meshio_to_gmsh_type
 from engpar_mesh_adapters.files.formats.gmsh.model import (
     ELEMENT_TAGS,
     GEOMETRICAL,
@@ -14,10 +14,11 @@ from engpar_mesh_adapters.files.formats.gmsh.model import (
     PHYSICAL,
     in_meshio_order,
 )
-from engpar_mesh_adapters.files.model.contents import Contents, joined
-from engpar_mesh_adapters.files.model.meshes import PART
-from engpar_mesh_adapters.files.model.storable import as_table, group_tag, in_space
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.files.support.storable import as_table, in_space
+from engpar_mesh_adapters.model.blocks import joined
+from engpar_mesh_adapters.model.encoding import group_tag
+from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 
 _NOT_VIEWS = (NODE_TAGS, ELEMENT_TAGS, PHYSICAL, GEOMETRICAL, "gmsh:dim_tags")
 
@@ -25,11 +26,11 @@ _NOT_VIEWS = (NODE_TAGS, ELEMENT_TAGS, PHYSICAL, GEOMETRICAL, "gmsh:dim_tags")
 _Groups = dict[tuple[int, int], tuple[str, Array]]
 
 
-def write_gmsh(path: Path, contents: Contents) -> None:
+def write_gmsh(path: Path, mesh: LocalMesh) -> None:
     """Cell sets become physical groups, the cell data "part" partitions, and other data views."""
-    node_tags = _tags(contents.point_data.get(NODE_TAGS), len(contents.points))
-    element_tags = _tags(contents.cell_data.get(ELEMENT_TAGS), contents.n_cells)
-    groups = _groups(contents)
+    node_tags = _tags(mesh.point_data.get(NODE_TAGS), len(mesh.points))
+    element_tags = _tags(mesh.cell_data.get(ELEMENT_TAGS), mesh.n_cells)
+    groups = _groups(mesh)
     names = [
         f'{dimension} {tag} "{_checked(name)}"\n'
         for (dimension, tag), (name, _) in groups.items()
@@ -38,12 +39,10 @@ def write_gmsh(path: Path, contents: Contents) -> None:
     with path.open("wb") as file:
         _write_section(file, "MeshFormat", "2.2 1 8", np.array([1], "<i4"))
         file.write(f"$PhysicalNames\n{len(names)}\n{''.join(names)}$EndPhysicalNames\n".encode())
-        _write_section(
-            file, "Nodes", len(node_tags), _records(node_tags, in_space(contents.points))
-        )
-        _write_section(file, "Elements", *_elements(contents, groups, node_tags, element_tags))
-        cell_data = {name: rows for name, rows in contents.cell_data.items() if name != PART}
-        _write_views(file, "NodeData", contents.point_data, node_tags)
+        _write_section(file, "Nodes", len(node_tags), _records(node_tags, in_space(mesh.points)))
+        _write_section(file, "Elements", *_elements(mesh, groups, node_tags, element_tags))
+        cell_data = {name: rows for name, rows in mesh.cell_data.items() if name != PART}
+        _write_views(file, "NodeData", mesh.point_data, node_tags)
         _write_views(file, "ElementData", cell_data, element_tags)
 
 
@@ -61,13 +60,13 @@ def _checked(name: str) -> str:
     return name
 
 
-def _groups(contents: Contents) -> _Groups:
-    dimensions = contents.dimensions()
-    tags = {name: group_tag(contents, name) for name in contents.cell_sets}
-    stored = contents.cell_data.get(PHYSICAL, np.zeros(contents.n_cells, int)).ravel().astype(int)
+def _groups(mesh: LocalMesh) -> _Groups:
+    dimensions = mesh.dimensions()
+    tags = {name: group_tag(mesh, name) for name in mesh.cell_sets}
+    stored = mesh.cell_data.get(PHYSICAL, np.zeros(mesh.n_cells, int)).ravel().astype(int)
     highest = max([int(stored.max(initial=0)), *(tag or 0 for tag in tags.values())])
     groups: _Groups = {}
-    for number, (name, members) in enumerate(contents.cell_sets.items(), highest + 1):
+    for number, (name, members) in enumerate(mesh.cell_sets.items(), highest + 1):
         for dimension in distinct(dimensions[members]).tolist():
             groups[dimension, tags[name] or number] = (
                 name,
@@ -75,8 +74,8 @@ def _groups(contents: Contents) -> _Groups:
             )
     named = {
         (int(entry[1]), int(entry[0])): name
-        for name, entry in contents.field_data.items()
-        if np.shape(entry) == (2,) and group_tag(contents, name)
+        for name, entry in mesh.field_data.items()
+        if np.shape(entry) == (2,) and group_tag(mesh, name)
     }
     for key in distinct(stored[stored > 0] * 4 + dimensions[stored > 0]).tolist():
         tag, dimension = divmod(key, 4)
@@ -100,31 +99,31 @@ def _listings(groups: _Groups, count: int) -> tuple[Array, Array]:
 
 
 def _elements(
-    contents: Contents, groups: _Groups, node_tags: Array, element_tags: Array
+    mesh: LocalMesh, groups: _Groups, node_tags: Array, element_tags: Array
 ) -> tuple[int, Array]:
-    cells, physical = _listings(groups, contents.n_cells)
+    cells, physical = _listings(groups, mesh.n_cells)
     numbers, is_repeat = element_tags[cells], np.diff(cells, prepend=-1) == 0
     numbers[is_repeat] = element_tags.max(initial=0) + 1 + np.arange(is_repeat.sum())
     # Gmsh gives all elements of an entity the same groups, so each group needs an entity.
-    entities = contents.cell_data.get(GEOMETRICAL, _entities(groups, contents.n_cells)).ravel()
+    entities = mesh.cell_data.get(GEOMETRICAL, _entities(groups, mesh.n_cells)).ravel()
     tags = [physical, entities[cells]]
-    if PART in contents.cell_data:
-        tags += [np.ones(len(cells), int), contents.cell_data[PART][cells] + 1]
+    if PART in mesh.cell_data:
+        tags += [np.ones(len(cells), int), mesh.cell_data[PART][cells] + 1]
     headers = np.column_stack(
         [0 * cells, np.ones_like(cells), 0 * cells + len(tags), numbers, *tags]
     )
-    widths, rows = np.zeros((2, contents.n_cells), np.int64)
-    for block in contents.blocks:
+    widths, rows = np.zeros((2, mesh.n_cells), np.int64)
+    for block in mesh.blocks:
         widths[block.positions], rows[block.positions] = block.nodes.shape[1], np.arange(len(block))
     lengths = widths[cells] + headers.shape[1]
     starts, words = np.cumsum(lengths) - lengths, np.empty(lengths.sum(), "<i4")
-    for block in contents.blocks:
-        if block.type not in _meshio_to_gmsh_type:
+    for block in mesh.blocks:
+        if block.type not in meshio_to_gmsh_type:
             raise BadFile(f"Gmsh has no element type for {block.type}; write .vtu instead")
         at = np.flatnonzero(np.isin(cells, block.positions, kind="table"))
         columns = in_meshio_order(block.type, np.arange(block.nodes.shape[1])[None])[0].argsort()
         table = np.column_stack([headers[at], node_tags[block.nodes[rows[cells[at]]][:, columns]]])
-        table[:, 0] = _meshio_to_gmsh_type[block.type]
+        table[:, 0] = meshio_to_gmsh_type[block.type]
         words[starts[at, None] + np.arange(table.shape[1])] = table
     return len(cells), words
 

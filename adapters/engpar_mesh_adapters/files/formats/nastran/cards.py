@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, offsets_of
-from engpar_mesh_adapters.files.model.contents import groups_of
 from engpar_mesh_adapters.files.support.numbers import parse, windows
 from engpar_mesh_adapters.files.support.source import BadFile, blame, quoted, read_text
+from engpar_mesh_adapters.model.blocks import groups_of
 
 _BEGIN = re.compile(rb"(?im)^[ \t]*BEGIN[ \t]+BULK[ \t]*$")
 _INCLUDE = re.compile(rb"""(?i)\n[ \t]*INCLUDE\b[ \t]*(?:'([^']*)'|"([^"]*)"|(.*)).*""")

@@ -4,10 +4,10 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.nastran.cards import Cards
-from engpar_mesh_adapters.files.model.contents import groups_of
 from engpar_mesh_adapters.files.support.coordinates import cartesian
 from engpar_mesh_adapters.files.support.numbering import Numbering, defined_once
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import groups_of
 
 _DEEPEST_SYSTEM = 100
 

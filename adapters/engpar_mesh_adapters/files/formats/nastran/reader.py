@@ -11,9 +11,10 @@ from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.cells.types import type_name
 from engpar_mesh_adapters.files.formats.nastran.cards import Cards, bulk_data
 from engpar_mesh_adapters.files.formats.nastran.grids import Grids
-from engpar_mesh_adapters.files.model.contents import Block, Contents, groups_of, joined
 from engpar_mesh_adapters.files.support.numbering import Numbering
 from engpar_mesh_adapters.files.support.source import BadFile, read_head
+from engpar_mesh_adapters.model.blocks import Block, groups_of, joined
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ _READ = [*_ELEMENTS, "GRID", "GRDSET", *(f"CORD{way}{kind}" for way in "12" for 
 _UNREAD = r"C(?:IF?)?(?:HEX|TET|QUAD|QD|TR[IAMP]|PENT|PYR|WEDGE)\w*|EGRID|GRIDG|CGEN"
 
 
-def read_nastran(path: Path) -> Contents:
+def read_nastran(path: Path) -> LocalMesh:
     """A deck, or a file of bulk data alone."""
     text = bulk_data(path)
     cards = Cards(text)
@@ -68,7 +69,7 @@ def read_nastran(path: Path) -> Contents:
         point_data["nastran:ref"] = grids.systems
     # meshio puts a point's tag where the coordinate system belongs.
     has_tags = read_head(path).startswith(b"$ Nastran file written by meshio")
-    return Contents(
+    return LocalMesh(
         grids.given if has_tags else grids.in_basic(np.arange(len(grids.given))),
         blocks,
         point_data,

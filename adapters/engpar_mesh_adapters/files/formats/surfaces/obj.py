@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from engpar_mesh_adapters.files.formats.surfaces.polygons import polygons
-from engpar_mesh_adapters.files.model.contents import Contents
 from engpar_mesh_adapters.files.support.numbers import Rows
 from engpar_mesh_adapters.files.support.source import BadFile, read_text
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 _STATEMENT = re.compile(rb"\n[ \t]*(v[nt]?|f|g|surf)(?!\S)([^\n#]*)")
 
 
-def read_obj(path: Path) -> Contents:
+def read_obj(path: Path) -> LocalMesh:
     """Normals and texture coordinates are kept if there is one for each point."""
     text = b"\n" + read_text(path).replace(b"\\\n", b" ")
     keywords, bodies = np.array(_STATEMENT.findall(text), object).reshape(-1, 2).T
@@ -31,7 +31,7 @@ def read_obj(path: Path) -> Contents:
     so_far = np.repeat((keywords == b"v").cumsum()[is_face], faces.lengths)
     corners = faces.values + np.where(faces.values < 0, so_far, -1)
     extras = {"obj:vt": rows(b"vt", float), "obj:vn": rows(b"vn", float)}
-    return Contents(
+    return LocalMesh(
         points,
         polygons(corners, faces.lengths),
         {

@@ -7,14 +7,14 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.surfaces.polygons import polygons
-from engpar_mesh_adapters.files.model.contents import Contents
 from engpar_mesh_adapters.files.support.numbers import Rows, record_bounds, whole
 from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_text
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 _HEADER = re.compile(rb"\s*((?:ST)?C?N?)(?:OFF)?\s*(\d{1,18})\s+(\d{1,18})\b.*")
 
 
-def read_off(path: Path) -> Contents:
+def read_off(path: Path) -> LocalMesh:
     """Faces with any number of corners."""
     text = re.sub(rb"#.*", b"", read_text(path))
     header = _HEADER.match(text)
@@ -30,7 +30,9 @@ def read_off(path: Path) -> Contents:
     if len(short := np.flatnonzero((sizes >= faces.lengths) | (sizes < 0))):
         raise BadFile(f"face {short[0] + 1} does not list its {sizes[short[0]]} corners")
     corners = Rows(faces.values, faces.starts, sizes + 1).after(1)[1]
-    return Contents(rows[:n_points].columns(3, "point"), polygons(whole(corners, "corners"), sizes))
+    return LocalMesh(
+        rows[:n_points].columns(3, "point"), polygons(whole(corners, "corners"), sizes)
+    )
 
 
 def _whatever_the_lines(values: Array, n_points: int, n_faces: int) -> Rows | None:

@@ -8,9 +8,9 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.surfaces.polygons import polygons
-from engpar_mesh_adapters.files.model.contents import Contents
 from engpar_mesh_adapters.files.support.numbers import count_in, narrowed, parse, whole, windows
 from engpar_mesh_adapters.files.support.source import BadFile, quoted
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _TYPES |= {"float": "f4", "double": "f8", "float32": "f4", "float64": "f8"}
@@ -27,7 +27,7 @@ class _Property:
     length_dtype: np.dtype | None
 
 
-def read_ply(path: Path) -> Contents:
+def read_ply(path: Path) -> LocalMesh:
     """The vertices and faces, with their scalar properties as data."""
     header, *body = re.split(rb"\n[ \t]*end_header[ \t]*\r?\n", path.read_bytes(), maxsplit=1)
     form = re.search(rb"\n\s*format\s+(\w+)", header)
@@ -44,7 +44,7 @@ def read_ply(path: Path) -> Contents:
     points = np.column_stack([point_data.pop(axis) for axis in "xyz" if axis in point_data])
     faces = lists.get("vertex_indices") or lists.get("vertex_index")
     blocks = polygons(whole(faces[0], "corners"), faces[1]) if faces else []
-    return Contents(points, blocks, point_data, cell_data)
+    return LocalMesh(points, blocks, point_data, cell_data)
 
 
 def _elements(header: bytes) -> list[tuple[str, int, list[_Property]]]:

@@ -1,9 +1,9 @@
 """Blocks from lists of corners."""
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh_adapters.files.model.contents import Block, groups_of
 from engpar_mesh_adapters.files.support.numbers import windows
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, groups_of
 
 _NAMES = {1: "vertex", 2: "line", 3: "triangle", 4: "quad"}
 

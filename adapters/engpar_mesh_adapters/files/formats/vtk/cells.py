@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from meshio._vtk_common import meshio_to_vtk_type, vtk_to_meshio_type
 
 from engpar_mesh.parallel.arrays import Array, offsets_of, stable_order, take_rows
+from engpar_mesh_adapters.cells.meshio_internals import meshio_to_vtk_type, vtk_to_meshio_type
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra
-from engpar_mesh_adapters.files.model.contents import Block, Contents, groups_of, polyhedra
 from engpar_mesh_adapters.files.support.numbers import windows
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, groups_of, polyhedra
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 POLYHEDRON = 42
 _WEDGE = [0, 2, 1, 3, 5, 4]
@@ -33,20 +34,20 @@ class CellLists:
     faces: Polyhedra | None = None
 
     @staticmethod
-    def of(contents: Contents) -> "CellLists":
+    def of(mesh: LocalMesh) -> "CellLists":
         """The cells of a mesh."""
-        types, lengths = np.zeros(contents.n_cells, np.uint8), np.zeros(contents.n_cells, np.int64)
-        for block in contents.blocks:
+        types, lengths = np.zeros(mesh.n_cells, np.uint8), np.zeros(mesh.n_cells, np.int64)
+        for block in mesh.blocks:
             types[block.positions] = _code_of(block)
             lengths[block.positions] = block.nodes.shape[1]
         offsets = offsets_of(lengths)
         connectivity = np.empty(offsets[-1], np.int64)
-        for block in contents.blocks:
+        for block in mesh.blocks:
             columns: Array = np.array(
                 _WEDGE if block.type == "wedge" else range(block.nodes.shape[1])
             )
             connectivity[offsets[block.positions, None] + columns] = block.nodes
-        return CellLists(types, offsets, connectivity, _faces_by_cell(contents))
+        return CellLists(types, offsets, connectivity, _faces_by_cell(mesh))
 
     def take(self, rows: Array) -> "CellLists":
         """Only these cells."""
@@ -65,14 +66,14 @@ class CellLists:
         return stream, np.where(is_listed, bounds[1:] + np.cumsum(is_listed), -1)
 
 
-def _faces_by_cell(contents: Contents) -> Polyhedra | None:
+def _faces_by_cell(mesh: LocalMesh) -> Polyhedra | None:
     """A row for every cell, with no faces unless it is a polyhedron."""
-    listed = [(block.positions, block.faces) for block in contents.blocks if block.faces]
+    listed = [(block.positions, block.faces) for block in mesh.blocks if block.faces]
     if not listed:
         return None
     positions = np.concatenate([at for at, _ in listed])
     faces = Polyhedra.joined([faces for _, faces in listed])[stable_order(positions)]
-    counts = np.zeros(contents.n_cells, np.int32)
+    counts = np.zeros(mesh.n_cells, np.int32)
     counts[np.sort(positions)] = np.diff(faces.face_offsets)
     return Polyhedra(offsets_of(counts), faces.corner_offsets, faces.corners)
 

@@ -6,21 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh_adapters.files.model.contents import Block, Contents
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 HEXAHEDRA = {72: "VTK_LAGRANGE_HEXAHEDRON", 79: "VTK_BEZIER_HEXAHEDRON"}
 #: The arrays that VTK needs to know the cells' shapes, which a data element names as attributes.
 DEGREES, WEIGHTS = "HigherOrderDegrees", "RationalWeights"
 
 
-def in_present_order(contents: Contents, version: str) -> Contents:
-    """The contents of a file of this version, with its hexahedra as VTK now orders them."""
+def in_present_order(mesh: LocalMesh, version: str) -> LocalMesh:
+    """The mesh of a file of this version, with its hexahedra as VTK now orders them."""
     if list(map(int, re.findall(r"\d{1,9}", version))) >= [2, 1]:
-        return contents
-    degrees = contents.cell_data.get(DEGREES)
-    blocks = [_swapped(b, degrees) if b.type in HEXAHEDRA.values() else b for b in contents.blocks]
-    return replace(contents, blocks=blocks)
+        return mesh
+    degrees = mesh.cell_data.get(DEGREES)
+    blocks = [_swapped(b, degrees) if b.type in HEXAHEDRA.values() else b for b in mesh.blocks]
+    return replace(mesh, blocks=blocks)
 
 
 def _swapped(block: Block, degrees: Array | None) -> Block:

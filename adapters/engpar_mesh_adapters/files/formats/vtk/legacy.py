@@ -9,9 +9,10 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, take_rows
 from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, to_blocks
 from engpar_mesh_adapters.files.formats.vtk.legacy_stream import Stream
-from engpar_mesh_adapters.files.model.contents import Block, Contents, joined
 from engpar_mesh_adapters.files.support.numbers import count_in, record_bounds, whole
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, joined
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 # A structured grid takes no room in its file, so its header alone could exhaust memory.
 _MOST_IMPLIED_POINTS = 10**7
@@ -39,7 +40,7 @@ class _Sections:
     )
 
 
-def read_legacy_vtk(path: Path) -> Contents:
+def read_legacy_vtk(path: Path) -> LocalMesh:
     """The mesh with all its arrays of numbers."""
     data = path.read_bytes()
     found = _sections(Stream(data))
@@ -57,7 +58,7 @@ def read_legacy_vtk(path: Path) -> Contents:
     if points is None:
         raise BadFile("it has neither POINTS nor DIMENSIONS, and so no mesh")
     point_data, cell_data, field_data = found.data.values()
-    return Contents(points.reshape(-1, 3), blocks, point_data, cell_data, field_data=field_data)
+    return LocalMesh(points.reshape(-1, 3), blocks, point_data, cell_data, field_data=field_data)
 
 
 def _sections(stream: Stream) -> _Sections:

@@ -8,21 +8,23 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.building.merging import (
+    check_ids_are_global,
+    concatenated,
+    merge_cells,
+    merge_points,
+    without_cells,
+)
+from engpar_mesh_adapters.files.building.seams import ids_by_place, without_copies
 from engpar_mesh_adapters.files.formats.vtk.arrays import DTYPES, Document, count_of
 from engpar_mesh_adapters.files.formats.vtk.cells import to_blocks
 from engpar_mesh_adapters.files.formats.vtk.high_order import DEGREES, WEIGHTS, in_present_order
-from engpar_mesh_adapters.files.model.contents import Contents, joined
-from engpar_mesh_adapters.files.model.merging import (
-    check_ids_are_global,
-    merge_cells,
-    merge_points,
-    side_by_side,
-    without_cells,
-)
-from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS, check
-from engpar_mesh_adapters.files.model.seams import ids_by_place, without_copies
 from engpar_mesh_adapters.files.support.numbers import whole
 from engpar_mesh_adapters.files.support.source import BadFile, blame, files_of_rank, listed_in
+from engpar_mesh_adapters.model.blocks import joined
+from engpar_mesh_adapters.model.checks import check
+from engpar_mesh_adapters.model.encoding import CELL_IDS, HAS_IDS, POINT_IDS
+from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 
 GHOST_TYPE = "vtkGhostType"
 DUPLICATE = 1  # the bit of a ghost point or cell in vtkGhostType
@@ -62,7 +64,7 @@ class PieceSet:
         hides_copies = grid.get("GhostLevel", "0").strip() != "0" and not is_marked
         return PieceSet(paths, _id_name(grid, "P", "Point"), cell_ids, hides_copies)
 
-    def merged(self, parts: range) -> Contents:
+    def merged(self, parts: range) -> LocalMesh:
         """These pieces as one mesh."""
         pieces = []
         for part in parts:
@@ -72,63 +74,66 @@ class PieceSet:
                 _ids(piece.point_data, self.point_ids, len(piece.points))
                 _ids(piece.cell_data, self.cell_ids, piece.n_cells)
             pieces.append(piece)
-        return _merge(pieces, self.point_ids, self.cell_ids, by_place=len(pieces) > 1)
+        mesh = _merge(pieces, self.point_ids, self.cell_ids, by_place=len(pieces) > 1)
+        if self.point_ids is None or self.hides_copies:
+            return mesh
+        mesh.field_data[HAS_IDS] = np.array([True, self.cell_ids is not None])
+        mesh.point_data[POINT_IDS] = _ids(mesh.point_data, self.point_ids, len(mesh.points))
+        if self.cell_ids is not None:
+            mesh.cell_data[CELL_IDS] = _ids(mesh.cell_data, self.cell_ids, mesh.n_cells)
+        return mesh
 
 
-def read_pvtu(path: Path) -> Contents:
+def read_pvtu(path: Path) -> LocalMesh:
     """The whole set."""
     pieces = PieceSet.read(path)
     return pieces.merged(range(len(pieces.paths)))
 
 
-def read_pvtu_share(path: Path, rank: int, size: int) -> Contents | None:
+def read_pvtu_share(path: Path, rank: int, size: int) -> LocalMesh | None:
     """A rank's pieces, or None if only all the pieces together show what they share."""
     pieces = PieceSet.read(path)
     if pieces.point_ids is None or pieces.hides_copies:
         return None
-    share = pieces.merged(files_of_rank(len(pieces.paths), rank, size))
-    share.point_data[POINT_IDS] = _ids(share.point_data, pieces.point_ids, len(share.points))
-    if pieces.cell_ids is not None:
-        share.cell_data[CELL_IDS] = _ids(share.cell_data, pieces.cell_ids, share.n_cells)
-    return share
+    return replace(pieces.merged(files_of_rank(len(pieces.paths), rank, size)), extent="piece")
 
 
-def read_vtu(path: Path) -> Contents:
+def read_vtu(path: Path) -> LocalMesh:
     """One file. Several pieces in it are merged by their global ids, if they have them."""
     document = Document(path, "UnstructuredGrid")
     elements = document.grid.findall("Piece")
     pieces = [_read_piece(document, element) for element in elements]
     if len(pieces) == 1:
-        contents = pieces[0]
+        mesh = pieces[0]
     else:
         first = elements[0] if elements else document.grid
         point_ids = _id_name(first, "", "Point")
         cell_ids = point_ids and _id_name(first, "", "Cell")
-        contents = _merge([_without_ghosts(piece) for piece in pieces], point_ids, cell_ids)
-    return replace(contents, field_data=_data(document, document.grid, "FieldData", None))
+        mesh = _merge([_without_ghosts(piece) for piece in pieces], point_ids, cell_ids)
+    return replace(mesh, field_data=_data(document, document.grid, "FieldData", None))
 
 
-def _read_piece(document: Document, piece: Element) -> Contents:
+def _read_piece(document: Document, piece: Element) -> LocalMesh:
     n_points, n_cells = count_of(piece, "NumberOfPoints"), count_of(piece, "NumberOfCells")
     if not n_points and not n_cells:
-        return Contents(np.empty((0, 3)), [])
+        return LocalMesh(np.empty((0, 3)), [])
     points = piece.find("Points/DataArray")
     if points is None:
         raise BadFile("a piece has no <Points>")
-    contents = Contents(
+    mesh = LocalMesh(
         document.read(points, n_points).reshape(n_points, -1 if n_points else 3),
         to_blocks(_cell_arrays(document, piece, n_cells)) if n_cells else [],
         _data(document, piece, "PointData", n_points),
         _data(document, piece, "CellData", n_cells),
     )
     for tag, data, role in (
-        ("PointData", contents.point_data, WEIGHTS),
-        ("CellData", contents.cell_data, DEGREES),
+        ("PointData", mesh.point_data, WEIGHTS),
+        ("CellData", mesh.cell_data, DEGREES),
     ):
         for element in piece.iterfind(tag):
             if (name := element.get(role)) in data:
                 data[role] = data.pop(name)
-    return in_present_order(check(contents), document.version)
+    return in_present_order(check(mesh), document.version)
 
 
 def _cell_arrays(document: Document, piece: Element, n_cells: int) -> dict[str, Array]:
@@ -175,7 +180,7 @@ def _is_ghost(data: dict[str, Array], count: int) -> Array:
     return np.zeros(count, bool)
 
 
-def _without_ghosts(piece: Contents) -> Contents:
+def _without_ghosts(piece: LocalMesh) -> LocalMesh:
     cells = _is_ghost(piece.cell_data, piece.n_cells)
     if GHOST_TYPE not in piece.point_data:
         return without_cells(piece, cells)
@@ -183,23 +188,23 @@ def _without_ghosts(piece: Contents) -> Contents:
 
 
 def _merge(
-    pieces: list[Contents], point_ids: str | None, cell_ids: str | None, by_place: bool = False
-) -> Contents:
-    contents = side_by_side(pieces)
-    count = len(contents.points)
+    pieces: list[LocalMesh], point_ids: str | None, cell_ids: str | None, by_place: bool = False
+) -> LocalMesh:
+    mesh = concatenated(pieces)
+    count = len(mesh.points)
     if count and (point_ids is not None or by_place):
         if point_ids is None:
             ids = ids_by_place([piece.points for piece in pieces])
         else:
-            ids = _ids(contents.point_data, point_ids, count)
+            ids = _ids(mesh.point_data, point_ids, count)
             if len(pieces) > 1:
-                check_ids_are_global(contents, ids)
-        contents = merge_points(contents, ids, _is_ghost(contents.point_data, count))
+                check_ids_are_global(mesh, ids)
+        mesh = merge_points(mesh, ids, _is_ghost(mesh.point_data, count))
         if cell_ids is None and len(pieces) > 1:
-            contents = without_copies(contents, [piece.n_cells for piece in pieces])
-    if cell_ids is not None and contents.n_cells:
-        contents = merge_cells(contents, _ids(contents.cell_data, cell_ids, contents.n_cells))
-    for data in (contents.point_data, contents.cell_data):
+            mesh = without_copies(mesh, [piece.n_cells for piece in pieces])
+    if cell_ids is not None and mesh.n_cells:
+        mesh = merge_cells(mesh, _ids(mesh.cell_data, cell_ids, mesh.n_cells))
+    for data in (mesh.point_data, mesh.cell_data):
         data.pop(GHOST_TYPE, None)
         data.pop("vtkGhostLevels", None)
-    return contents
+    return mesh

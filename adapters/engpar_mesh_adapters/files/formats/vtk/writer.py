@@ -12,9 +12,9 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.vtk.arrays import DTYPES
 from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, CellLists
 from engpar_mesh_adapters.files.formats.vtk.high_order import DEGREES, HEXAHEDRA, WEIGHTS
-from engpar_mesh_adapters.files.model.contents import Contents
-from engpar_mesh_adapters.files.model.meshes import CELL_IDS, PART, POINT_IDS
-from engpar_mesh_adapters.files.model.storable import as_table, in_space, with_sets_as_data
+from engpar_mesh_adapters.files.support.storable import as_table, in_space
+from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, encoded
+from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 
 _TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 _BLOCK_BYTES = 1 << 20
@@ -33,17 +33,17 @@ class Grid:
     field_data: dict[str, Array]
 
     @staticmethod
-    def of(contents: Contents) -> "Grid":
+    def of(mesh: LocalMesh) -> "Grid":
         """Convert a mesh, or refuse what VTK cannot hold."""
-        contents = with_sets_as_data(contents)
-        fields = {name: np.atleast_1d(values) for name, values in contents.field_data.items()}
+        mesh = encoded(mesh)
+        fields = {name: np.atleast_1d(values) for name, values in mesh.field_data.items()}
         numbers = {name: values for name, values in fields.items() if values.dtype.kind in "biuf"}
         return Grid(
-            in_space(contents.points),
-            CellLists.of(contents),
+            in_space(mesh.points),
+            CellLists.of(mesh),
             *(
                 {name: as_table(name, values) for name, values in data.items()}
-                for data in (contents.point_data, contents.cell_data, numbers)
+                for data in (mesh.point_data, mesh.cell_data, numbers)
             ),
         )
 

@@ -17,6 +17,7 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import listing
 from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh_adapters.files.building.merging import first_copies
 from engpar_mesh_adapters.files.graphs.arcs import one_of_each_pair
 from engpar_mesh_adapters.files.graphs.bgd.layout import (
     SUFFIX,
@@ -25,8 +26,6 @@ from engpar_mesh_adapters.files.graphs.bgd.layout import (
     prefix_of,
     read_part,
 )
-from engpar_mesh_adapters.files.model.contents import joined
-from engpar_mesh_adapters.files.model.merging import first_copies
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
     PathLike,
@@ -36,6 +35,7 @@ from engpar_mesh_adapters.files.support.source import (
     files_of_rank,
     split_number,
 )
+from engpar_mesh_adapters.model.blocks import joined
 
 if TYPE_CHECKING:
     from mpi4py import MPI

@@ -21,11 +21,11 @@ from engpar_mesh_adapters.files.graphs.bgd.layout import (
     prefix_of,
     write_part,
 )
-from engpar_mesh_adapters.files.model.contents import in_3d
 from engpar_mesh_adapters.files.parts.labels import as_labels
 from engpar_mesh_adapters.files.support.atomic import staged_together
 from engpar_mesh_adapters.files.support.outputs import MOST_FILES
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame
+from engpar_mesh_adapters.model.mesh import in_3d
 
 
 def save_graph(g: Graph, prefix: PathLike, parts: ArrayLike | None = None) -> None:

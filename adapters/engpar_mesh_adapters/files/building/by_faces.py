@@ -18,8 +18,8 @@ from engpar_mesh.parallel.arrays import (
 )
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra, by_length
-from engpar_mesh_adapters.files.model.contents import Block, polyhedra
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.blocks import Block, polyhedra
 
 #: The shapes that are recognised: their triangles, quads, corners of the base, and nodes.
 _SHAPES = {

@@ -6,9 +6,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh_adapters.files.model.contents import Contents
-from engpar_mesh_adapters.files.model.merging import equal_rows
+from engpar_mesh_adapters.files.building.merging import equal_rows
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.mesh import LocalMesh
 
 # Each rank computes its own copy of a point. These are the gaps that round-off may leave, as a
 # share of the largest coordinate; for doubles that allows for text of 11 digits.
@@ -43,11 +43,11 @@ def _apart(points: Array) -> Array:
     return points.astype(np.float64)
 
 
-def without_copies(contents: Contents, piece_sizes: list[int]) -> Contents:
+def without_copies(mesh: LocalMesh, piece_sizes: list[int]) -> LocalMesh:
     """The merged pieces less each cell that an earlier piece has too."""
     piece_of = np.repeat(np.arange(len(piece_sizes)), piece_sizes)
-    is_copy = np.zeros(contents.n_cells, bool)
-    for block in contents.blocks:
+    is_copy = np.zeros(mesh.n_cells, bool)
+    for block in mesh.blocks:
         pieces = piece_of[block.positions]
         is_copy[block.positions] = pieces[equal_rows(np.sort(block.nodes, axis=1))] != pieces
-    return contents.take_cells(np.flatnonzero(~is_copy)) if is_copy.any() else contents
+    return mesh.take_cells(np.flatnonzero(~is_copy)) if is_copy.any() else mesh

@@ -3,8 +3,8 @@
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, row_of_entries
-from engpar_mesh_adapters.files.model.contents import in_3d
 from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.model.mesh import in_3d
 
 
 def inward_faces(

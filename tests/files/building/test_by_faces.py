@@ -6,7 +6,7 @@ import pytest
 import engpar_mesh as em
 import make_meshes
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra, rows_of_lists
-from engpar_mesh_adapters.files.model.by_faces import cells_from_sides
+from engpar_mesh_adapters.files.building.by_faces import cells_from_sides
 from engpar_mesh_adapters.files.support.source import BadFile
 from files.helpers import cell_rows, cube_and_polyhedron
 from support.faces import sides_of, volume

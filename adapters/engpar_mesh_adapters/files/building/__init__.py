@@ -1,0 +1,1 @@
+"""Ways to build a mesh from the forms that files keep it in: faces, lattices and pieces."""

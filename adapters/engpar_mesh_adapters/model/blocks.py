@@ -1,0 +1,124 @@
+"""Cells in rectangular blocks, one type and node count in each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array, is_increasing, offsets_of, run_starts, stable_order
+from engpar_mesh_adapters.cells.polyhedra import Polyhedra
+from engpar_mesh_adapters.cells.types import known_dimension
+
+#: Rows of unequal length, as offsets and values.
+Csr = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Cells of one type and node count."""
+
+    type: str
+    nodes: Array
+    #: Each cell's place among all the cells of the mesh.
+    positions: Array
+    #: For polyhedra: each cell's faces, whose corners index its row of `nodes`.
+    faces: Polyhedra | None = None
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __getitem__(self, rows: slice | Array) -> "Block":
+        faces = None if self.faces is None else self.faces[rows]
+        return Block(self.type, self.nodes[rows], self.positions[rows], faces)
+
+    @property
+    def width(self) -> int:
+        return int(self.nodes.shape[1])
+
+    @property
+    def dimension(self) -> int:
+        return known_dimension(self.type) or 0
+
+
+def polyhedra(cells: Polyhedra, positions: Array, cell_type: str | None = None) -> list[Block]:
+    """Blocks of polyhedra, from faces whose corners are point indices."""
+    return [
+        Block(cell_type or f"polyhedron{nodes.shape[1]}", nodes, positions[rows], faces)
+        for rows, nodes, faces in cells.by_node_count()
+    ]
+
+
+def one_per_type(blocks: list[Block]) -> list[Block]:
+    """One block for each type and width. Blocks, and the cells of each, are in position order."""
+    alike: dict[tuple[str, int], list[Block]] = {}
+    for block in filter(len, blocks):
+        alike.setdefault((block.type, block.width), []).append(block)
+    return sorted(map(_as_one, alike.values()), key=lambda block: int(block.positions[0]))
+
+
+def _as_one(blocks: list[Block]) -> Block:
+    faces = [block.faces for block in blocks if block.faces is not None]
+    block = Block(
+        blocks[0].type,
+        joined([block.nodes for block in blocks]),
+        joined([block.positions for block in blocks]),
+        Polyhedra.joined(faces) if faces else None,
+    )
+    return block if is_increasing(block.positions) else block[stable_order(block.positions)]
+
+
+def run_bounds(block: Block) -> Array:
+    """Where each run of consecutive positions starts in an ascending block, and last its length."""
+    if block.positions[-1] - block.positions[0] == len(block) - 1:
+        return np.array([0, len(block)])
+    return np.concatenate([[0], np.flatnonzero(np.diff(block.positions) > 1) + 1, [len(block)]])
+
+
+def runs(blocks: list[Block]) -> list[Block]:
+    """Ascending blocks cut into runs of consecutive positions, in order."""
+    cut = [block[begin:end] for block in blocks for begin, end in pairwise(run_bounds(block))]
+    return sorted(cut, key=lambda run: int(run.positions[0]))
+
+
+def per_cell(blocks: list[Block], values: Sequence[Array | float], dtype: type) -> Array:
+    """A value for each position, from one for each block or for each of its cells."""
+    spread: Array = np.empty(sum(map(len, blocks)), dtype)
+    for block, value in zip(blocks, values, strict=True):
+        spread[block.positions] = value
+    return spread
+
+
+def connectivity(blocks: list[Block]) -> Csr:
+    """Each cell's nodes, by position."""
+    offsets = offsets_of(per_cell(blocks, [block.width for block in blocks], np.int32))
+    nodes = np.empty(offsets[-1], np.int32)
+    for block in filter(len, blocks):
+        if is_increasing(block.positions) and len(run_bounds(block)) == 2:
+            start = offsets[block.positions[0]]
+            nodes[start : start + block.nodes.size].reshape(block.nodes.shape)[:] = block.nodes
+        else:
+            nodes[offsets[block.positions, None] + np.arange(block.width)] = block.nodes
+    return offsets, nodes
+
+
+def inverse(chosen: Array, count: int) -> Array:
+    """Where each of `count` items is in `chosen`, or -1."""
+    places = np.full(count, -1)
+    places[chosen] = np.arange(len(chosen))
+    return places
+
+
+def groups_of(keys: Array) -> Iterator[tuple[int, Array]]:
+    """Each distinct integer, ascending, with the ascending places where it stands."""
+    order = stable_order(keys)
+    bounds = [*np.flatnonzero(run_starts(keys[order])).tolist(), len(keys)]
+    for begin, end in pairwise(bounds):
+        yield int(keys[order[begin]]), order[begin:end]
+
+
+def joined(arrays: list[Array], dtype: type = np.int64) -> Array:
+    """The arrays end to end, without copying a single one. `dtype` is for none."""
+    if not arrays:
+        return np.empty(0, dtype)
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

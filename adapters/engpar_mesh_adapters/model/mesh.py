@@ -1,0 +1,193 @@
+"""The mesh that readers make, writers take, and `from_mesh` and `distribute` start from."""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import Any, Literal
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from engpar_mesh.parallel.arrays import Array, distinct, stable_order
+from engpar_mesh_adapters.model.blocks import (
+    Block,
+    connectivity,
+    inverse,
+    joined,
+    one_per_type,
+    per_cell,
+    run_bounds,
+    runs,
+)
+from engpar_mesh_adapters.model.periodic import Periodic
+
+#: Data: a stored partition; and each cell's place in the file, where `arranged` moved it.
+PART, FILE_ORDER = "part", "file_order"
+#: Cells keep the file's order unless that takes more blocks than this.
+MOST_BLOCKS = 100
+
+
+class Role(IntEnum):
+    """What an entry in a mesh's list of cells stands for."""
+
+    #: An element of the model, of any dimension.
+    CELL = 0
+    #: A face, edge or vertex of a cell. Its winding is its direction.
+    SIDE = 1
+    #: A face of the one cell that its normal leaves. A baffle is two, on the same points.
+    BOUNDARY = 2
+
+
+@dataclass(frozen=True)
+class LocalMesh:
+    """A whole mesh, or what one rank has of it.
+
+    The cells, and the faces and edges that the input declares, are one list. Cell data, cell sets
+    and cell ids go by position in it. A set lists its members once each, ascending.
+    """
+
+    points: Array
+    blocks: list[Block]
+    point_data: dict[str, Array] = field(default_factory=dict)
+    cell_data: dict[str, Array] = field(default_factory=dict)
+    point_sets: dict[str, Array] = field(default_factory=dict)
+    cell_sets: dict[str, Array] = field(default_factory=dict)
+    field_data: dict[str, Array] = field(default_factory=dict)
+    #: A `Role` for each position, if the input says.
+    roles: Array | None = None
+    #: The members of a cell set that it takes against their winding: those whose sign is -1.
+    flipped: dict[str, Array] = field(default_factory=dict)
+    periodic: Periodic = field(default_factory=Periodic)
+    #: Global ids, if they are not the positions.
+    point_ids: Array | None = None
+    cell_ids: Array | None = None
+    #: A piece's cells index its own points. A slice's name them by id, and they may be anywhere.
+    extent: Literal["whole", "piece", "slice"] = "whole"
+    #: What a writer may need to know of the source file. It is meshio's `info`.
+    info: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def n_cells(self) -> int:
+        return sum(map(len, self.blocks))
+
+    def dimensions(self) -> Array:
+        """Each cell's dimension."""
+        return per_cell(self.blocks, [block.dimension for block in self.blocks], np.int8)
+
+    def highest_cells(self) -> Array:
+        """A mask of the cells of the highest dimension."""
+        dimensions = self.dimensions()
+        mask: Array = dimensions == dimensions.max(initial=0)
+        return mask
+
+    def used_points(self) -> Array:
+        """A mask of the points that some cell has."""
+        used = np.zeros(len(self.points), bool)
+        for block in self.blocks:
+            used[block.nodes] = True
+        return used
+
+    def incidence(self) -> "csr_array[np.bool_]":
+        """Cells by points, with an entry for each distinct point of a cell."""
+        offsets, nodes = connectivity(self.blocks)
+        shape = self.n_cells, len(self.points)
+        marks: csr_array[np.bool_] = csr_array((np.ones(len(nodes), bool), nodes, offsets), shape)
+        marks.sum_duplicates()
+        return marks
+
+    def take_cells(self, chosen: Array) -> "LocalMesh":
+        """Only the cells at these positions, in this order."""
+        new, blocks = inverse(chosen, self.n_cells), []
+        for block in self.blocks:
+            moved = replace(block, positions=new[block.positions])
+            if (is_kept := moved.positions >= 0).any():
+                blocks.append(moved if is_kept.all() else moved[is_kept])
+        return replace(
+            self,
+            blocks=blocks,
+            cell_data={name: values[chosen] for name, values in self.cell_data.items()},
+            cell_sets=_renumbered(self.cell_sets, new),
+            flipped=_renumbered(self.flipped, new),
+            roles=None if self.roles is None else self.roles[chosen],
+            cell_ids=None if self.cell_ids is None else self.cell_ids[chosen],
+        )
+
+    def take_points(self, chosen: Array, new: Array | None = None) -> "LocalMesh":
+        """Only these points, in this order. `new` says which of them stands for each old one."""
+        new = inverse(chosen, len(self.points)) if new is None else new
+        return replace(
+            self,
+            points=self.points[chosen],
+            blocks=[replace(block, nodes=new[block.nodes]) for block in self.blocks],
+            point_data={name: values[chosen] for name, values in self.point_data.items()},
+            point_sets=_renumbered(self.point_sets, new),
+            periodic=self.periodic if self.periodic.by_id else self.periodic.mapped(new.take),
+            point_ids=None if self.point_ids is None else self.point_ids[chosen],
+        )
+
+    def with_sides(
+        self,
+        blocks: list[Block],
+        sets: dict[str, Array],
+        flipped: dict[str, Array] | None = None,
+        role: Role = Role.SIDE,
+    ) -> "LocalMesh":
+        """With more declared sides, whose positions count from 0. Their data is zero."""
+        start, count = self.n_cells, sum(map(len, blocks))
+
+        def extended(old: dict[str, Array], new: dict[str, Array]) -> dict[str, Array]:
+            return old | {n: np.r_[old.get(n, joined([])), distinct(new[n]) + start] for n in new}
+
+        roles = np.full(start + count, role, np.int8)
+        roles[:start] = Role.CELL if self.roles is None else self.roles
+        return replace(
+            self,
+            blocks=self.blocks + [replace(one, positions=one.positions + start) for one in blocks],
+            cell_data={
+                name: np.concatenate([values, np.zeros((count, *values.shape[1:]), values.dtype)])
+                for name, values in self.cell_data.items()
+            },
+            cell_sets=extended(self.cell_sets, sets),
+            flipped=extended(self.flipped, flipped or {}),
+            roles=roles,
+        )
+
+    def by_type(self) -> "LocalMesh":
+        """With the cells of each type together, and their former positions as `FILE_ORDER`."""
+        blocks = one_per_type(self.blocks)
+        data = self.cell_data | {FILE_ORDER: np.arange(self.n_cells)}
+        order = joined([block.positions for block in blocks])
+        return replace(self, blocks=blocks, cell_data=data).take_cells(order)
+
+    def arranged(self) -> "LocalMesh":
+        """From the file's order to the one that users see. Cells with ids stay in their order."""
+        data = {name: values for name, values in self.cell_data.items() if name != FILE_ORDER}
+        mesh = replace(self, blocks=one_per_type(self.blocks), cell_data=data)
+        if sum(len(run_bounds(one)) - 1 for one in mesh.blocks) <= max(
+            MOST_BLOCKS, len(mesh.blocks)
+        ):
+            return replace(mesh, blocks=runs(mesh.blocks))
+        return mesh.by_type() if self.cell_ids is None else mesh
+
+    def file_order(self) -> Array:
+        """The cells' positions, in the order of their source file."""
+        if FILE_ORDER not in self.cell_data:
+            return np.arange(self.n_cells)
+        return stable_order(self.cell_data[FILE_ORDER].astype(np.int64))
+
+    def in_file_order(self) -> "LocalMesh":
+        """The way back from `arranged`."""
+        if FILE_ORDER not in self.cell_data:
+            return self
+        mesh = self.take_cells(self.file_order())
+        del mesh.cell_data[FILE_ORDER]
+        return mesh
+
+
+def _renumbered(sets: dict[str, Array], new: Array) -> dict[str, Array]:
+    moved = {name: distinct(new[members]) for name, members in sets.items()}
+    return {name: members[members >= 0] for name, members in moved.items()}
+
+
+def in_3d(points: Array) -> Array:
+    """The points with zeros for the coordinates that they lack."""
+    return np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
