@@ -11,6 +11,7 @@ import pytest
 
 import engpar_mesh as em
 from support.mpi import run_python
+from support.native import needed
 from support.paths import MESHES, ROOT
 
 
@@ -47,13 +48,17 @@ sys.exit(main(["partition", {str(MESHES / "square.vtu")!r}, "-k", "2", "-o", "ou
 
 
 @pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
-def test_an_installed_copy_runs_the_main_job(source, tmp_path):
+def test_an_installed_copy_runs_the_main_job_without_compiling(source, tmp_path, monkeypatch):
     def python(*arguments):
         subprocess.run([sys.executable, "-m", *map(str, arguments)], check=True)
 
+    needed("cc")
     if source == "wheel":
+        # The build is spared compiling what this checkout's has already.
+        (tmp_path / "engpar-mesh").symlink_to(ROOT / "engpar_mesh" / "kernels" / "__pycache__")
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
         python("build", "--no-isolation", "--outdir", tmp_path, ROOT)
-        (package,) = tmp_path.glob("*.whl")
+        (package,) = tmp_path.glob("*-linux_*.whl")
     elif (ROOT / ".git").exists():
         package = f"git+{ROOT.as_uri()}"
     else:
@@ -70,3 +75,14 @@ def test_an_installed_copy_runs_the_main_job(source, tmp_path):
     arguments = "-S", site / "bin" / "engpar-mesh", "inspect", MESHES / "two_part.vtu", "--json"
     run = run_python(2, *arguments, cwd=tmp_path, env=environment)
     assert [part["ghosts"] for part in json.loads(run.stdout)["parts"]] == [4, 2], run.stderr
+    program = f"""
+import sys
+sys.modules["numba"] = sys.modules["llvmlite"] = None
+import engpar_mesh as em
+from engpar_mesh.kernels import building, library, sources
+assert em.__file__.startswith({str(site)!r})
+assert all(library.find(sources.symbol_of(kernel)) for kernel in building.all_kernels())
+print(*em.partition(em.from_mesh({str(MESHES / "cylinder.vtu")!r}), 5).parts)
+"""
+    run = run_python(None, "-S", "-c", program, cwd=tmp_path, env=environment)
+    assert set(run.stdout.split()) == set("01234"), run.stderr

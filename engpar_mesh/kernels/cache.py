@@ -1,95 +1,111 @@
-"""Compiled kernels on disk. A cache that is stale, damaged or full costs time, and nothing else.
+"""Kernels that the library lacks: compiled on first use, kept on disk, and loaded by LLVM.
 
-Numba watches only a kernel's own file, though it compiles in the functions and constants of others.
-Here a kernel's files are named after every source that its module imports, directly or not.
+A cache that is stale, damaged, full or read-only costs time at most. Loading writes nothing.
 """
 
 import hashlib
-import re
+import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+import llvmlite.binding as llvm
 
-_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(rb"^ *from (engpar_mesh[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+from engpar_mesh.kernels.sources import name_of, symbol_of
+
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+_loading = threading.Lock()
 
 
-class KernelCache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache, in the package's folder or else the user's. Raises if neither is writable."""
+def load(function: Callable[..., Any], announce: Callable[[], None]) -> int:
+    """The address of the kernel's entry point. `announce` is called before any wait."""
+    with _loading:
+        engine, symbol = _engine(), symbol_of(function)
+        if not engine.get_function_address(symbol):
+            engine.add_object_file(llvm.ObjectFileRef.from_data(cached_code(function, announce)))
+            engine.finalize_object()
+        return int(engine.get_function_address(symbol))
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._folder = Path(self.cache_path)
-        module = function.__module__.rpartition(".")[2]
-        self._kernel = f"{module}.{function.__name__}.{sys.implementation.cache_tag}"
-        digest = _digest(function.__module__)
-        self._current = f"{self._kernel}-{digest}"
-        self._cache_file = IndexDataCacheFile(self.cache_path, self._current, digest)
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self._folder / f"{self._current}.nbi").exists()
+def cached_code(function: Callable[..., Any], announce: Callable[[], None]) -> bytes:
+    """The kernel's object file. One process compiles it while the others wait."""
+    settings = f"{_processor()} {os.environ.get('NUMBA_BOUNDSCHECK')} {llvm.get_process_triple()}"
+    stem = f"{name_of(function)}.{hashlib.sha256(settings.encode()).hexdigest()[:8]}"
+    name = f"{stem}.{symbol_of(function).rpartition('_')[2]}.o"
+    if code := _stored(name):
+        return code
+    announce()
+    with _locked(stem) as folder:
+        if code := _stored(name):
+            return code
+        from engpar_mesh.kernels.jit import object_code
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Wait for any other process that is compiling this kernel."""
-        with ExitStack() as stack:
+        code = object_code(function, _machine())
+        if folder is not None:
+            with suppress(OSError):
+                for older in folder.glob(f"{stem}.*.o"):
+                    older.unlink()
+                (folder / name).write_bytes(hashlib.sha256(code).digest() + code)
+        return code
+
+
+def _folders() -> list[Path]:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen, "engpar-mesh")]
+    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return [Path(__file__).with_name("__pycache__"), Path(users, "engpar-mesh")]
+
+
+def _stored(name: str) -> bytes | None:
+    for folder in _folders():
+        with suppress(OSError):
+            data = (folder / name).read_bytes()
+            if hashlib.sha256(code := data[_CHECKSUM_SIZE:]).digest() == data[:_CHECKSUM_SIZE]:
+                return code
+    return None
+
+
+@contextmanager
+def _locked(stem: str) -> Iterator[Path | None]:
+    """The first folder that is writable, once no other process is compiling this kernel there."""
+    with ExitStack() as stack:
+        for folder in _folders():
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                lock = stack.enter_context((folder / f"{stem}.lock").open("a"))
+            except OSError:
+                continue
             if sys.platform != "win32":
                 import fcntl
 
                 with suppress(OSError):  # some cluster file systems have no locks
-                    lock = stack.enter_context((self._folder / f"{self._kernel}.lock").open("a"))
                     fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
-
-    def load_overload(self, signature: object, context: object) -> object:
-        """The compiled kernel, or None.
-
-        Numba would first import all that it can compile, which loading does not need.
-        """
-        try:
-            return self._load_overload(signature, context)
-        except Exception:  # unpickling a damaged file can raise anything
-            self._remove(self._folder.glob(f"{self._current}.*"))
-            return None
-
-    def save_overload(self, signature: object, compiled: object) -> None:
-        """Keep the kernel if there is room, in place of those from older sources."""
-        versions = self._folder.glob(f"{self._kernel}-*")
-        self._remove(path for path in versions if not path.name.startswith(self._current))
-        with suppress(Exception):
-            self._save_overload(signature, compiled)
-
-    @staticmethod
-    def _remove(paths: Iterator[Path]) -> None:
-        with suppress(OSError):
-            for path in paths:
-                path.unlink()
+            yield folder
+            return
+        yield None
 
 
 @cache
-def _digest(module: str) -> str:
-    waiting, sources = [module], {}
-    while waiting:
-        if (name := waiting.pop()) not in sources:
-            sources[name], imports = _read(name)
-            waiting += imports
-    settings = f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode()
-    return hashlib.sha256(b"\0".join([settings, *sources.values()])).hexdigest()[:16]
+def _processor() -> tuple[str, str]:
+    """Its name and features: this machine's, unless numba is told to compile for another."""
+    if name := os.environ.get("NUMBA_CPU_NAME"):
+        return name, os.environ.get("NUMBA_CPU_FEATURES", "")
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    model = "jitdefault" if sys.platform == "win32" else "default"
+    return target.create_target_machine(*_processor(), opt=3, reloc="pic", codemodel=model)
 
 
 @cache
-def _read(module: str) -> tuple[bytes, list[str]]:
-    """A module's source, and the names in it that may be our modules. A package has neither."""
-    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
-    source = path.read_bytes() if path.is_file() else b""
-    imports = []
-    for origin, names in _IMPORT.findall(source):
-        imports += [origin, *(origin + b"." + name for name in re.findall(rb"\b[a-z]\w*", names))]
-    return source, [name.decode() for name in imports]
+def _engine() -> Any:
+    # With that memory manager a kernel's code and constants lie together, as in a library.
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(), use_lmm=True)

@@ -1,22 +1,23 @@
-"""Numba kernels, compiled on first use.
+"""Kernels: Python functions that run as machine code, without the GIL.
 
-Kernels allocate nothing, so they run without reference counting, which would dominate their inner
-loops. Each must always be called with the same types, or it is compiled again.
+The code comes from the library that the package's build made. If that lacks a kernel, as after an
+edit, numba compiles it on first use. Kernels allocate nothing, so they need no runtime, and no
+reference counting, which would dominate their inner loops. Their annotations, from `types.py`,
+are their signatures.
 """
 
+import ctypes
+import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
-import numba
 import numpy as np
-from llvmlite import ir  # type: ignore[import-untyped]
-from numba.core import cgutils, event
-from numba.extending import intrinsic
 
-from engpar_mesh.kernels.cache import KernelCache
+from engpar_mesh.kernels import library
+from engpar_mesh.kernels.sources import symbol_of
 from engpar_mesh.kernels.threads import stop_if_abandoned
 from engpar_mesh.parallel.arrays import Array, frozen
 
@@ -27,60 +28,79 @@ T = TypeVar("T")
 u32 = cast(Callable[[float], int], np.uint32)
 i64 = cast(Callable[[float], int], np.int64)
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+#: The kernels of the modules imported so far.
+KERNELS: list[Callable[..., Any]] = []
+
+_ENTRY = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
 _announce: ContextVar[Callable[[], None]] = ContextVar("announce", default=lambda: None)
 
 
+class _Inlined:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @cached_property
+    def _numba_type_(self) -> object:
+        """Numba asks for this when it meets the function in a kernel."""
+        from engpar_mesh.kernels.jit import type_of_inlined
+
+        return type_of_inlined(self._function)
+
+
 def inlined(function: Callable[P, T]) -> Callable[P, T]:
-    """Compile a function that only kernels call."""
-    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    return cast(Callable[P, T], compiler(function))
+    """A function that only kernels call. It is compiled for the types that they pass."""
+    return cast(Callable[P, T], _Inlined(function))
+
+
+def prefetch(array: Array, index: int) -> None:
+    """Within a kernel, start loading `array[index]` of a flat array. Any index is safe."""
 
 
 def kernel(function: Callable[P, T]) -> Callable[P, T]:
-    """Compile a function that Python calls."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    """A function that Python calls, with positional arguments."""
+    KERNELS.append(function)
+    entry: Callable[[tuple[object, ...]], T] | None = None
 
     @wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+    def call(*args: object) -> T:
+        nonlocal entry
         stop_if_abandoned()
-        if not dispatcher.overloads:
-            _compile(dispatcher, tuple(map(numba.typeof, args)))
-        return cast(T, dispatcher(*args, **kwargs))
+        if entry is None:
+            entry = _ENTRY(_address(function))
+        try:
+            return entry(args)
+        except BufferError:
+            return _call_on_copies(entry, args)
 
-    return call
-
-
-def _compile(dispatcher: Any, signature: tuple[object, ...]) -> None:
-    """Load a kernel, or compile it while other processes wait for the result."""
-    with ExitStack() as stack:
-        stack.enter_context(event.install_listener("numba:compile", _Announcer()))
-        cache = None
-        with suppress(RuntimeError):  # no folder is writable
-            cache = KernelCache(dispatcher.py_func)
-        if cache is not None:
-            dispatcher._cache = cache
-            if cache.is_empty:
-                _announce.get()()
-            stack.enter_context(cache.locked())
-        dispatcher.compile(signature)
+    return cast(Callable[P, T], call)
 
 
-def _prefetch(_typing: object, array: Any, index: Any) -> tuple[object, object]:
-    def generate(context: Any, builder: Any, _signature: object, values: Any) -> None:
-        data = context.make_array(array)(context, builder, values[0]).data
-        place = context.cast(builder, values[1], index, numba.intp)
-        address = builder.bitcast(builder.gep(data, [place]), cgutils.voidptr_t)
-        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # to read, soon, data
-        form = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], form)
-        builder.call(function, [address, *flags])
+def _address(function: Callable[..., Any]) -> int:
+    checks_bounds = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
+    if not checks_bounds and (address := library.find(symbol_of(function))):
+        return address
+    from engpar_mesh.kernels.cache import load
 
-    return numba.void(array, index), generate
+    return load(function, _announce.get())
 
 
-#: Within a kernel, start loading `array[index]` of a flat array. Any index is safe.
-prefetch = cast(Callable[[Array, int], None], intrinsic(_prefetch))
+def _call_on_copies(entry: Callable[[tuple[object, ...]], T], args: tuple[object, ...]) -> T:
+    """Call a kernel whose arrays are not all in C order, and copy back what it writes."""
+    copies: list[tuple[Array, Array, Array]] = []
+
+    def in_order(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(in_order, value))
+        if not isinstance(value, np.ndarray) or value.flags.c_contiguous:
+            return value
+        copies.append((value, before := value.copy(), after := before.copy()))
+        return after
+
+    result = entry(in_order(args))
+    for array, before, after in copies:
+        if before.tobytes() != after.tobytes():  # other threads may be writing the rest
+            np.copyto(array, after, where=before != after)
+    return result
 
 
 def unsigned(indices: Array) -> Array:
@@ -96,11 +116,3 @@ def announcing_compilation(announce: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         _announce.reset(token)
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def on_start(self, _: object) -> None:
-        _announce.get()()
-
-    def on_end(self, _: object) -> None:
-        pass

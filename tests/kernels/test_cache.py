@@ -1,4 +1,4 @@
-"""The kernel cache, tried on `evaluate`'s kernels in fresh processes."""
+"""Where a kernel's code comes from: the library, the cache or numba. Tried in fresh processes."""
 
 import json
 import os
@@ -7,95 +7,130 @@ import shutil
 import pytest
 
 from support.mpi import run_python
+from support.native import needed
 from support.paths import ROOT
 
-PROGRAM = """
-import json, sys
-import engpar_mesh as em
-from mpi4py import MPI
-
-g = em.from_mesh(([[0, 0], [1, 0], [0, 1]], [("triangle", [[0, 1, 2]])]))
-imported_early = "numba" in sys.modules
-from numba.core import event
-
-stages = []
-with event.install_recorder("numba:compile") as recorder:
-    em.partition(g, 1, progress=lambda stage, _: stages.append(stage))
-names = [e.data["dispatcher"].py_func.__name__ for _, e in recorder.buffer if e.is_start]
-found = MPI.COMM_WORLD.gather([imported_early, "compiling" in stages, names])
-if found:
-    print(json.dumps(found))
-"""
-ONE_KERNEL = """
-import json, numpy as np
-from numba.core import event
-from engpar_mesh.partitioning.hypergraph.edges import of_one_kind, transpose
-
-with event.install_recorder("numba:compile") as recorder:
-    incidence = transpose(of_one_kind(np.int32([0, 2]), np.int32([0, 1]), np.ones(1)), 2)
-print(json.dumps([int(incidence.offsets[-1]), bool(recorder.buffer)]))
-"""
 PROBE = """
-from engpar_mesh.kernels.compiling import i64, kernel
-from engpar_mesh.kernels.heap import new_heap, push
+from engpar_mesh.kernels.compiling import kernel
+from engpar_mesh.kernels.probe_step import step
+from engpar_mesh.kernels.types import I64
 
 @kernel
-def fill(heap):
-    return push(heap, i64(0), 1.0, 0)
+def following(numbers: I64, place: int) -> int:
+    return step(numbers[place])
+"""
+STEP = """
+from engpar_mesh.kernels.compiling import inlined
+
+@inlined
+def step(number):
+    return number + 1
+"""
+CALL = """
+import json, sys, numpy as np
+from engpar_mesh.kernels.compiling import announcing_compilation
+from engpar_mesh.kernels.probe import following
+
+said = []
+with announcing_compilation(lambda: said.append(True)):
+    try:
+        value = following(np.int64([10, 20])[:1], int(sys.argv[1]))
+    except IndexError:
+        value = "out of bounds"
+source = "numba" if "numba" in sys.modules else "cache" if "llvmlite" in sys.modules else "library"
+assert said or source != "numba"
+print(json.dumps([value, source]) + "\\n", end="")
 """
 
 
-def run(ranks, program=PROGRAM, cwd=None, **variables):
-    done = run_python(ranks, "-c", program, cwd=cwd, env=os.environ | variables)
+@pytest.fixture
+def copy(tmp_path):
+    """A copy of the package with one kernel, and nothing compiled."""
+    for name in ("kernels", "parallel"):
+        ignored = shutil.ignore_patterns("__pycache__", "*.so")
+        shutil.copytree(
+            ROOT / "engpar_mesh" / name, tmp_path / "engpar_mesh" / name, ignore=ignored
+        )
+    (tmp_path / "engpar_mesh" / "__init__.py").touch()
+    (tmp_path / "engpar_mesh" / "kernels" / "probe.py").write_text(PROBE)
+    (tmp_path / "engpar_mesh" / "kernels" / "probe_step.py").write_text(STEP)
+    return tmp_path
+
+
+def python(copy, *arguments, ranks=None, **variables):
+    settings = {"XDG_CACHE_HOME": str(copy / "user"), "PYTHONDONTWRITEBYTECODE": "1"}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    done = run_python(ranks, *arguments, cwd=copy, env=kept | settings | variables)
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return done.stdout
+
+
+def call(copy, place=0, before="", **variables):
+    return json.loads(python(copy, "-c", before + CALL, place, **variables))
+
+
+def edit(copy):
+    (copy / "engpar_mesh" / "kernels" / "probe_step.py").write_text(STEP.replace("+ 1", "+ 2"))
+
+
+def files(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def test_the_library_serves_until_a_function_that_the_kernel_inlines_is_edited(copy):
+    needed("cc")
+    python(copy, "-m", "engpar_mesh.kernels.building")
+    before = files(copy)
+    assert call(copy) == [11, "library"]
+    assert files(copy) == before
+    edit(copy)
+    assert call(copy) == [12, "numba"]
 
 
 @pytest.mark.long
-def test_ranks_that_start_together_compile_once_and_say_so(tmp_path):
-    first = run(3, NUMBA_CACHE_DIR=str(tmp_path))
-    compiled = [name for _, _, names in first for name in names]
-    assert compiled
-    assert len(compiled) == len(set(compiled))
-    assert all(announced for _, announced, names in first if names)
-    assert run(1, NUMBA_CACHE_DIR=str(tmp_path)) == [[False, False, []]]
+def test_bounds_are_checked_on_request_in_spite_of_the_library_and_the_cache(copy):
+    needed("cc")
+    assert call(copy, 1) == [21, "numba"]
+    python(copy, "-m", "engpar_mesh.kernels.building", NUMBA_BOUNDSCHECK="1")
+    assert call(copy, 1) == [21, "library"]
+    assert call(copy, 1, NUMBA_BOUNDSCHECK="1") == ["out of bounds", "numba"]
 
 
-def test_with_nowhere_to_cache_the_kernels_still_run(tmp_path):
-    (tmp_path / "file").touch()
-    nowhere = {
-        "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache"),
-        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
-    }
-    [[_, announced, names]] = run(1, **nowhere)
-    assert announced
-    assert names
+def test_a_cache_that_cannot_be_written_still_serves(copy):
+    assert call(copy) == [11, "numba"]
+    # Root ignores permissions, so fail whatever would write, as a read-only file system does.
+    read_only = """
+import os, sys
+def refuse(event, arguments):
+    if event == "os.mkdir" or event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        raise OSError(30, "Read-only file system")
+sys.addaudithook(refuse)
+"""
+    assert call(copy, before=read_only) == [11, "cache"]
+    edit(copy)
+    assert call(copy, before=read_only) == [12, "numba"]
 
 
-@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbc", 0.5)])
-def test_a_damaged_cache_file_is_compiled_again(tmp_path, suffix, kept):
-    assert run(None, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == [2, True]
-    path = min(tmp_path.rglob(f"*.{suffix}"))
-    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
-    assert run(None, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == [2, True]
-    assert run(None, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == [2, False]
+@pytest.mark.long
+def test_ranks_that_start_together_compile_once(copy):
+    lines = python(copy, "-c", CALL, 0, ranks=3).splitlines()
+    assert sorted(map(json.loads, lines)) == [[11, "cache"], [11, "cache"], [11, "numba"]]
 
 
-def test_a_cache_that_cannot_be_written_in_full_is_done_without(tmp_path):
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))\n"
-    for _ in range(2):
-        assert run(None, limit + ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == [2, True]
-    assert not list(tmp_path.rglob("*.nbc"))
+@pytest.mark.long
+def test_the_users_folder_serves_where_the_packages_cannot_and_keeps_one_version(copy):
+    (copy / "engpar_mesh" / "kernels" / "__pycache__").touch()
+    assert call(copy) == [11, "numba"]
+    edit(copy)
+    assert [call(copy), call(copy)] == [[12, "numba"], [12, "cache"]]
+    assert len(list((copy / "user").rglob("*.o"))) == 1
 
 
-def test_an_edit_to_an_inlined_function_in_another_file_takes_effect(tmp_path):
-    package = tmp_path / "engpar_mesh"
-    shutil.copytree(ROOT / "engpar_mesh", package, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "kernels" / "probe.py").write_text(PROBE)
-    program = "from engpar_mesh.kernels.probe import *; print(fill(new_heap(4)))"
-    variables = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
-    assert run(None, program, cwd=tmp_path, **variables) == 1
-    heap = package / "kernels" / "heap.py"
-    heap.write_text(heap.read_text().replace("return size + 1", "return size + 2"))
-    assert run(None, program, cwd=tmp_path, **variables) == 2
-    assert len(list((tmp_path / "cache").rglob("*.nbc"))) == 1
+@pytest.mark.long
+def test_a_full_disk_or_a_damaged_file_costs_only_the_compiling(copy):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))\n"
+    assert call(copy, before=full) == [11, "numba"]
+    (stored,) = copy.rglob("*.o")
+    assert stored.stat().st_size == 500
+    (copy / "engpar_mesh" / "kernels" / "libengpar_mesh_kernels.so").write_text("not a library")
+    assert [call(copy), call(copy)] == [[11, "numba"], [11, "cache"]]

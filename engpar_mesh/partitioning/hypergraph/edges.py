@@ -151,7 +151,7 @@ def _place(edges: Edges, first: int, end: int, cursors: U32, incident: U32) -> N
 
 
 @kernel
-def _reach(edges: Edges, highest: Array) -> None:
+def _reach(edges: Edges, highest: U32) -> None:
     offsets, pins, n_owned = edges.offsets, edges.pins, len(highest)
     for edge in range(len(offsets) - 1):
         low, high = n_owned, 0
