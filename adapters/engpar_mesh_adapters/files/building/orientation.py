@@ -1,0 +1,83 @@
+"""Cells that a file lists as their mirror images, which the sign of their volumes shows."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array, chunks
+from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.files.building.high_order import lagrange_order, places_in
+from engpar_mesh_adapters.files.building.lattices import lattice
+from engpar_mesh_adapters.model.blocks import Block
+from engpar_mesh_adapters.model.mesh import LocalMesh
+
+#: The same cell with its first two axes exchanged. A type with fewer nodes takes the first.
+_MIRRORS = {
+    "triangle": [0, 2, 1, 5, 4, 3, 6],
+    "quad": [0, 3, 2, 1, 7, 6, 5, 4, 8],
+    "tetra": [0, 2, 1, 3, 6, 5, 4, 7, 9, 8],
+    "pyramid": [0, 3, 2, 1, 4, 8, 7, 6, 5, 9, 12, 11, 10, 13],
+    "wedge": [0, 2, 1, 3, 5, 4, 8, 7, 6, 11, 10, 9, 12, 14, 13, 17, 16, 15],
+    "hexahedron": [
+        *(0, 3, 2, 1, 4, 7, 6, 5),
+        *(11, 10, 9, 8, 15, 14, 13, 12, 16, 19, 18, 17),
+        *(22, 23, 20, 21, 24, 25, 26),
+    ],
+}
+PRISMS = ("wedge", "wedge12", "wedge15", "wedge18")
+#: The solids of order 1 and 2.
+SOLIDS = (
+    *("tetra", "tetra10", "pyramid", "pyramid13", "pyramid14"),
+    *PRISMS,
+    *("hexahedron", "hexahedron20", "hexahedron27"),
+)
+#: The weights of the corners that give a solid's three axes at its middle.
+_AXES = {
+    "tetra": [[-1, 1, 0, 0], [-1, 0, 1, 0], [-1, 0, 0, 1]],
+    "pyramid": [[-1, 1, 1, -1, 0], [-1, -1, 1, 1, 0], [-1, -1, -1, -1, 4]],
+    "wedge": [[-1, 1, 0] * 2, [-1, 0, 1] * 2, [-1] * 3 + [1] * 3],
+    "hexahedron": [[-1, 1, 1, -1] * 2, [-1, -1, 1, 1] * 2, [-1] * 4 + [1] * 4],
+}
+#: So many cells of a block stand for all.
+_SAMPLE = 1000
+#: A volume below this share of the cube of a cell's size is round-off.
+_FLAT = 1e-12
+
+
+def mirrored(block: Block) -> Block:
+    """Surfaces or solids inside out. They are of order 1 or 2, or are VTK's Lagrange cells."""
+    shape, width = topology.shape(block.type), block.nodes.shape[1]
+    if block.type.startswith("VTK_"):
+        nodes = lattice(shape, lagrange_order(shape, width) or 1)
+        return replace(block, nodes=block.nodes[:, places_in(nodes, nodes[:, [1, 0, 2]])])
+    return replace(block, nodes=block.nodes[:, _MIRRORS[shape][:width]])
+
+
+@np.errstate(all="ignore")  # a cell so large that its volume overflows counts as flat
+def volume_signs(points: Array, block: Block) -> Array:
+    """By their corners: 1, -1 for an inverted solid, and 0 for a flat one or any other shape."""
+    signs, shape = np.zeros(len(block), np.int8), topology.shape(block.type)
+    for rows in chunks(len(block)) if shape in _AXES and points.shape[1] == 3 else ():
+        weights = np.array(_AXES[shape], np.float64)
+        corners = points[block.nodes[rows, : weights.shape[1]].T]
+        axes = np.tensordot(weights, corners - corners[0], 1)
+        volumes = np.einsum("cx,cx->c", np.cross(axes[0], axes[1]), axes[2])
+        least = _FLAT * np.einsum("acx,acx->c", axes, axes) ** 1.5
+        signs[rows] = (volumes > least).astype(np.int8) - (volumes < -least)
+    return signs
+
+
+def upright(mesh: LocalMesh, types: Collection[str], if_flat: Collection[str] = ()) -> LocalMesh:
+    """Mirror all cells of each of these types if most have a negative volume.
+
+    So a few tangled cells stay as they are. A type whose cells are all flat is mirrored if it is
+    among `if_flat`. The mesh must have passed `check`.
+    """
+    votes = {name: -0.5 * (name in if_flat) for name in types}
+    for block in mesh.blocks:
+        if block.type in votes and len(block):
+            sample = block[:: -(-len(block) // _SAMPLE)]
+            votes[block.type] += len(block) * float(volume_signs(mesh.points, sample).mean())
+    blocks = [mirrored(block) if votes.get(block.type, 0) < 0 else block for block in mesh.blocks]
+    return replace(mesh, blocks=blocks)
