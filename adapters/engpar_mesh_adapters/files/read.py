@@ -7,6 +7,7 @@ import meshio
 import numpy as np
 
 from engpar_mesh.parallel.arguments import as_integer
+from engpar_mesh.parallel.arrays import MAX_LOCAL
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.files.detect import mesh_format
 from engpar_mesh_adapters.files.formats.abaqus.reader import read_abaqus
@@ -27,6 +28,7 @@ from engpar_mesh_adapters.files.formats.vtk.legacy import read_legacy_vtk
 from engpar_mesh_adapters.files.formats.vtk.reader import read_pvtu, read_pvtu_share, read_vtu
 from engpar_mesh_adapters.files.formats.xdmf import read_xdmf
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame
+from engpar_mesh_adapters.files.support.steps import step_index
 from engpar_mesh_adapters.files.via_meshio.guarded import read_guarded
 from engpar_mesh_adapters.model.checks import check, check_periodic
 from engpar_mesh_adapters.model.conversion import to_meshio
@@ -34,7 +36,7 @@ from engpar_mesh_adapters.model.encoding import decoded
 from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 from engpar_mesh_adapters.model.periodic import GROUPS, group_labels
 
-_READERS: dict[str, Callable[[Path], LocalMesh]] = {
+_READERS: dict[str, Callable[..., LocalMesh]] = {
     "abaqus": read_abaqus,
     "cgns": read_cgns,
     "exodus": read_exodus,
@@ -53,7 +55,9 @@ _READERS: dict[str, Callable[[Path], LocalMesh]] = {
     "vtu": read_vtu,
     "xdmf": read_xdmf,
 }
-_ZONE_READERS = {"cgns": read_cgns, "su2": read_su2}
+#: The formats whose readers take the keyword `zone`, and those whose readers take `step`.
+_WITH_ZONES = {"su2": "SU2", "cgns": "CGNS"}
+_WITH_STEPS: set[str] = set()
 _SHARE_READERS = {"gmsh": read_gmsh_share, "pvtu": read_pvtu_share}
 
 
@@ -63,15 +67,18 @@ def read_mesh(
     file_format: str | None = None,
     zone: int | None = None,
     side_sets: bool = False,
+    step: int = -1,
 ) -> meshio.Mesh:
     """Read a mesh file, an OpenFOAM case, or the whole of the set that a file belongs to.
 
     `file_format` is one of meshio's names, "metis", "openfoam" or "pvtu"; by default the header and
     the extension decide. `zone` picks one zone of an SU2 or CGNS file, from 1. `side_sets` adds an
-    Exodus file's, as boundary cells in named sets. A stored partition is the data "part", from 0.
+    Exodus file's, as boundary cells in named sets. Variables are those of the time step `step`,
+    from 0, or from the end if it is negative. A stored partition is the data "part", from 0.
     Raises `MeshFileError` for a file that cannot be read correctly.
     """
-    return to_meshio(load_mesh(path, file_format=file_format, zone=zone, side_sets=side_sets))
+    mesh = load_mesh(path, file_format=file_format, zone=zone, side_sets=side_sets, step=step)
+    return to_meshio(mesh)
 
 
 def load_mesh(
@@ -80,19 +87,16 @@ def load_mesh(
     file_format: str | None = None,
     zone: int | None = None,
     side_sets: bool = False,
+    step: int = -1,
 ) -> LocalMesh:
     """`read_mesh` for use inside the package."""
     path = as_path(path)
     with blame(path):
         name = mesh_format(path, file_format)
-        if zone is not None and name not in _ZONE_READERS:
-            raise InputError(f"zone is only for SU2 and CGNS files, and {path} is in {name} format")
-        if zone is not None:
-            mesh = _ZONE_READERS[name](path, as_integer(zone, "zone"))
-        elif name == "exodus":
-            mesh = read_exodus(path, side_sets)
-        else:
-            mesh = read_format(path, name)
+        options = _options(path, name, zone, as_integer(step, "step", -MAX_LOCAL))
+        if name == "exodus":
+            options["side_sets"] = side_sets
+        mesh = read_format(path, name, **options)
         if not mesh.n_cells:
             raise BadFile("the file holds no cells; save it after meshing, or name the main file")
         if name == "exodus":
@@ -100,12 +104,29 @@ def load_mesh(
         return _finished(mesh)
 
 
-def read_format(path: Path, file_format: str) -> LocalMesh:
+def _options(path: Path, name: str, zone: int | None, step: int) -> dict[str, int]:
+    """The keywords for this format's reader."""
+    options = {}
+    if zone is not None and name not in _WITH_ZONES:
+        *others, last = _WITH_ZONES.values()
+        raise InputError(
+            f"zone is only for {', '.join(others)} and {last} files, and {path} is in {name} format"
+        )
+    if zone is not None:
+        options["zone"] = as_integer(zone, "zone")
+    if name in _WITH_STEPS:
+        options["step"] = step
+    else:
+        step_index(step, 0)
+    return options
+
+
+def read_format(path: Path, file_format: str, **options: int) -> LocalMesh:
     """By our own reader, or else by meshio's. Unchecked."""
     if file_format == "medit" and path.suffix.lower() != ".meshb":
         return read_medit(path)
     if file_format in _READERS:
-        return _READERS[file_format](path)
+        return _READERS[file_format](path, **options)
     return read_guarded(path, file_format)
 
 

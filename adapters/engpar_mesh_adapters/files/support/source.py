@@ -83,9 +83,27 @@ def read_head(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> bytes:
-    """A text file as UTF-8 with plain line ends."""
+    """A text file with LF line ends and no byte-order mark. Only its names get decoded."""
     read_head(path)
-    return path.read_text("utf-8-sig", errors="replace").encode()
+    return with_lf(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+
+
+def with_lf(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def as_name(word: bytes, text: bytes = b"", start: int = 0) -> str:
+    """A name from a file. A refusal gives its first line in `text`, from `start` on."""
+    try:
+        return word.decode()
+    except UnicodeDecodeError:
+        at = text.find(word, start)
+        line = with_lf(text[:at]).count(b"\n") + 1
+        shown = word.strip()[:60].decode(errors="backslashreplace")
+        raise BadFile(
+            f"the name '{shown}'{f' on line {line}' if at >= 0 else ''} is not UTF-8; "
+            "save the file as UTF-8, or change the name"
+        ) from None
 
 
 def quoted(text: bytes) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, offsets_of
 from engpar_mesh_adapters.files.support.containers import Allowance
+from engpar_mesh_adapters.files.support.cursor import Cursor
 from engpar_mesh_adapters.files.support.numbers import parse, word_starts
 from engpar_mesh_adapters.files.support.source import BadFile, blame, quoted, read_head
 
@@ -31,11 +32,11 @@ def stored_as(path: Path) -> Path | None:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator["Stream"]:
+def opened(path: Path) -> Iterator["FoamFile"]:
     """The file after its header. What goes wrong in the block is blamed on it."""
     path = stored_as(path) or path
     with blame(path):
-        yield Stream(_unpacked(path) if read_head(path)[:2] == b"\x1f\x8b" else path.read_bytes())
+        yield FoamFile(_unpacked(path) if read_head(path)[:2] == b"\x1f\x8b" else path.read_bytes())
 
 
 def _unpacked(path: Path) -> bytes:
@@ -51,11 +52,14 @@ def _unpacked(path: Path) -> bytes:
     return b"".join(chunks)
 
 
-class Stream:
+class FoamFile(Cursor):
     """Reads the items of a file in turn."""
 
+    data: bytes
+
     def __init__(self, data: bytes) -> None:
-        self._data, self._at, self._is_binary = data, 0, False
+        super().__init__(data)
+        self._is_binary = False
         if self._peek() != b"FoamFile":
             raise BadFile("it does not start with OpenFOAM's header, FoamFile { ... }")
         self._next()
@@ -154,14 +158,12 @@ class Stream:
         return _as_text(b" ".join(words))
 
     def _peek(self) -> bytes:
-        match = _TOKEN.match(self._data, self._at)
+        match = self.peek(_TOKEN)
         return match[1] if match else b""
 
     def _next(self) -> bytes:
-        match = _TOKEN.match(self._data, self._at)
-        if match is None:
+        if (match := self.take(_TOKEN)) is None:
             raise BadFile("it ends too soon; it is cut off")
-        self._at = match.end()
         return match[1]
 
     def _expect(self, token: bytes) -> bytes:
@@ -178,32 +180,31 @@ class Stream:
         if not count and self._peek() != b"(":
             return np.empty(0, dtype.newbyteorder("="))
         self._expect(b"(")
-        begin, self._at = self._at, self._at + count * width * dtype.itemsize + 1
-        if self._data[self._at - 1 : self._at] != b")":
+        values = self.take_array(dtype, count * width, f"a list of {count}")
+        if self.take_bytes(1, f"a list of {count}") != b")":
             raise BadFile(
                 f"a list of {count} does not end after as many; the file is cut off, or the "
                 "widths in its header's arch are wrong"
             )
-        values = np.frombuffer(self._data, dtype, count * width, begin)
-        return values.astype(dtype.newbyteorder("="))
+        return values
 
     def _text(self, is_nested: bool) -> bytes:
         """What stands between a list's brackets."""
         self._expect(b"(")
-        if self._data.find(b"/", self._at, self._end_of_list(is_nested)) >= 0:
-            rest = re.sub(_COMMENT, b" ", self._data[self._at :], flags=re.DOTALL)
-            self._data, self._at = rest, 0
-        begin, end = self._at, self._end_of_list(is_nested)
-        if end == len(self._data):
+        if self.data.find(b"/", self.at, self._end_of_list(is_nested)) >= 0:
+            rest = re.sub(_COMMENT, b" ", self.data[self.at :], flags=re.DOTALL)
+            self.data, self.at = rest, 0
+        begin, end = self.at, self._end_of_list(is_nested)
+        if end == len(self.data):
             raise BadFile("a list has no end; the file is cut off")
-        self._at = end + 1
-        return self._data[begin:end]
+        self.at = end + 1
+        return self.data[begin:end]
 
     def _end_of_list(self, is_nested: bool) -> int:
         if is_nested and self._peek() != b")":
-            match = _END_OF_NESTED_LIST.search(self._data, self._at)
-            return match.end() - 1 if match else len(self._data)
-        return self._data.find(b")", self._at) % (len(self._data) + 1)
+            match = _END_OF_NESTED_LIST.search(self.data, self.at)
+            return match.end() - 1 if match else len(self.data)
+        return self.data.find(b")", self.at) % (len(self.data) + 1)
 
     @staticmethod
     def _sized(values: Array, count: int | None, width: int) -> Array:

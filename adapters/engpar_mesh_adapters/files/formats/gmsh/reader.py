@@ -17,7 +17,7 @@ from engpar_mesh_adapters.files.building.merging import (
     without_cells,
 )
 from engpar_mesh_adapters.files.formats.gmsh.model import ELEMENT_TAGS, NODE_TAGS, Model
-from engpar_mesh_adapters.files.formats.gmsh.stream import Stream
+from engpar_mesh_adapters.files.formats.gmsh.stream import MshFile
 from engpar_mesh_adapters.files.formats.gmsh.version2 import Version2
 from engpar_mesh_adapters.files.formats.gmsh.version4 import Version4
 from engpar_mesh_adapters.files.support.numbers import count_in
@@ -70,7 +70,7 @@ def read_gmsh_share(path: Path, rank: int, size: int) -> LocalMesh | None:
     stem, number = split_number(path)
     if number is None or len(numbered_files(path.parent, stem, path.suffix)) < 2:
         return None
-    if not Stream(path).may_be_partitioned():
+    if not MshFile(path).may_be_partitioned():
         return None
     named = _read_file(path)
     paths = _set_of(named)
@@ -129,7 +129,7 @@ def _merged(named: _File, paths: list[Path], parts: range) -> LocalMesh:
 
 
 def _read_file(path: Path) -> _File:
-    stream, model = Stream(path), Model()
+    stream, model = MshFile(path), Model()
     version: Version2 | Version4 | None = None
     seen = set()
     for section in stream.sections():
@@ -156,7 +156,7 @@ def _read_file(path: Path) -> _File:
     return _File(path, mesh, periodic, model.n_parts, stream.version >= 4, model.ghosts)
 
 
-def _read_names(stream: Stream, model: Model) -> None:
+def _read_names(stream: MshFile, model: Model) -> None:
     for _ in range(count_in(stream.line(), "the first line of $PhysicalNames")):
         line = stream.line()
         match = re.fullmatch(rb'(\d)\s+(-?\d{1,10})\s+"?(.*?)"?', line)
@@ -165,7 +165,7 @@ def _read_names(stream: Stream, model: Model) -> None:
         model.names[int(match[1]), abs(int(match[2]))] = match[3].decode(errors="replace")
 
 
-def _read_view(stream: Stream, views: dict[str, list[tuple[Array, Array]]]) -> None:
+def _read_view(stream: MshFile, views: dict[str, list[tuple[Array, Array]]]) -> None:
     what = f"the header of ${stream.section}"
     strings, _, integers = (
         [stream.line() for _ in range(count_in(stream.line(), what))] for _ in range(3)

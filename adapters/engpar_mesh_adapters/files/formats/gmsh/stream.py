@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.support.cursor import Cursor
 from engpar_mesh_adapters.files.support.numbers import parse, whole
 from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_head
 
@@ -82,13 +83,13 @@ class _Text(Numbers):
 
 
 class _Binary(Numbers):
-    def __init__(self, stream: "Stream") -> None:
+    def __init__(self, stream: "MshFile") -> None:
         self._stream = stream
 
     def table(self, count: int, *fields: Field) -> list[Array]:
         stream = self._stream
         size = sum(stream.dtypes[kind].itemsize * columns for kind, columns in fields)
-        _check_room(stream.section, count, count * size, len(stream.data) - stream.at)
+        _check_room(stream.section, count, count * size, stream.left)
         arrays, offset = [], stream.at
         for kind, columns in fields:
             dtype = stream.dtypes[kind]
@@ -100,22 +101,22 @@ class _Binary(Numbers):
         return arrays
 
     def finish(self) -> None:
-        if not _END.match(self._stream.data, self._stream.at):
+        if not self._stream.peek(_END):
             raise BadFile(
                 f"${self._stream.section} does not end where its counts say; "
                 "the file is cut off or damaged"
             )
 
 
-class Stream:
+class MshFile(Cursor):
     """A position in an MSH file."""
 
     def __init__(self, path: Path) -> None:
         read_head(path)
         # Mapped, because copying a binary file would take as long as all the rest of reading it.
         with path.open("rb") as file:
-            self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        self.at = 3 if self.data[:3] == codecs.BOM_UTF8 else 0
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        super().__init__(data, 3 if data[:3] == codecs.BOM_UTF8 else 0)
         self.section = ""
         self.version = 0.0
         self.is_binary = False
@@ -124,11 +125,10 @@ class Stream:
     def sections(self) -> Iterator[str]:
         """Each section's name in lower case. What the caller leaves unread of it is skipped."""
         while not _BLANK.fullmatch(self.data, self.at):
-            heading = _HEADING.match(self.data, self.at)
-            if heading is None:
+            if (heading := self.take(_HEADING)) is None:
                 found = quoted(self.data[self.at : self.at + 80])
                 raise BadFile(f"found {found} where a Gmsh section such as $Nodes should start")
-            self.section, self.at = heading[1].decode(), heading.end()
+            self.section = heading[1].decode()
             name = self.section.lower()
             if name == "meshformat":
                 self._read_format()
@@ -169,10 +169,8 @@ class Stream:
 
     def line(self) -> bytes:
         """The next line that is not blank."""
-        match = _LINE.match(self.data, self.at)
-        if match is None:
+        if (match := self.take(_LINE)) is None:
             raise BadFile(f"the file is cut off in ${self.section}")
-        self.at = match.end()
         return match[1].strip()
 
     def text(self) -> bytes:

@@ -15,7 +15,7 @@ from engpar_mesh_adapters.files.formats.gmsh.model import (
     Model,
     element_type,
 )
-from engpar_mesh_adapters.files.formats.gmsh.stream import Stream
+from engpar_mesh_adapters.files.formats.gmsh.stream import MshFile
 from engpar_mesh_adapters.files.support.numbers import Rows, count_in, repeats, whole, windows
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block, groups_of
@@ -46,7 +46,7 @@ class _Elements:
 class Version2:
     """Reads sections into the model."""
 
-    def __init__(self, stream: Stream, model: Model) -> None:
+    def __init__(self, stream: MshFile, model: Model) -> None:
         self._stream, self._model = stream, model
         self.readers: dict[str, Callable[[], None]] = {
             "nodes": self._read_nodes,
@@ -85,7 +85,7 @@ class Version2:
             _add_elements(self._model, locate(self._stream, count))
 
 
-def read_periodic(stream: Stream, model: Model) -> None:
+def read_periodic(stream: MshFile, model: Model) -> None:
     """$Periodic before version 4.1, which is text in either encoding."""
     numbers = stream.numbers_in(re.sub(rb"(?i)Affine[^\n]*", b"", stream.text()), int)
     for _ in range(numbers.size()):
@@ -94,7 +94,7 @@ def read_periodic(stream: Stream, model: Model) -> None:
     numbers.finish()
 
 
-def _text_elements(stream: Stream, count: int) -> _Elements:
+def _text_elements(stream: MshFile, count: int) -> _Elements:
     rows = Rows.of(stream.text(), int, "the elements")
     rows.expect(count, "elements")
     numbers, codes, n_tags = rows.columns(3, "element").T
@@ -107,7 +107,7 @@ def _text_elements(stream: Stream, count: int) -> _Elements:
     return _Elements(rows.values, numbers, codes, n_tags, rows.starts + 3)
 
 
-def _binary_elements(stream: Stream, count: int) -> _Elements:
+def _binary_elements(stream: MshFile, count: int) -> _Elements:
     room = (len(stream.data) - stream.at) // 4
     values = np.frombuffer(stream.data, stream.dtypes["int"], room, stream.at).astype(np.int32)
     runs, end = _runs(values, count)

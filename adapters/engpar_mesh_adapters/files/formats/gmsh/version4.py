@@ -11,7 +11,7 @@ from engpar_mesh_adapters.files.formats.gmsh.model import (
     Model,
     element_type,
 )
-from engpar_mesh_adapters.files.formats.gmsh.stream import Numbers, Stream
+from engpar_mesh_adapters.files.formats.gmsh.stream import MshFile, Numbers
 from engpar_mesh_adapters.files.formats.gmsh.version2 import read_periodic
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block
@@ -32,7 +32,7 @@ class _Entity:
 class Version4:
     """Reads sections into the model."""
 
-    def __init__(self, stream: Stream, model: Model) -> None:
+    def __init__(self, stream: MshFile, model: Model) -> None:
         self._stream, self._model = stream, model
         self._is_old = stream.version < 4.1
         self._tag = "int" if self._is_old else "size"

@@ -33,7 +33,7 @@ def read_ply(path: Path) -> LocalMesh:
     form = re.search(rb"\n\s*format\s+(\w+)", header)
     if not body or form is None or form[1] not in _BYTE_ORDERS:
         raise BadFile("it has no PLY header with the lines 'format' and 'end_header'")
-    stream, tables = _Stream(body[0], _BYTE_ORDERS[form[1]]), {}
+    stream, tables = _Body(body[0], _BYTE_ORDERS[form[1]]), {}
     for name, count, properties in _elements(header):
         if name == "tristrips" and count:
             raise BadFile("triangle strips are not supported; save the mesh with faces")
@@ -66,7 +66,7 @@ def _elements(header: bytes) -> list[tuple[str, int, list[_Property]]]:
     return elements
 
 
-class _Stream:
+class _Body:
     """What follows the header, in units: bytes, or for text its numbers."""
 
     def __init__(self, body: bytes, order: str | None) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, take_rows
 from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, to_blocks
-from engpar_mesh_adapters.files.formats.vtk.legacy_stream import Stream
+from engpar_mesh_adapters.files.formats.vtk.legacy_stream import LegacyFile
 from engpar_mesh_adapters.files.support.numbers import count_in, record_bounds, whole
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block, joined
@@ -43,7 +43,7 @@ class _Sections:
 def read_legacy_vtk(path: Path) -> LocalMesh:
     """The mesh with all its arrays of numbers."""
     data = path.read_bytes()
-    found = _sections(Stream(data))
+    found = _sections(LegacyFile(data))
     points = found.geometry.get("POINTS")
     if "DIMENSIONS" in found.geometry:
         sizes = found.geometry["DIMENSIONS"].tolist()
@@ -61,7 +61,7 @@ def read_legacy_vtk(path: Path) -> LocalMesh:
     return LocalMesh(points.reshape(-1, 3), blocks, point_data, cell_data, field_data=field_data)
 
 
-def _sections(stream: Stream) -> _Sections:
+def _sections(stream: LegacyFile) -> _Sections:
     found = _Sections()
     data, rows = found.data["FIELD"], 0
     while keyword := stream.word().upper():
@@ -86,14 +86,14 @@ def _sections(stream: Stream) -> _Sections:
     return found
 
 
-def _numbers(stream: Stream, what: str, kind: str, count: int) -> Array:
+def _numbers(stream: LegacyFile, what: str, kind: str, count: int) -> Array:
     values = stream.array(what, kind, count)
     if values is None:
         raise BadFile(f"{what} must be numbers, not {kind}")
     return values
 
 
-def _cell_list(stream: Stream, keyword: str) -> tuple[Array, Array]:
+def _cell_list(stream: LegacyFile, keyword: str) -> tuple[Array, Array]:
     """Before version 5 there are no offsets, and each cell starts with its length."""
     count, size = stream.count(keyword), stream.count(keyword)
     if stream.skips("OFFSETS"):
@@ -109,7 +109,7 @@ def _cell_list(stream: Stream, keyword: str) -> tuple[Array, Array]:
     return np.cumsum(np.diff(bounds) - 1), np.delete(values, bounds[:-1])
 
 
-def _fields(stream: Stream) -> dict[str, Array]:
+def _fields(stream: LegacyFile) -> dict[str, Array]:
     stream.word()
     arrays = {}
     for _ in range(stream.count("FIELD")):
@@ -121,7 +121,7 @@ def _fields(stream: Stream) -> dict[str, Array]:
     return arrays
 
 
-def _attribute(stream: Stream, keyword: str, rows: int) -> dict[str, Array]:
+def _attribute(stream: LegacyFile, keyword: str, rows: int) -> dict[str, Array]:
     """The array under any other keyword, unless it is of strings or a colour table."""
     name, colours = stream.word(), "unsigned_char" if stream.is_binary else "float"
     what = f"the array {name[:40]!r}"

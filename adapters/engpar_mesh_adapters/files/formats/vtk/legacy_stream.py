@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.support.cursor import Cursor, cut_off
 from engpar_mesh_adapters.files.support.numbers import narrowed, parse, word_starts
 from engpar_mesh_adapters.files.support.source import BadFile
 
@@ -19,34 +20,36 @@ _WORD = re.compile(rb"\s*(\S*)")
 _LINE = re.compile(rb"(.*)\n?")
 
 
-class Stream:
+class LegacyFile(Cursor):
     """A place in the file, which starts after its header."""
+
+    data: bytes
 
     def __init__(self, data: bytes) -> None:
         header = _HEADER.search(data, 0, 1 << 12)
         if header is None:
             raise BadFile("it has no VTK header with ASCII or BINARY, and then DATASET")
-        self._data, self._at = data, header.end()
+        super().__init__(data, header.end())
         self.is_binary = header[1].upper() == b"BINARY"
 
     def word(self) -> str:
         """The next word; empty at the end."""
-        return self._take(_WORD).decode(errors="replace")
+        return self._text_of(_WORD).decode(errors="replace")
 
     def rest_of_line(self) -> bytes:
-        return self._take(_LINE).strip()
+        return self._text_of(_LINE).strip()
 
     def skips(self, keyword: str) -> bool:
         """Step over this keyword, if it is next."""
-        before = self._at
+        before = self.at
         if self.word().upper() != keyword:
-            self._at = before
-        return self._at != before
+            self.at = before
+        return self.at != before
 
     def count(self, what: str) -> int:
         word = self.word()
         if not word:
-            raise _cut(what)
+            raise cut_off(what)
         if not (word.isascii() and word.isdigit() and len(word) <= 18):
             raise BadFile(f"{what} must have a count, not {word[:40]!r}")
         return int(word)
@@ -55,21 +58,21 @@ class Stream:
         """Values of the named type, end to end; None for strings. Skips their metadata."""
         kind, count, values = kind.lower(), rows * width, None
         if kind not in (*_TYPES, "string", "utf8_string", "variant"):
-            raise BadFile(f"{what} has the unsupported type {kind[:40]!r}") if kind else _cut(what)
+            raise (
+                BadFile(f"{what} has the unsupported type {kind[:40]!r}") if kind else cut_off(what)
+            )
         if self.is_binary or kind not in _TYPES:
             self.rest_of_line()
-        if count > 8 * (len(self._data) - self._at):
-            raise _cut(what)
+        if count > 8 * self.left:
+            raise cut_off(what)
         if kind not in _TYPES:
             self._skip_strings(what, count, self.is_binary and kind != "variant")
         elif not self.is_binary:
             values = self.text(what, np.dtype(_TYPES[kind]), count)
         elif kind == "bit":
-            values = np.unpackbits(np.frombuffer(self._bytes(what, -(-count // 8)), "u1"))[:count]
+            values = np.unpackbits(self.take_array(np.dtype("u1"), -(-count // 8), what))[:count]
         else:
-            stored = np.dtype(">" + _TYPES[kind])
-            values = np.frombuffer(self._bytes(what, count * stored.itemsize), stored)
-            values = values.astype(_TYPES[kind])
+            values = self.take_array(np.dtype(">" + _TYPES[kind]), count, what)
         self._skip_metadata(width)
         return values
 
@@ -78,10 +81,10 @@ class Stream:
         if self.is_binary:
             words = " ".join(self.word() for _ in range(count)).encode()
         else:
-            last = int(self._words.searchsorted(self._at)) + count
+            last = int(self._words.searchsorted(self.at)) + count
             if last >= len(self._words):
-                raise _cut(what)
-            words = self._bytes(what, int(self._words[last]) - self._at)
+                raise cut_off(what)
+            words = self.take_bytes(int(self._words[last]) - self.at, what)
         is_whole = dtype.kind != "f" and b"." not in words and b"e" not in words
         values = parse(words, int if is_whole else float, what)
         if len(values) != count:
@@ -90,19 +93,11 @@ class Stream:
 
     @cached_property
     def _words(self) -> Array:
-        return np.append(word_starts(self._data), len(self._data))
+        return np.append(word_starts(self.data), len(self.data))
 
-    def _take(self, pattern: re.Pattern[bytes]) -> bytes:
-        match = pattern.match(self._data, self._at)
-        assert match is not None
-        self._at = match.end()
-        return match[1]
-
-    def _bytes(self, what: str, count: int) -> bytes:
-        if self._at + count > len(self._data):
-            raise _cut(what)
-        self._at += count
-        return self._data[self._at - count : self._at]
+    def _text_of(self, pattern: re.Pattern[bytes]) -> bytes:
+        match = self.take(pattern)
+        return match[1] if match else b""
 
     def _skip_strings(self, what: str, count: int, is_binary: bool) -> None:
         for _ in range(count):
@@ -110,9 +105,9 @@ class Stream:
                 self.rest_of_line()
                 continue
             # The two top bits say how many bytes the length takes.
-            first = self._bytes(what, 1)[0]
-            rest = self._bytes(what, (7, 3, 1, 0)[first >> 6])
-            self._bytes(what, int.from_bytes(bytes([first & 63]) + rest, "big"))
+            first = self.take_bytes(1, what)[0]
+            rest = self.take_bytes((7, 3, 1, 0)[first >> 6], what)
+            self.skip(int.from_bytes(bytes([first & 63]) + rest, "big"), what)
 
     def _skip_metadata(self, width: int) -> None:
         """It ends at a blank line, but so may a component's name be."""
@@ -120,8 +115,4 @@ class Stream:
             self.rest_of_line()
             while line := self.rest_of_line():
                 if line.upper() == b"COMPONENT_NAMES":
-                    self._skip_strings("METADATA", min(width, len(self._data)), False)
-
-
-def _cut(what: str) -> BadFile:
-    return BadFile(f"{what} claims more than the file holds; it is cut off or its count is wrong")
+                    self._skip_strings("METADATA", min(width, len(self.data)), False)
