@@ -60,12 +60,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _build_native(options: Namespace) -> int:
-    from engpar_mesh_adapters.native.build import build_native, compile_kernels
+    from engpar_mesh_adapters.native.build import build_native
 
     minor = int(options.metis_version.partition(".")[2])
     build_native(Path(options.prefix), options.idx_width, options.real_width, minor)
-    print(f"Wrote {display.printable(options.prefix)}. Compiling the kernels.", flush=True)
-    compile_kernels()
+    print(f"Wrote {display.printable(options.prefix)}")
     return 0
 
 

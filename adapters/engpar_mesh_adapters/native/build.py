@@ -9,13 +9,12 @@ import sysconfig
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 import engpar_mesh as em
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.files.support.atomic import atomic_write
 from engpar_mesh_adapters.files.support.outputs import Output
 from engpar_mesh_adapters.files.support.source import blame
+from engpar_mesh_adapters.native import runtime
 from engpar_mesh_adapters.native.metis_options import OPTIONS
 
 _HERE = Path(__file__).parent
@@ -50,7 +49,8 @@ class _Installed(Output):
 
 def build_native(prefix: Path, idx_width: int, real_width: int, metis_minor: int) -> None:
     """Fill the prefix. A failure leaves what was there, and programs that are running go on."""
-    compiler, environment, prefix = _compiler(), _environment(), prefix.absolute()
+    compiler, prefix = _compiler(), prefix.absolute()
+    environment = runtime.header(prefix / "lib")
     values = {
         "VERSION": em.__version__,
         "IDX_WIDTH": idx_width,
@@ -65,7 +65,7 @@ def build_native(prefix: Path, idx_width: int, real_width: int, metis_minor: int
         atomic_write(
             _Installed(prefix / "include" / "engpar_mesh.h", [f"{a}.h" for a in _ALIASES])
         ) as header,
-        atomic_write(_Installed(prefix / "lib" / _LIBRARY, [_DROP_IN])) as library,
+        atomic_write(_Installed(prefix / "lib" / _LIBRARY, [_DROP_IN, *runtime.FILES])) as library,
         TemporaryDirectory() as scratch,
     ):
         _fill_in(_HERE / "include", header.parent, values)
@@ -88,17 +88,7 @@ def build_native(prefix: Path, idx_width: int, real_width: int, metis_minor: int
             f"-DMETIS_MINOR={metis_minor}",
         ]
         _link(flags, [_HERE / "bridge" / "dropin.c", library], library.with_name(_DROP_IN), prefix)
-
-
-def compile_kernels() -> None:
-    """Run each kind of search once, so that no job waits for the compiler."""
-    corners = (np.arange(39)[:, None] * 40 + np.arange(39)).ravel()
-    g = em.from_mesh(
-        (np.indices((40, 40)).reshape(2, -1).T, {"quad": corners[:, None] + [0, 40, 41, 1]})
-    )
-    parts = em.partition(g, 3, effort="strong", connected=True).parts
-    em.balance(g.with_weights({"vertices": 1.0 + (parts == 0)}), parts, (2, 2))
-    em.nested_dissection(g, subdomains=2)
+        runtime.install(library.parent)
 
 
 def _compiler() -> list[str]:
@@ -118,43 +108,6 @@ def _compiler() -> list[str]:
         "-shared",
         "-pthread",
     ]
-
-
-def _libpython() -> Path:
-    # conda's Python says that it has no shared library, but ships one.
-    name = f"libpython{sysconfig.get_config_var('LDVERSION')}.so"
-    folders = [sysconfig.get_config_var("LIBDIR") or "", Path(sys.base_prefix, "lib")]
-    folders += [Path(folder, sysconfig.get_config_var("MULTIARCH") or "") for folder in folders]
-    found = [Path(folder, name + end) for folder in folders for end in (".1.0", "")]
-    if (
-        not any(map(Path.is_file, found))
-        or not Path(sysconfig.get_path("include"), "Python.h").is_file()
-    ):
-        raise InputError(
-            f"this Python lacks {name} or Python.h; install them, as with `apt-get install "
-            "python3-dev`, or use a Python that was built with --enable-shared"
-        )
-    return next(filter(Path.is_file, found))
-
-
-def _environment() -> str:
-    """The header that ties the bridge to this Python, and to where it finds its packages."""
-    paths = [os.path.abspath(path) for path in sys.path[not sys.flags.safe_path :]]
-    script = (
-        f"import sys; ours = {paths!a}; "
-        "sys.path[:] = dict.fromkeys(ours + sys.path if is_ours else sys.path + ours); "
-        f"from {__package__}.dispatch import connect; connect(slot)"
-    )
-    texts = {
-        "LIBPYTHON": _libpython(),
-        "PYTHON_EXECUTABLE": sys.executable,
-        "CONNECT": f"lambda slot, is_ours: exec({script!r}, dict(slot=slot, is_ours=is_ours))",
-    }
-    escaped = {
-        name: "".join(map("\\{:03o}".format, os.fsencode(str(text))))
-        for name, text in texts.items()
-    }
-    return "".join(f'#define {name} "{text}"\n' for name, text in escaped.items())
 
 
 def _fill_in(source: Path, target: Path, values: dict[str, object]) -> None:

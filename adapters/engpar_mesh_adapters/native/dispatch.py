@@ -4,12 +4,18 @@ import ctypes
 import os
 import traceback
 from importlib import import_module
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from pathlib import Path
+from types import ModuleType
 from typing import Any
+
+from engpar_mesh.kernels import library
 
 #: As in engpar_mesh.h.
 _STATUSES = {"InputError": 1, "InvalidGraphError": 2, "MeshFileError": 3, "MemoryError": 4}
 _OTHER_ERROR = 5
 _WORDS = ctypes.POINTER(ctypes.c_int64)
+_load_extension = ExtensionFileLoader.create_module
 
 
 def _dispatch(name: bytes, words: Any, count: int, message: int, size: int) -> int:
@@ -40,18 +46,24 @@ def write_text(address: int, size: int, text: str) -> None:
     ctypes.memmove(address, data, len(data))
 
 
-def connect(slot: int) -> None:
-    """Put the dispatcher's address where the bridge looks for it."""
+def connect(slot: int, is_ours: bool, kernels: str) -> None:
+    """Put the dispatcher's address where the bridge looks for it. `is_ours` is about Python."""
     import_module("signal")  # now, while the bridge is ready to undo what that does to SIGINT
-    # Each copy of OpenBLAS would start a thread per core, in every rank. We use neither.
+    library.PATHS.insert(0, Path(kernels))
+    if is_ours:
+        ExtensionFileLoader.create_module = _load_with_one_blas_thread  # type: ignore[assignment]
+    ctypes.c_void_p.from_address(slot).value = ctypes.cast(_callback, ctypes.c_void_p).value
+
+
+def _load_with_one_blas_thread(loader: ExtensionFileLoader, spec: ModuleSpec) -> ModuleType:
+    """numpy's and scipy's copies of OpenBLAS would each start a thread per core, in every rank."""
     libc, name = ctypes.CDLL(None), b"OPENBLAS_NUM_THREADS"
     before = setting(name.decode())
     libc.setenv(name, b"1", 1)
     try:
-        import_module("scipy.linalg")
+        return _load_extension(loader, spec)
     finally:
         libc.unsetenv(name) if before is None else libc.setenv(name, os.fsencode(before), 1)
-    ctypes.c_void_p.from_address(slot).value = ctypes.cast(_callback, ctypes.c_void_p).value
 
 
 def setting(name: str) -> str | None:

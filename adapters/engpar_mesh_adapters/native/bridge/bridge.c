@@ -37,6 +37,7 @@ static PyStatus start_interpreter(void) {
   if (PY(PyStatus_Exception)(status)) return status;
   PyConfig config;
   PY(PyConfig_InitIsolatedConfig)(&config);
+  config.write_bytecode = 0;
   status = PY(PyConfig_SetBytesString)(&config, &config.executable, PYTHON_EXECUTABLE);
   if (!PY(PyStatus_Exception)(status)) status = PY(Py_InitializeFromConfig)(&config);
   PY(PyConfig_Clear)(&config);
