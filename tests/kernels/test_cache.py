@@ -41,6 +41,17 @@ source = "numba" if "numba" in sys.modules else "cache" if "llvmlite" in sys.mod
 assert said or source != "numba"
 print(json.dumps([value, source]) + "\\n", end="")
 """
+LABELS = """
+import sys
+import engpar_mesh as em
+from engpar_mesh.kernels import library
+
+if sys.argv[1] == "numba":
+    library.PATHS.clear()
+g = em.from_mesh("meshes/cylinder.vtu", cell_weights={"triangle": 1, "quad": 2.3})
+print(*em.partition(g, 7).parts)
+assert ("llvmlite" in sys.modules) == (sys.argv[1] == "numba")
+"""
 
 
 @pytest.fixture
@@ -134,3 +145,13 @@ def test_a_full_disk_or_a_damaged_file_costs_only_the_compiling(copy):
     assert stored.stat().st_size == 500
     (copy / "engpar_mesh" / "kernels" / "libengpar_mesh_kernels.so").write_text("not a library")
     assert [call(copy), call(copy)] == [[11, "numba"], [11, "cache"]]
+
+
+@pytest.mark.long
+def test_the_library_and_numba_give_the_same_labels():
+    needed("cc")
+    assert run_python(None, "-m", "engpar_mesh.kernels.building", timeout=280).returncode == 0
+    library, numba = (run_python(None, "-c", LABELS, way, cwd=ROOT) for way in ("library", "numba"))
+    assert library.returncode == numba.returncode == 0, library.stderr + numba.stderr
+    assert set(library.stdout.split()) == set("0123456")
+    assert numba.stdout == library.stdout
