@@ -27,6 +27,11 @@ _ALIASES = (
     "engpar_diffusive_input",
     "engpar_split_input",
     "engpar_metrics",
+    "engpar_weight_input",
+    "engpar_coloring_input",
+    "engpar_kokkosColoring",
+    "engpar_queue",
+    "engpar_types",
 )
 
 

@@ -1,156 +1,195 @@
-"""A graph as EnGPar has it: built in any order of local calls, and moved in place."""
+"""A graph as EnGPar has it: built and changed by local calls, and moved in place.
+
+Each rank keeps its lists, in a `Part`. A collective call makes an `em.Graph` of them for as long
+as it runs, so no local change can leave one out of date.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
 
 import numpy as np
 
 import engpar_mesh as em
 from engpar_mesh.graph.assembly import assemble_graph
-from engpar_mesh.graph.construction import read_table, read_vertices
-from engpar_mesh.graph.ngraph import Graph, share_of
-from engpar_mesh.graph.rearranging import rearranged, with_coords
-from engpar_mesh.graph.table import EdgeTable
-from engpar_mesh.parallel.arrays import Array, dense_ranks, offsets_of, ranks_from, row_of_entries
+from engpar_mesh.graph.table import EdgeTable, concatenate
+from engpar_mesh.parallel.arrays import Array, rows_with
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError, InvalidGraphError, listing
-from engpar_mesh_adapters.mesh.matching import Points, match_rows, sort_across
+from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh_adapters.native import engpar_arcs as arcs
+from engpar_mesh_adapters.native.engpar_part import Part
 
-EdgeLists = tuple[Array, Array, Array, Array | None]
+#: A net amount of weight that went from an owned vertex to another rank's, by global ids.
+TRANSFER = np.dtype([("source", np.int64), ("target", np.int64), ("amount", np.float64)])
 
 
-@dataclass
 class EngparGraph:
-    is_hypergraph: bool = True
-    #: The vertices that this rank first held, their weights, and the rank that has each now.
-    first_ids: Array = field(default_factory=lambda: np.empty(0, np.int64))
-    weights: Array | None = None
-    homes: Array = field(default_factory=lambda: np.empty(0, np.int32))
-    edges: list[EdgeLists] = field(default_factory=list)
-    #: Those that have been set since the last collective call.
-    coords: Array | None = None
-    built: Graph | None = None
-    #: What is wrong with the lists. It waits for the first use, which may be a check of validity.
-    fault: InvalidGraphError | None = None
-    is_fault_known: bool = False
-    global_pins: list[int] = field(default_factory=list)
+    """Methods are collective unless they say otherwise."""
+
+    def __init__(self, part: Part) -> None:
+        self.start(part)
+
+    def start(self, part: Part) -> None:
+        """Forget all else, and be unfinished. Local."""
+        self.part, self.n_global = part, 0
+        self._comm: Comm | None = None
+        #: What is wrong with the lists. They can still be walked, as in EnGPar.
+        self.fault: InvalidGraphError | None = None
+        self.transfers = np.empty(0, TRANSFER)
+        self.reset_ownership()
+
+    def reset_ownership(self) -> None:
+        """Local."""
+        #: The vertices that this rank first held, and the rank that has each now.
+        self.first_ids = self.part.owned_ids
+        self.homes = np.full(self.part.n_owned, self.part.rank, np.int32)
+        #: The rank that first held each owned vertex.
+        self.original_owners = self.homes.copy()
 
     @property
-    def graph(self) -> Graph:
-        if self.built is None:
+    def is_finished(self) -> bool:
+        return self._comm is not None
+
+    @property
+    def comm(self) -> Comm:
+        """The ranks of a graph that is finished and has no fault. Local."""
+        if self.fault or self._comm is None:
             raise self.fault or InputError("the graph is unfinished; call constructGhosts first")
-        return self.built
+        return self._comm
 
     def finish(self, comm: Comm, ghosts: Array, owners: Array) -> None:
-        """Collective."""
+        """Check the lists, and the owners that the caller gives."""
+        self._comm, part = comm, self.part
+        with comm.together() as agreed:
+            agreed.update(is_hypergraph=part.is_hypergraph, edge_types=len(part.edges))
         try:
-            if comm.any(not self.is_hypergraph):
-                g = self._undirected(comm, ghosts, owners)
+            if part.is_hypergraph:
+                self._build(range(len(part.edges)), ghosts, owners)
+                self._adopt(part)
             else:
-                g = Graph(comm)
-                g.construct_verts(True, self.first_ids, self.weights)
-                for lists in self.edges:
-                    g.construct_edges(*lists)
-                g.construct_ghosts(ghosts, owners)
-            self.start_from(g)
-        except InvalidGraphError as fault:
-            self.fault = fault
-        self.edges, self.weights = [], None
+                self._build([])
+                self._adopt(arcs.with_arcs(comm, part, part.set_aside))
+                self._check_owners(ghosts, owners)
+        except (InvalidGraphError, InputError) as fault:
+            self.fault, rows = InvalidGraphError(str(fault)), self.part.local_index(ghosts)
+            is_ghost = rows >= part.n_owned
+            self.part.owners[rows[is_ghost]] = owners[is_ghost]
+            self._count(comm)
+        self.part.set_aside.clear()
 
-    def start_from(self, g: Graph) -> None:
-        """Collective."""
-        self.built, self.first_ids, self.is_hypergraph = g, g.owned_ids, g.is_hypergraph
-        self.homes = np.full(g.n_owned, g._comm.rank, np.int32)
-        self._count_pins()
+    def start_from(self, g: em.Graph) -> None:
+        """Hold this graph, with an arc each way for a plain graph's edge."""
+        tables = _listed(g)
+        if not g.is_hypergraph:
+            tables = [concatenate([table, arcs.reversed_arcs(table)]) for table in tables]
+        self.start(Part.of_vertices(g, g.is_hypergraph).with_edges(tables))
+        self._comm = g._comm
+        self._adopt(self.part)
+        self.part.set_aside.clear()
 
-    def current(self) -> Graph:
-        """The graph with its latest coordinates. Collective."""
-        g = self.graph
-        if g._comm.any(self.coords is not None):
-            self.built, self.coords = with_coords(g, self.coords), None
-        return self.graph
+    def graph(
+        self, edge_types: Iterable[int] | None = None, arc_loads: Iterable[int] = ()
+    ) -> em.Graph:
+        """The lists as they are now, with these edge types or all, and the same owned vertices.
+
+        A plain graph's edges are undirected. They are followed by a type for each of `arc_loads`.
+        """
+        part = self.part
+        edge_types = range(len(part.edges)) if edge_types is None else edge_types
+        if part.is_hypergraph:
+            return self._build(edge_types)
+        tables = [arcs.undirected(self.comm, part.listed(number)) for number in edge_types]
+        loads = [arcs.arc_loads(part, number) for number in arc_loads]
+        columns = {"weights": part.owned_weights.copy()}
+        if part.coords is not None:
+            columns["coords"] = part.coords
+        return assemble_graph(self.comm, bool(loads), part.owned_ids, columns, tables + loads)
+
+    def update_ghosts(self, values: Array) -> None:
+        """Give each ghost its owner's value."""
+        part, plan = self.part, Exchange(self.comm, self.part.ghost_owners)
+        values[part.n_owned :] = plan.reverse(
+            values[part.local_index(plan.forward(part.ghost_ids))]
+        )
+
+    def add_reverse_arcs(self) -> None:
+        if not (part := self.part).is_hypergraph:
+            reverses = [
+                arcs.reversed_arcs(part.listed(number)) for number in range(len(part.edges))
+            ]
+            self._adopt(arcs.with_arcs(self.comm, part, reverses))
 
     def move(self, ranks: Array) -> None:
-        """Collective."""
-        self.homes = self.graph.lookup(self.first_ids, ranks).astype(np.int32)
-        self.built = em.migrate(self.graph, ranks).graph
+        """Send each owned vertex to its rank."""
+        part, comm = self.part, self.comm
+        g = self.graph(None if part.is_hypergraph else [])
+        move = em.migrate(g, ranks)
+        self.homes = g.lookup(self.first_ids, ranks).astype(np.int32)
+        if part.is_hypergraph:
+            tables = _listed(move.graph)
+        else:
+            tables = [arcs.moved_arcs(part, number, move) for number in range(len(part.edges))]
+        self._adopt(Part.of_vertices(move.graph, part.is_hypergraph).with_edges(tables))
+        self.original_owners = Directory(comm, self.first_ids).find(self.part.owned_ids)
 
     def widen(self, large: Comm, is_original: bool) -> None:
-        """The same vertices on the same processes, in a communicator that has more. Collective."""
+        """The same vertices on the same processes, in a communicator that has more.
+
+        The owners are the smaller communicator's until the next `move`.
+        """
         with large.together():
             if is_original:
-                _ = self.graph
+                _ = self.comm
         first = large.lowest_rank(is_original)
         if first is None:
             raise InputError("no rank is an original one, so there is no graph to split")
-        ids, columns, tables = np.empty(0, np.int64), {"weights": np.empty(0)}, []
-        if is_original:
-            share = share_of(self.current(), "split")
-            ids, columns = share.layout.owned_ids, share.columns
-            tables = [table.renumbered(share.layout.ids) for table in share.tables]
-        nothing = [table.select(np.empty(0, np.int32)) for table in tables]
-        self.is_hypergraph, nothing = large.bcast((self.is_hypergraph, nothing), first)
-        self.first_ids = self.first_ids if is_original else ids
-        self.built = assemble_graph(large, self.is_hypergraph, ids, columns, tables or nothing)
-        self._count_pins()
+        form = large.bcast((self.part.is_hypergraph, len(self.part.edges)), first)
+        if not is_original:
+            self.start(Part.empty(large.rank, *form))
+        self._comm = large
 
-    def by_one_type(self, edge_type: int) -> Graph:
-        """The graph with only these edges. Collective."""
-        share = share_of(self.graph, "split")
-        keys = [share.edges.key(edge_type)] if len(share.edges) else []
-        return Graph(share.layout.comm, rearranged(share, share.layout.owned_ids, keys))
+    def _build(self, edge_types: Iterable[int], *ghost_lists: Array) -> em.Graph:
+        part, g = self.part, em.Graph(self.comm)
+        g.construct_verts(True, part.owned_ids, part.owned_weights, coords=part.coords)
+        for table in map(part.listed, edge_types):
+            rows = np.flatnonzero(degrees := np.diff(table.offsets))  # EnGPar allows no pins
+            weights = table.columns["weights"][rows]
+            g.construct_edges(table.ids[rows], degrees[rows], table.pins, weights)
+        g.construct_ghosts(*ghost_lists)
+        return g
 
-    def own_part(self, edge_type: int) -> Graph:
-        """What this rank owns, as a graph on this process alone. Local."""
-        g, alone = self.graph, em.create_empty_graph()
-        alone.construct_verts(True, g.owned_ids, g.vertex_weights)
-        edges = g.edges[edge_type]
-        is_owned = edges.pins < g.n_owned
-        degrees = np.bincount(row_of_entries(edges.offsets)[is_owned], minlength=len(edges))
-        alone.construct_edges(edges.ids, degrees, edges.pin_ids[is_owned], edges.weights)
-        alone.construct_ghosts()
-        return alone
+    def _adopt(self, part: Part) -> None:
+        """Take these lists, and find what only other ranks know."""
+        part.ghost_owners[...] = arcs.owners_of(self.comm, part, part.ghost_ids)
+        self.part = part
+        self.update_ghosts(part.weights)
+        self._count(self.comm)
 
-    def _count_pins(self) -> None:
-        comm, held = self.graph._comm, self.graph.edges.values()
-        self.global_pins = [comm.total(e.degrees[e.owners == comm.rank].sum()) for e in held]
+    def _count(self, comm: Comm) -> None:
+        part = self.part
+        self.n_global = comm.total(part.n_owned)
+        for edges in part.edges:
+            offsets, pins = edges.pins
+            degrees = np.diff(offsets)
+            if part.is_hypergraph:  # a cut edge counts on its lowest rank
+                degrees = np.delete(degrees, rows_with(offsets, part.owners[pins] < part.rank))
+            edges.n_global, edges.global_pins = comm.total(len(degrees)), comm.total(degrees.sum())
 
-    def _undirected(self, comm: Comm, ghosts: Array, owners: Array) -> Graph:
-        with comm.together() as agreed:
-            agreed.update(is_hypergraph=self.is_hypergraph, edge_types=len(self.edges))
-            ids, columns = read_vertices(self.first_ids, self.weights, None, None)
-            arcs = [read_table(None, *e) for e in self.edges]
-            for table in arcs:
-                if (wrong := np.diff(table.offsets) != 2).any():
-                    raise InvalidGraphError(
-                        f"edge {listing(table.ids[wrong])} of a plain graph needs 2 pins"
-                    )
-        g = assemble_graph(comm, False, ids, columns, [_merged(comm, table) for table in arcs])
-        with comm.together():
-            rows = g.local_index(ghosts)
-            actual = np.r_[np.full(g.n_owned, comm.rank), g.ghost_owners, -1][rows]
-            if (wrong := (rows >= 0) & (actual != owners)).any():
+    def _check_owners(self, ghosts: Array, owners: Array) -> None:
+        """A plain graph may leave ghosts out, as EnGPar's own tests do."""
+        actual = Directory(self.comm, self.part.owned_ids).find(ghosts)
+        with self.comm.together():
+            if (wrong := (actual >= 0) & (actual != owners)).any():
                 raise InvalidGraphError(
                     f"ghost {listing(ghosts[wrong])} is owned by rank {listing(actual[wrong])}, "
                     f"not by {listing(owners[wrong])}"
                 )
-        return g
 
 
-def _merged(comm: Comm, arcs: EdgeTable) -> EdgeTable:
-    """One edge for each pair of vertices, however the ranks list and number its directions.
-
-    It weighs the most that one rank lists in one direction. Loops are dropped, as none is ever cut.
-    """
-    ids, ends = dense_ranks(arcs.pins.astype(np.int64))
-    sources, targets = ends[::2], ends[1::2]
-    kept = sources != targets
-    order, starts, keys = match_rows(sort_across([sources[kept], targets[kept]]))
-    edge_ids, count = Points(comm, ids).number(keys)[0], len(keys[0])
-    slots = 2 * ranks_from(order, starts).astype(np.int64) + (sources < targets)[kept]
-    sums = np.bincount(slots, arcs.columns["weights"][kept], 2 * count).reshape(count, 2)
-    weights = Directory(comm, edge_ids).combine(sums.max(axis=1).astype(np.float64), "max")
-    pins, offsets = ids[np.column_stack(keys)].ravel(), offsets_of(np.full(count, 2))
-    return replace(arcs, ids=edge_ids, offsets=offsets, pins=pins, columns={"weights": weights})
+def _listed(g: em.Graph) -> list[EdgeTable]:
+    return [
+        EdgeTable(None, edges.ids, edges.offsets, edges.pin_ids, {"weights": edges.weights})
+        for edges in g.edges.values()
+    ]

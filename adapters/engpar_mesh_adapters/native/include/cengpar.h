@@ -36,13 +36,58 @@ void *cengpar_createLocalSplitInput(void *graph, int smallComm, int largeComm, b
 void cengpar_split(void *input, const char *splitMethod);
 void cengpar_getPartition(void *graph, int64_t *verts, int32_t *parts, int nverts);
 
-/* For the C++ headers only. */
+/* The rest is for the C++ headers only. The structures are mirrored in engpar_view.py. */
+
+/* Row i is entries[offsets[i]] up to entries[offsets[i + 1]]. */
+typedef struct {
+  int64_t count;
+  const int32_t *offsets, *entries;
+} cengpar_rows;
+
+typedef struct {
+  int64_t n_global, global_pins;
+  const int64_t *ids;
+  const double *weights;
+  cengpar_rows pins, of_vertices, vertex_neighbours, edge_neighbours;
+} cengpar_edges;
+
+typedef struct {
+  int64_t source, target;
+  double amount;
+} cengpar_transfer;
+
+/* It stays in place for as long as the graph lives, and every call keeps it up to date. */
+typedef struct {
+  int64_t is_hypergraph, n_owned, n_held, n_global, n_first_held, n_types, n_transfers;
+  const int64_t *ids;
+  const int32_t *by_id; /* the local indices in the order of their ids */
+  const double *weights;
+  const int32_t *owners, *original_owners;
+  const double (*coords)[3];
+  const cengpar_edges *types;
+  const cengpar_transfer *transfers;
+} cengpar_view;
+
+__attribute__((noreturn)) void cengpar_fail(const char *cause);
+/* Where the communicator's Fortran handle is. It is -1 for the world. */
+int *cengpar_communicator(void);
 int cengpar_isValid(void *graph);
-int64_t cengpar_count(void *graph, const char *what, int etype);
+const cengpar_view *cengpar_viewOf(void *graph);
+void *cengpar_createBinGraph(const char *fileName, const char *partFileName);
 void cengpar_setCoords(void *graph, const double *coords);
-void *cengpar_createBinGraph(const char *fileName);
-int cengpar_rank(void);
-int cengpar_size(void);
+void cengpar_setWeights(void *graph, const double *weights);
+void cengpar_setEdgeWeights(void *graph, int etype, const double *weights, int nedges);
+void cengpar_removeEdges(void *graph, int etype);
+void cengpar_makeUndirected(void *graph);
+void cengpar_findNeighbours(void *graph, int etype, bool ofEdges, bool isDistinct);
+void cengpar_updateGhosts(void *graph, int64_t *words, int nwords);
+void cengpar_repartition(void *graph, const int32_t *ranks);
+void cengpar_resetOwnership(void *graph, bool forgetsTransfers);
+void cengpar_migrateWeights(void *graph, const int32_t *sources, const int32_t *targets,
+                            const double *amounts, int n);
+void cengpar_balanceWeights(void *graph, int etype, double tol, int verbosity);
+void cengpar_color(void *graph, int etype, bool ofEdges, int32_t *colors);
+int cengpar_distanceQueue(void *graph, int etype, int32_t *edges);
 
 #ifdef __cplusplus
 }
