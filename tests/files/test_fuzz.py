@@ -8,8 +8,12 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
+from files import test_text
 from files.formats.test_abaqus import ASSEMBLY
+from files.formats.test_abaqus_sets import TWO_INSTANCES
+from files.formats.test_exodus_sets import EVERY_KIND, saved_arrays
 from files.formats.test_gmsh import SQUARE
+from files.formats.test_nastran import DECK
 from files.formats.test_su2 import ZONES
 from files.helpers import SAMPLES, cell_shapes, cube_and_polyhedron, saved, strip_su2
 from support.foam import write_case
@@ -21,6 +25,10 @@ TEXTS = {
     "square.msh": SQUARE,
     "zones.su2": ZONES,
     "assembly.inp": ASSEMBLY,
+    "surfaces.inp": TWO_INSTANCES,
+    "sets.bdf": DECK,
+    "marks.mesh": test_text.MEDIT,
+    **{name: test_text.TEXTS[name] for name in ("a.mdpa", "a.obj", "a.post", "a.vol", "a.stl")},
     "metis.mesh": "2 1\n5 1 2 3 4\n6 2 3 4 5\n",
     "a.graph": "3 2 11 2\n1 1 2 5\n1 1 1 5 3 6\n1 1 2 6\n",
     "a.hgr": "2 3 11\n4 1 2\n5 1 2 3\n1\n2\n3\n",
@@ -33,6 +41,7 @@ SAMPLED += ["solvers/mixed_hdf5.cgns", "solvers/twozone_adf.cgns", "solvers/hybr
 OPEN_ENDED = ["two_triangles.mdpa", "grdset.bdf", "quads.off", "global_ids.vtk", "no_version.xmf"]
 OPEN_ENDED = [f"faults/{name}" for name in [*OPEN_ENDED, "any_order.mesh"]]
 WRITTEN = ["written.vtu", "written.msh", "set.pvtu", "hyper_0.bgd", "plain_0.bgd"]
+CASE_FILES = ["points", "faces", "owner", "neighbour", "boundary", "cellZones", "faceZones"]
 READERS = {".graph": em.read_graph, ".hgr": em.read_graph, ".bgd": em.load_graph}
 READERS[".part"] = em.read_parts
 
@@ -79,11 +88,28 @@ def test_damage(name, tmp_path):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("options", [{}, {"binary": True}, {"packed": True}], ids=str)
-@pytest.mark.parametrize("name", ["points", "faces", "owner", "neighbour", "boundary", "cellZones"])
+@pytest.mark.parametrize("name", CASE_FILES)
 def test_damage_to_a_case(name, options, tmp_path):
-    (path,) = write_case(tmp_path, (2, 2, 2), zone=[1, 2], **options).rglob(f"{name}*")
+    write_case(tmp_path, (2, 2, 2), zone=[1, 2], face_zone={0: True, 20: False}, **options)
+    (path,) = tmp_path.rglob(f"{name}*")
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     check_damage(path, lambda: em.read_mesh(tmp_path), rng, tmp_path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_damage_to_the_numbers_of_exodus_sets(tmp_path):
+    rng, refused = np.random.default_rng(0), 0
+    for name in rng.choice([name for name in EVERY_KIND if "names" not in name], ROUNDS // 2):
+        entry = EVERY_KIND[name]
+        values, attributes = entry if isinstance(entry, tuple) else (entry, {})
+        values = np.array(values)
+        values.flat[rng.integers(values.size)] = rng.choice([-1, 0, 1, 3, 9, 2**31 - 1])
+        arrays = EVERY_KIND | {name: (values.ravel() if rng.random() < 0.2 else values, attributes)}
+        try:
+            em.read_mesh(saved_arrays(tmp_path / "a.e", arrays))
+        except em.MeshFileError:
+            refused += 1
+    assert refused > ROUNDS // 10
 
 
 def check_damage(path, read, rng, folder):

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
+from engpar_mesh_adapters.files.read import load_mesh
 from files.helpers import SAMPLES, cell_counts, cell_shapes, cell_values, saved, summary
+from files.sets import corner_volumes
 from support.mpi import allgather
 
 MIXED = {"tetra": 803, "hexahedron": 32, "wedge": 88, "pyramid": 16}
@@ -50,6 +52,17 @@ def test_a_partitioned_file_has_the_cells_of_the_plain_one(name):
     mesh = em.read_mesh(SAMPLES / name)
     assert np.bincount(cell_values(mesh, "part")).tolist() == [313, 313, 313]
     assert cell_shapes(mesh) == cell_shapes(em.read_mesh(SAMPLES / "mixed_v22b.msh"))
+
+
+@pytest.mark.parametrize("name", [*WHOLE, "solvers/mixed_hdf5.cgns", "solvers/hybrid_sets.exo"])
+def test_solids_have_positive_volumes(name):
+    volumes = corner_volumes(load_mesh(SAMPLES / name))
+    assert len(volumes) > 400
+    assert volumes.min() > 0
+
+
+def test_su2_takes_each_solid_either_way_round(shared):
+    assert corner_volumes(load_mesh(shared / "files/public/MixElemsKnowles.su2")).min() > 0
 
 
 def test_crlf_leaves_su2_coordinates_alone():

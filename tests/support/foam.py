@@ -25,7 +25,8 @@ def box_faces(sides):
     return points, *map(np.concatenate, listed), neighbours[order], sizes
 
 
-def write_case(case, sides, binary=False, bits=32, packed=False, zone=()):
+def write_case(case, sides, binary=False, bits=32, packed=False, zone=(), face_zone=None):
+    """`zone` lists cells. `face_zone` gives faces their flips, and adds a zone of points."""
     points, corners, owners, neighbours, sizes = box_faces(sides)
 
     def listed(values, dtype=f"<i{bits // 8}", form="{}"):
@@ -54,6 +55,14 @@ def write_case(case, sides, binary=False, bits=32, packed=False, zone=()):
         "boundary": ("polyBoundaryMesh", "\n".join(["6 (", *patches, ")"]).encode()),
         "cellZones": ("regIOobject", zones),
     }
+    if face_zone:
+        flips = listed(np.uint8([*face_zone.values()]), "u1")
+        entries = b"faceLabels List<label> %b; flipMap List<bool> %b;" % (
+            listed([*face_zone]),
+            flips,
+        )
+        files["faceZones"] = "regIOobject", b"1 (x_low { %b })" % entries
+        files["pointZones"] = "regIOobject", b"1 (pinned { pointLabels %b; })" % listed([3, 0])
     folder = case / "constant" / "polyMesh"
     folder.mkdir(parents=True)
     for name, (kind, body) in files.items():

@@ -9,7 +9,7 @@ from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells.meshio_internals import reader_map
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
 from engpar_mesh_adapters.files.formats.foam.reader import mesh_folder
-from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_head
+from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_head, with_lf
 
 _OURS = {".pvtu": "pvtu", ".msh2": "gmsh", ".msh4": "gmsh", ".gmsh": "gmsh", ".ucd": "avsucd"}
 _OURS |= dict.fromkeys(EXODUS_SUFFIXES, "exodus") | {".foam": "openfoam", ".openfoam": "openfoam"}
@@ -23,13 +23,21 @@ _SIGNATURES = {
     "pvtu": rb"(<[?!][^>]*>\s*)*+<VTKFile[^>]*[\"']PUnstructuredGrid",
     "vtu": rb"(<[?!][^>]*>\s*)*+<VTKFile",
 }
+#: Decks have no header, but their first cards tell.
+_ABAQUS = rb"(\*\*[^\n]*+\s*+)*+\*[ \t]*(heading|node|element|include|part|preprint)\b"
+_NASTRAN = rb".*?^[ \t]*(BEGIN +BULK|CEND\b|GRID\*? *[,\t]|GRID[* ] {3,}\d)"
 #: Formats that share an extension, by the start that is enough to tell them apart.
 _SHARED = {
-    ".msh": {"ansys": rb"\("},
-    ".mesh": {"metis": rb"\d+[ \t\d]*[\r\n]"},
-    ".inp": {"avsucd": rb"(\d+[ \t]+){4}\d+\s", "abaqus": rb".*?^[ \t]*\*"},
+    ".msh": {"ansys": rb"\(", "abaqus": _ABAQUS},
+    ".mesh": {"metis": rb"\d+[ \t\d]*\n"},
+    ".inp": {"avsucd": rb"(\d+[ \t]+){4}\d+\s", "abaqus": rb"\*|(?!%b).*?^[ \t]*\*" % _NASTRAN},
+    ".dat": {"permas": rb"(![^\n]*+\s*+)*+\$(ENTER|STRUCTURE)\b", "nastran": rb"\$|" + _NASTRAN},
 }
-_EXPECTED = {".msh": "Gmsh or Fluent", ".mesh": "Medit or METIS", ".inp": "Abaqus or AVS-UCD"}
+_SHARED[".inp"]["nastran"] = _NASTRAN
+_SHARED[".dat"]["tecplot"] = rb"(TITLE|VARIABLES|FILETYPE|ZONE)\b"
+_EXPECTED = {".msh": "Gmsh, Fluent or Abaqus", ".mesh": "Medit or METIS"}
+_EXPECTED |= {".inp": "Abaqus, AVS-UCD or Nastran", ".dat": "Nastran, Tecplot or PERMAS"}
+_NAME_IT = "name its format with --format, or in Python with file_format"
 
 
 def formats_by_extension(path: Path) -> list[str]:
@@ -60,24 +68,28 @@ def mesh_format(path: Path, file_format: str | None = None) -> str:
         return _named(file_format)
     suffix = path.suffix.lower()
     known = [name for name in formats_by_extension(path) if name in _readable()]
-    shown = _format_of_header(head, _SHARED.get(suffix, {}))
+    decks = {} if known else {"abaqus": _ABAQUS, "nastran": _NASTRAN}
+    shown = _format_of_header(head, _SHARED.get(suffix, decks))
     if shown == "mfem":
         raise BadFile("MFEM meshes are not supported; save it with Mesh::PrintVTK")
     if shown and known and shown not in (*known, *_SHARED.get(suffix, ())):
         raise BadFile(
             f"its header is that of {shown} format, but its name ends in {path.suffix}; "
-            "rename it, or name its format"
+            f"rename it, or {_NAME_IT}"
         )
     if shown:
         return shown
     if suffix in _SHARED:
-        raise BadFile(f"it starts with {quoted(head)}, which no {_EXPECTED[suffix]} mesh does")
+        raise BadFile(
+            f"it starts with {quoted(head)}, which no {_EXPECTED[suffix]} mesh does; "
+            f"if it is a mesh, {_NAME_IT}"
+        )
     if suffix in _GRAPHS:
         raise BadFile("this is a graph, not a mesh; read it with read_graph or load_graph")
     if not known:
         raise BadFile(
             f"no mesh format is known by the extension {path.suffix!r}; "
-            f"rename the file, or name its format: {', '.join(_readable())}"
+            f"rename the file, or {_NAME_IT}: {', '.join(_readable())}"
         )
     return known[0]
 
@@ -85,7 +97,7 @@ def mesh_format(path: Path, file_format: str | None = None) -> str:
 def _format_of_header(head: bytes, others: dict[str, bytes]) -> str | None:
     if head.lstrip().lower().startswith(b"# vtk datafile"):
         return "vtk"
-    start = re.sub(rb"\A(\s*[%#][^\r\n]*)*+\s*", b"", head)
+    start = re.sub(rb"\A(\s*[%#][^\r\n]*)*+\s*", b"", with_lf(head))
     flags = re.IGNORECASE | re.DOTALL | re.MULTILINE
     signatures = _SIGNATURES | others
     return next((name for name in signatures if re.match(signatures[name], start, flags)), None)

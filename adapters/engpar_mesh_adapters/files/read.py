@@ -57,7 +57,7 @@ _READERS: dict[str, Callable[..., LocalMesh]] = {
 }
 #: The formats whose readers take the keyword `zone`, and those whose readers take `step`.
 _WITH_ZONES = {"su2": "SU2", "cgns": "CGNS"}
-_WITH_STEPS: set[str] = set()
+_WITH_STEPS = {"cgns", "exodus"}
 _SHARE_READERS = {"gmsh": read_gmsh_share, "pvtu": read_pvtu_share}
 
 
@@ -66,14 +66,14 @@ def read_mesh(
     *,
     file_format: str | None = None,
     zone: int | None = None,
-    side_sets: bool = False,
+    side_sets: bool = True,
     step: int = -1,
 ) -> meshio.Mesh:
     """Read a mesh file, an OpenFOAM case, or the whole of the set that a file belongs to.
 
     `file_format` is one of meshio's names, "metis", "openfoam" or "pvtu"; by default the header and
-    the extension decide. `zone` picks one zone of an SU2 or CGNS file, from 1. `side_sets` adds an
-    Exodus file's, as boundary cells in named sets. Variables are those of the time step `step`,
+    the extension decide. `zone` picks one zone of an SU2 or CGNS file, from 1. `side_sets=False`
+    leaves out an Exodus file's sides, edges and faces. Variables are those of the time step `step`,
     from 0, or from the end if it is negative. A stored partition is the data "part", from 0.
     Raises `MeshFileError` for a file that cannot be read correctly.
     """
@@ -86,7 +86,7 @@ def load_mesh(
     *,
     file_format: str | None = None,
     zone: int | None = None,
-    side_sets: bool = False,
+    side_sets: bool = True,
     step: int = -1,
 ) -> LocalMesh:
     """`read_mesh` for use inside the package."""

@@ -38,7 +38,7 @@ def test_instances_are_placed_and_reference_points_left_out(tmp_path):
     assert cell_rows(mesh) == [("triangle", [0, 1, 2]), ("triangle", [3, 4, 5])]
     assert set_sizes(mesh) == {"One.All": 1, "Two.All": 1}
     sets = {name: rows.tolist() for name, rows in mesh.point_sets.items()}
-    assert sets == {"One.Base": [0, 1], "Two.Base": [3, 4], "Two.Tip": [4, 5]}
+    assert sets == {"One.Base": [0, 1], "Two.Base": [3, 4], "Tip": [4, 5]}
 
 
 @pytest.mark.parametrize(

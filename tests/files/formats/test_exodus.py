@@ -16,8 +16,8 @@ def arrays(path):
         return {name: variable[...].tolist() for name, variable in file.variables.items()}
 
 
-def test_blocks_keep_their_names_and_ids_and_sides_come_only_on_request():
-    mesh = em.read_mesh(SOLVERS / "hybrid_sets.exo")
+def test_blocks_keep_their_names_and_ids_and_sides_can_be_left_out():
+    mesh = em.read_mesh(SOLVERS / "hybrid_sets.exo", side_sets=False)
     assert [block.type for block in mesh.cells] == ["hexahedron", "tetra", "wedge", "pyramid"]
     assert set_sizes(mesh) == {"bl_hex": 18, "core": 412, "bl_prism": 52, "transition": 9}
     assert [mesh.field_data[name][0] for name in mesh.cell_sets] == [40, 10, 30, 20]

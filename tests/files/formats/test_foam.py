@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
+from engpar_mesh_adapters.files.read import load_mesh
+from engpar_mesh_adapters.model.mesh import Role
 from files.helpers import SAMPLES, cell_counts, set_sizes, summary
+from files.sets import area_vectors, listed, nodes_of
 from support.foam import box_faces, write_case
 from support.mpi import allgather
 
@@ -90,4 +93,64 @@ def test_a_gzip_that_expands_too_far_is_refused_in_little_memory(tmp_path):
 def test_a_case_without_a_mesh_says_what_to_run(tmp_path):
     shutil.copytree(SOLVERS / "foam_tiny" / "system", tmp_path / "system")
     with pytest.raises(em.MeshFileError, match="run blockMesh"):
+        em.read_mesh(tmp_path)
+
+
+def test_a_face_zone():
+    mesh = load_mesh(SAMPLES / "faults" / "face_zone")
+    (nodes,) = nodes_of(mesh, "fan")
+    assert mesh.points[nodes, 0].tolist() == [1] * 4
+    assert mesh.roles[mesh.cell_sets["fan"]].tolist() == [Role.SIDE]
+    assert np.sign(area_vectors(mesh, "fan")).tolist() == [[1, 0, 0]]
+
+
+def test_a_baffle_is_two_boundary_faces_which_its_zone_points_one_way():
+    mesh = load_mesh(SAMPLES / "faults" / "baffle")
+    for name, area in (("baffle_a", 4), ("baffle_b", -4)):
+        assert mesh.roles[mesh.cell_sets[name]].tolist() == [Role.BOUNDARY] * 9
+        assert np.sum(area_vectors(mesh, name), axis=0) == pytest.approx([area, 0, 0], abs=1e-6)
+    (zone,) = mesh.flipped
+    assert np.sum(area_vectors(mesh, zone), axis=0) == pytest.approx([8, 0, 0], abs=1e-6)
+    assert (len(mesh.cell_sets["b"]), "wall" in mesh.cell_sets) == (18, False)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_face_and_point_zones(tmp_path, binary):
+    mesh = load_mesh(write_case(tmp_path, (2, 1, 1), binary, face_zone={0: True, 1: False}))
+    assert area_vectors(mesh, "x_low:zone") == [[-1, 0, 0]] * 2
+    assert mesh.cell_sets["x_low:zone"].tolist() == [2, 12]
+    assert listed(mesh.point_sets) == {"pinned": [0, 3]}
+
+
+@pytest.mark.parametrize("flips", ["2{1}", "2(true on)", "List<bool> 2(1 1)"])
+def test_forms_of_a_flip_map(tmp_path, flips):
+    folder = write_case(tmp_path, (2, 1, 1)) / "constant" / "polyMesh"
+    text = "FoamFile { format ascii; } 1(z { faceLabels 2(0 1); flipMap %s; })"
+    (folder / "faceZones").write_text(text % flips)
+    assert area_vectors(load_mesh(folder), "z") == [[1, 0, 0], [-1, 0, 0]]
+
+
+@pytest.mark.parametrize("entry", ["separationVector (0 0 2)", "separation (0 0 -2)"])
+def test_a_translation_is_kept_from_original_to_copy(tmp_path, entry):
+    path = write_case(tmp_path, SIDES) / "constant" / "polyMesh" / "boundary"
+    path.write_text(path.read_text().replace("cyclic;", f"cyclic; {entry};"))
+    assert load_mesh(tmp_path).periodic.maps.tolist() == [np.c_[np.eye(3), [0, 0, 2]].tolist()]
+
+
+def test_a_rotation_takes_its_angle_from_the_points(tmp_path):
+    folder = write_case(tmp_path, SIDES) / "constant" / "polyMesh"
+    x, y, z = box_faces(SIDES)[0].T
+    bent = np.c_[x, 5 + (1 + y) * np.cos(z * np.pi / 4), (1 + y) * np.sin(z * np.pi / 4)]
+    rows = " ".join("({} {} {})".format(*row) for row in bent)
+    (folder / "points").write_text(f"FoamFile {{ format ascii; }} ({rows})")
+    stated = "cyclic; transform rotational; rotationAxis (-2 0 0); rotationCentre (0 5 0);"
+    (folder / "boundary").write_text((folder / "boundary").read_text().replace("cyclic;", stated))
+    quarter = np.array([[[1, 0, 0, 0], [0, 0, -1, 5], [0, 1, 0, -5]]])
+    assert load_mesh(folder).periodic.maps == pytest.approx(quarter)
+
+
+def test_a_name_that_is_not_utf8_is_refused_with_its_line(tmp_path):
+    path = write_case(tmp_path, SIDES) / "constant" / "polyMesh" / "boundary"
+    path.write_bytes(path.read_bytes().replace(b"banner", b"\xe4").replace(b"x_low", b"\xe4"))
+    with pytest.raises(em.MeshFileError, match=r"boundary: the name '\\xe4' on line 6 "):
         em.read_mesh(tmp_path)

@@ -52,6 +52,10 @@ def test_send_and_receive_markers_are_periodic_pairs(tmp_path):
     mesh = em.read_mesh(saved(tmp_path, "a.su2", text))
     assert mesh.field_data["periodic_pairs"].tolist() == [[4, 0], [5, 1]]
     assert mesh.point_data["periodic_group"].tolist() == [0, 1, -1, -1, 0, 1]
+    assert "periodic_maps" not in mesh.field_data
+    stated = "".join(f"PERIODIC_INDEX= {n}\n0 0 0\n0 0 0\n{x} 0 0\n" for n, x in enumerate([0, -2]))
+    mesh = em.read_mesh(saved(tmp_path, "a.su2", f"{text}NPERIODIC= 2\n{stated}"))
+    assert mesh.field_data["periodic_maps"].tolist() == [[1, 0, 0, 2, 0, 1, 0, 0, 0, 0, 1, 0]]
 
 
 @pytest.mark.parametrize(

@@ -187,7 +187,7 @@ def test_legacy_vtk_structured_points(version, tmp_path):
         ("a.off", "OFF\n9000000000 1 0\n", "cut off"),
         ("a.mesh", "MFEM mesh v1.0\n", "MFEM meshes are not supported"),
         ("a.cgns", "ADF Database", "HDF5 or as ADF"),
-        ("a.msh", "<html>Not found</html>", "no Gmsh or Fluent mesh"),
+        ("a.msh", "<html>Not found</html>", "no Gmsh, Fluent or Abaqus mesh"),
         ("a.su2", "$MeshFormat\n4.1 0 8\n", "header is that of gmsh format"),
         ("a.su2", "SOLVER= EULER\n", "not an SU2 mesh"),
         ("a.su2", "NDIME= 2".encode("utf-16"), "UTF-16"),

@@ -1,10 +1,11 @@
-"""Which way faces point, for files that list each cell's faces but do not say."""
+"""Which way faces and solids are wound, for files that leave it open."""
 
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, row_of_entries
+from engpar_mesh_adapters.files.building.orientation import mirrored, volume_signs
 from engpar_mesh_adapters.files.support.source import BadFile
-from engpar_mesh_adapters.model.mesh import in_3d
+from engpar_mesh_adapters.model.mesh import LocalMesh, in_3d
 
 
 def inward_faces(
@@ -25,3 +26,10 @@ def inward_faces(
         centres, cell_of = centres[cell_faces], row_of_entries(face_offsets)
         middles = np.add.reduceat(centres, face_offsets[:-1]) / np.diff(face_offsets)[:, None]
         return np.asarray(((middles[cell_of] - centres) * normals[cell_faces]).sum(axis=1) > 0)
+
+
+def turn_inverted_solids(mesh: LocalMesh) -> None:
+    """For formats in which a solid is valid either way round. The mesh must have passed `check`."""
+    for block in mesh.blocks:
+        if block.dimension == 3 and (is_inverted := volume_signs(mesh.points, block) < 0).any():
+            block.nodes[is_inverted] = mirrored(block[is_inverted]).nodes

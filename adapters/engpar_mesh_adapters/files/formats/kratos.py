@@ -11,9 +11,9 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.cells.types import type_name
 from engpar_mesh_adapters.files.support.numbering import Numbering, defined_once
 from engpar_mesh_adapters.files.support.numbers import Rows, parse, whole
-from engpar_mesh_adapters.files.support.source import BadFile, read_text
+from engpar_mesh_adapters.files.support.source import BadFile, as_name, read_text
 from engpar_mesh_adapters.model.blocks import Block, joined
-from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.mesh import LocalMesh, Role
 
 #: By dimension and number of nodes.
 _SHAPES = {
@@ -31,6 +31,8 @@ _ORDERS = {
     "hexahedron27": [*_HEXAHEDRON20, 24, 22, 21, 23, 20, 25, 26],
     "wedge15": [*range(9), 12, 13, 14, 9, 10, 11],
 }
+#: The sections that make sets, and what comes before their names. A mesh has only a number.
+_GROUPS = {"SubModelPart": "", "Mesh": "Mesh_"}
 _CELLS_SAMPLED = 1000
 _FLAT = 1e-9
 
@@ -74,24 +76,27 @@ def read_kratos(path: Path) -> LocalMesh:
             members = np.flatnonzero(np.isin(cell_ids, listed) & (is_condition == number))
             cell_sets[name] = np.union1d(cell_sets.get(name, members), members)
     cell_data = {"kratos:ids": cell_ids, "kratos:properties": properties}
-    return LocalMesh(
-        points, blocks, {"kratos:node_ids": nodes.ids}, cell_data, point_sets, cell_sets
-    )
+    # Geometries may be cells or their sides.
+    roles = np.where(is_condition, Role.SIDE, Role.CELL).astype(np.int8) if has_elements else None
+    point_data = {"kratos:node_ids": nodes.ids}
+    return LocalMesh(points, blocks, point_data, cell_data, point_sets, cell_sets, roles=roles)
 
 
 def _sections(text: bytes) -> Iterator[_Section]:
-    text = re.sub(rb"(?s)//[^\n]*|/\*.*?(?:\*/|\Z)", b"", b"\n" + text)
+    comment = rb"(?s)//[^\n]*|/\*.*?(?:\*/|\Z)"
+    lines = re.sub(comment, lambda match: b"\n" * match[0].count(b"\n"), text)
+    text = b"\n" + lines
     opened: list[tuple[str, str, int]] = []
     for mark in re.finditer(rb"\n[ \t]*(Begin|End)\b[ \t]*(\S*)[ \t]*(\S*).*", text):
-        word, kind, name = (part.decode() for part in mark.groups())
+        word, kind, name = (as_name(part, lines, mark.start()) for part in mark.groups())
         if word == "Begin":
             opened.append((kind, name, mark.end()))
             continue
         if not opened or opened[-1][0] != kind:
             raise BadFile(f"'End {kind}' has no 'Begin {kind}' before it")
         _, name, begin = opened.pop()
-        if kind != "SubModelPart" and (not opened or opened[-1][0] == "SubModelPart"):
-            owner = ".".join(name for _, name, _ in opened)
+        if kind not in _GROUPS and (not opened or opened[-1][0] in _GROUPS):
+            owner = ".".join(_GROUPS.get(group, "") + name for group, name, _ in opened)
             yield _Section(kind, name, owner, text[begin : mark.start()])
     if opened:
         raise BadFile(f"'Begin {opened[-1][0]}' has no 'End'; the file is cut off")
@@ -139,7 +144,7 @@ def _members(sections: list[_Section], kind: str) -> dict[str, Array]:
     """What each sub-model part lists, and with that what the parts within it list."""
     members: dict[str, list[Array]] = {}
     for section in sections:
-        if section.kind == f"SubModelPart{kind}":
+        if section.kind in (group + kind for group in _GROUPS):
             listed, owner = parse(section.body, int, f"the {section.kind}"), section.owner
             while owner:
                 members.setdefault(owner, []).append(listed)

@@ -11,12 +11,15 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import listing
 from engpar_mesh_adapters.cells.types import type_name
 from engpar_mesh_adapters.files.building.lattices import lattice
-from engpar_mesh_adapters.files.building.merging import concatenated, with_periodic
+from engpar_mesh_adapters.files.building.merging import concatenated
+from engpar_mesh_adapters.files.building.motions import euler_maps, fitting_map
+from engpar_mesh_adapters.files.building.winding import turn_inverted_solids
 from engpar_mesh_adapters.files.support.numbers import Rows, count_in, windows
-from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_text
+from engpar_mesh_adapters.files.support.source import BadFile, as_name, quoted, read_text
 from engpar_mesh_adapters.model.blocks import Block, groups_of, joined
 from engpar_mesh_adapters.model.checks import check
-from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.mesh import LocalMesh, Role
+from engpar_mesh_adapters.model.periodic import Periodic
 
 _TYPES = {
     1: ("vertex", 1),
@@ -56,7 +59,8 @@ class _Section:
 
 def read_su2(path: Path, zone: int | None = None) -> LocalMesh:
     """All zones side by side, or the one with this number, from 1."""
-    text = re.sub(rb"%[^\n]*", b"", read_text(path))
+    text = read_text(path)
+    text = re.sub(rb"%[^\n]*", b"", text) if b"%" in text else text
     sections = list(_sections(text))
     zones = _zones(sections)
     if zone is not None and not 1 <= zone <= len(zones):
@@ -65,16 +69,14 @@ def read_su2(path: Path, zone: int | None = None) -> LocalMesh:
     if not text.endswith(b"\n") and all(section.keyword != "NMARK" for section in zones[-1]):
         raise BadFile("the file ends in the middle of a line, before NMARK; it is cut off")
     markers: dict[str, Array] = {}
-    pieces, pairs, n_points = [], [], 0
+    pieces = []
     for number in range(1, len(zones) + 1) if zone is None else [zone]:
         piece = check(_read_zone(zones[number - 1], markers))
+        turn_inverted_solids(piece)  # as SU2 does, whose own prisms are VTK's mirror images of ours
         if len(zones) > 1:
             piece.cell_data[_ZONE] = np.full(piece.n_cells, number, np.int32)
-        pieces.append(piece)
-        pairs.append(_periodic_pairs(zones[number - 1], len(piece.points)) + n_points)
-        n_points += len(piece.points)
-    whole = replace(concatenated(pieces), field_data=markers)
-    return with_periodic(whole, np.arange(n_points), joined(pairs))
+        pieces.append(replace(piece, periodic=_periodic(zones[number - 1], piece.points)))
+    return replace(concatenated(pieces), field_data=markers)
 
 
 def _sections(text: bytes) -> Iterator[_Section]:
@@ -85,6 +87,8 @@ def _sections(text: bytes) -> Iterator[_Section]:
         following = text.find(b"=", end)
         body = text[end : text.rfind(b"\n", 0, following) + 1 if following >= 0 else None]
         keyword = text[begin:equals].strip().upper().decode(errors="replace")
+        if keyword == "MARKER_TAG":  # only here is its line known
+            as_name(text[equals + 1 : end].strip(), text, equals)
         yield _Section(keyword, text[equals + 1 : end].strip(), body)
         equals = following
 
@@ -140,7 +144,11 @@ def _read_zone(sections: list[_Section], markers: dict[str, Array]) -> LocalMesh
             tags.append(np.full(len(rows), number, np.int32))
             sets[name] = np.r_[sets.get(name, joined([])), n_cells : n_cells + len(rows)]
             n_cells += len(rows)
-    return LocalMesh(coordinates, blocks, cell_data={_MARKER: joined(tags)}, cell_sets=sets)
+    roles = np.repeat(
+        np.array([Role.CELL, Role.SIDE], np.int8), [elements.count, n_cells - elements.count]
+    )
+    data = {_MARKER: joined(tags)}
+    return LocalMesh(coordinates, blocks, cell_data=data, cell_sets=sets, roles=roles)
 
 
 def _coordinates(rows: Rows, dimension: int) -> Array:
@@ -207,19 +215,24 @@ def _markers(sections: list[_Section]) -> Iterator[tuple[str, Rows, bytes | None
         yield tag.value.decode(), rows, rest[1].value if sends else None
 
 
-def _periodic_pairs(sections: list[_Section], n_points: int) -> Array:
+def _periodic(sections: list[_Section], points: Array) -> Periodic:
     """The points that a zone receives from itself, each beside the point that is sent."""
     lists = {}
     if any(section.keyword == "SEND_TO" for section in sections):
-        lists = {
-            to: rows.columns(2, "sent point")[:, 1] for _, rows, to in _markers(sections) if to
-        }
+        lists = {to: rows for _, rows, to in _markers(sections) if to}
     if lists.keys() != {b"1", b"-1"}:
-        return np.empty((0, 2), np.int64)
+        return Periodic()
     if len(lists[b"1"]) != len(lists[b"-1"]):
         raise BadFile("the SEND_RECEIVE markers send and receive different numbers of points")
-    pairs = np.column_stack([lists[b"-1"], lists[b"1"]])
-    wrong = (pairs < 0) | (pairs >= n_points)
+    pairs = np.column_stack([lists[to].columns(2, "sent point")[:, 1] for to in (b"-1", b"1")])
+    wrong = (pairs < 0) | (pairs >= len(points))
     if wrong.any():
         raise BadFile(f"a SEND_RECEIVE marker lists the unknown point {listing(pairs[wrong])}")
-    return pairs
+    stated = {one.count: one for one in sections if one.keyword == "PERIODIC_INDEX"}
+    maps = [Periodic().maps]
+    for index, rows in groups_of(lists[b"-1"].padded(3)[:, 2]):
+        if index in stated:
+            table = stated[index].rows(float, 3, "rows of a periodic transformation")
+            candidates = euler_maps(*table.columns(3, "in a periodic transformation, row"))
+            maps.append(fitting_map(candidates, points[pairs[rows, 1]], points[pairs[rows, 0]]))
+    return Periodic(np.unique(pairs, axis=0), maps=joined(maps))

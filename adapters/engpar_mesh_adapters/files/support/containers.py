@@ -1,14 +1,18 @@
-"""Guards for formats that a library unpacks for us, such as HDF5 and netCDF."""
+"""Guards for formats that a library unpacks for us, such as gzip, HDF5 and netCDF."""
 
+import gzip
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-from engpar_mesh_adapters.files.support.source import BadFile, missing_package
+from engpar_mesh_adapters.files.support.source import BadFile, missing_package, read_head
 
 _FREE_BYTES = 64 << 20
 _MOST_EXPANSION = 200
+_CHUNK = 1 << 20
 
 
 class Allowance:
@@ -28,6 +32,23 @@ class Allowance:
                 f"with {what}, the file would expand to over {_MOST_EXPANSION} times its size, "
                 "which is the limit; if it is whole, save it without compression"
             )
+
+
+def is_gzipped(path: Path) -> bool:
+    return read_head(path).startswith(b"\x1f\x8b")
+
+
+def gunzipped(path: Path) -> bytes:
+    allowance, chunks = Allowance(), []
+    allowance.add_file(path.stat().st_size)
+    try:
+        with gzip.open(path) as file:
+            while chunk := file.read(_CHUNK):
+                allowance.spend(len(chunk), "gzip")
+                chunks.append(chunk)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise BadFile(f"the gzip data is cut off or damaged ({error})") from error
+    return b"".join(chunks)
 
 
 def library(name: str) -> Any:

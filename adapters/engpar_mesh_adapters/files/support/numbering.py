@@ -1,4 +1,7 @@
-"""The numbers that a file gives its nodes or elements, which may be sparse and in any order."""
+"""The numbers of a file's nodes or elements, which may be sparse, and the names of its sets."""
+
+from collections.abc import Container
+from functools import cached_property
 
 import numpy as np
 
@@ -36,6 +39,18 @@ class Numbering:
         places = self._index.find(listed).astype(np.int64)
         return distinct(places[places >= 0])
 
+    def within(self, ranges: Array) -> Array:
+        """The defined numbers in some ranges, each a row of its first, its last and its step."""
+        ids, is_found = self._ascending, np.zeros(len(self.ids), bool)
+        begins, ends = ids.searchsorted(ranges[:, 0]), ids.searchsorted(ranges[:, 1], "right")
+        for first, step, begin, end in np.c_[ranges[:, ::2], begins, ends].tolist():
+            is_found[begin:end] |= True if step <= 1 else (ids[begin:end] - first) % step == 0
+        return np.asarray(ids[is_found])
+
+    @cached_property
+    def _ascending(self) -> Array:
+        return np.sort(self.ids)
+
 
 def defined_once(ids: Array, rows: Array) -> Array:
     """The places of all definitions but those that repeat an earlier one exactly."""
@@ -45,3 +60,10 @@ def defined_once(ids: Array, rows: Array) -> Array:
     is_new = run_starts(ids[order])
     is_new[1:] |= rows_differ(rows[order[1:]], rows[order[:-1]])
     return np.sort(order[is_new])
+
+
+def unused_name(name: str, taken: Container[str], kind: str) -> str:
+    """A set whose name another kind of set has is NAME:KIND."""
+    while name in taken:
+        name += f":{kind}"
+    return name

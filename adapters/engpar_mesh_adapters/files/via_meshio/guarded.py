@@ -1,7 +1,6 @@
 """meshio's readers, kept from printing, hanging and returning part of a mesh."""
 
 import codecs
-import gzip
 import io
 import re
 import warnings
@@ -16,14 +15,18 @@ import meshio
 from engpar_mesh.parallel.errors import MeshFileError
 from engpar_mesh_adapters.cells.meshio_internals import read_binary_buffer, reader_map, ugrid
 from engpar_mesh_adapters.cells.types import extend_meshio
+from engpar_mesh_adapters.files.support.containers import gunzipped, is_gzipped
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
+    as_name,
     missing_package,
     read_head,
     read_text,
+    with_lf,
 )
 from engpar_mesh_adapters.files.via_meshio import pitfalls
-from engpar_mesh_adapters.model.checks import BadMesh
+from engpar_mesh_adapters.files.via_meshio.groups import with_groups
+from engpar_mesh_adapters.model.checks import BadMesh, check
 from engpar_mesh_adapters.model.conversion import from_meshio
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
@@ -35,6 +38,7 @@ _LOSS = re.compile(
     r"|meshio doesn't know Gmf(Triangles|Quadri|Tetra|Prisms|Pyramids|Hexa|Poly)\w* type"
 )
 _MOST_READS_AT_END = 100
+_TEXT, _TEXT_OR_BINARY = ("avsucd", "netgen", "permas", "tecplot", "wkt"), ("flac3d", "stl")
 
 
 class _Bounded(io.FileIO):
@@ -76,10 +80,15 @@ def read_guarded(path: Path, file_format: str) -> LocalMesh:
     failure = f"meshio cannot read it as {file_format}; if it is whole, convert it to .vtu or .msh"
     with silenced(failure) as printed:
         pitfalls.check_before(path, file_format)
-        parsed = _OPENERS.get(file_format, _by_name)(path, file_format)
-        mesh = pitfalls.mend(
-            from_meshio(pitfalls.mend_sets(parsed, file_format)), path, file_format
-        )
+        text = _text_of(path, file_format)
+        if text is None:
+            parsed = _OPENERS.get(file_format, _by_name)(path, file_format)
+        else:
+            parsed = _from_text(pitfalls.prepare(text, file_format), file_format)
+        mesh = check(from_meshio(pitfalls.mend_sets(parsed, file_format)))
+        mesh = with_groups(pitfalls.mend(mesh, path, file_format), file_format, text or b"")
+        for name in (*mesh.point_data, *mesh.cell_data, *mesh.field_data):
+            as_name(name.encode(errors="surrogateescape"), text or b"")
     if loss := _LOSS.search(" ".join(printed.getvalue().split())):
         raise BadFile(f"meshio would skip cells ({loss[0]}); convert the file to .vtu or .msh")
     return mesh
@@ -96,36 +105,40 @@ def _as_bytes(path: Path, read: Callable[[Any], T]) -> T:
         return read(file)
 
 
-def _as_text(text: bytes, read: Callable[[Any], meshio.Mesh]) -> meshio.Mesh:
-    """numpy's `fromfile` needs a real file."""
+def _text_of(path: Path, file_format: str) -> bytes | None:
+    """None for a file that is not text."""
+    if file_format in _TEXT and is_gzipped(path):
+        return with_lf(gunzipped(path))
+    if file_format in _TEXT or (file_format in _TEXT_OR_BINARY and b"\0" not in read_head(path)):
+        return read_text(path)
+    return None
+
+
+def _from_text(text: bytes, file_format: str) -> meshio.Mesh:
+    """numpy's `fromfile` needs a real file, and some readers need its name."""
+    read = reader_map[file_format]
     with TemporaryDirectory() as folder:
         (clean := Path(folder, "clean")).write_bytes(text)
-        return _as_bytes(clean, lambda file: read(io.TextIOWrapper(file, "utf-8")))
+        if file_format in _TEXT_OR_BINARY:
+            return _by_name(clean, file_format)
+        # Bytes that are not UTF-8 pass through, to be refused if they end up in a name.
+        return _as_bytes(
+            clean, lambda file: read(io.TextIOWrapper(file, "utf-8", "surrogateescape"))
+        )
 
 
 def _binary(path: Path, file_format: str) -> meshio.Mesh:
     return _as_bytes(path, reader_map[file_format])
 
 
-def _text(path: Path, file_format: str) -> meshio.Mesh:
-    is_packed = read_head(path).startswith(b"\x1f\x8b")
-    text = gzip.decompress(path.read_bytes()) if is_packed else read_text(path)
-    return _as_text(pitfalls.prepare(text, file_format), reader_map[file_format])
-
-
 def _binary_medit(path: Path, _: str) -> meshio.Mesh:
     return _as_bytes(path, read_binary_buffer)
 
 
-def _stl(path: Path, file_format: str) -> meshio.Mesh:
-    head = read_head(path)
-    if b"\0" in head:
-        if path.stat().st_size != 84 + 50 * int.from_bytes(head[80:84], "little"):
-            raise BadFile("its size is not that of the triangles it announces; it is cut off")
-        return _by_name(path, file_format)
-    with TemporaryDirectory() as folder:
-        (clean := Path(folder, "clean")).write_bytes(pitfalls.prepare(read_text(path), file_format))
-        return _by_name(clean, file_format)
+def _binary_stl(path: Path, file_format: str) -> meshio.Mesh:
+    if path.stat().st_size != 84 + 50 * int.from_bytes(read_head(path)[80:84], "little"):
+        raise BadFile("its size is not that of the triangles it announces; it is cut off")
+    return _by_name(path, file_format)
 
 
 def _ugrid_mesh(path: Path, _: str) -> meshio.Mesh:
@@ -135,8 +148,7 @@ def _ugrid_mesh(path: Path, _: str) -> meshio.Mesh:
 
 _OPENERS: dict[str, Callable[[Path, str], meshio.Mesh]] = {
     **dict.fromkeys(["ansys", "neuroglancer"], _binary),
-    **dict.fromkeys(["avsucd", "netgen", "permas", "tecplot", "wkt"], _text),
     "medit": _binary_medit,
-    "stl": _stl,
+    "stl": _binary_stl,
     "ugrid": _ugrid_mesh,
 }

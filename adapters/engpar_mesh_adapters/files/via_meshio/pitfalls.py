@@ -7,8 +7,9 @@ import meshio
 import numpy as np
 
 from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.files.building.winding import turn_inverted_solids
 from engpar_mesh_adapters.files.support.containers import library
-from engpar_mesh_adapters.files.support.source import BadFile, quoted
+from engpar_mesh_adapters.files.support.source import BadFile, as_name, quoted
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
 #: The counts in a format's headers. Each thing counted takes at least a byte.
@@ -63,6 +64,13 @@ def prepare(text: bytes, file_format: str) -> bytes:
         )
     if file_format == "permas":
         return _prepare_permas(text)
+    if file_format == "flac3d":
+        lines = re.sub(rb"(?m)^[ \t]*[*;].*", b"", text)
+        for group in re.findall(rb"(?m)^[ \t]*[ZF]GROUP[ \t]+(.*)", lines):
+            as_name(group, lines)
+        return lines
+    if file_format == "stl":
+        text = re.sub(rb"(?im)^([ \t]*(?:end)?solid)\b.*", rb"\1", text)
     if file_format == "netgen":  # meshio stops at these sections of newer files, which hold no cell
         return re.sub(
             rb"(?m)^face(?:_transparencies|descriptors)\b.*\n(?:[-\d \t].*\n)*", b"", text
@@ -73,8 +81,11 @@ def prepare(text: bytes, file_format: str) -> bytes:
 
 
 def _prepare_permas(text: bytes) -> bytes:
-    """meshio stops at a comment among the points, and keeps only their last section."""
+    """meshio stops at a comment among the points, keeps only their last section, and fails
+    at sets."""
     text = re.sub(rb"(?m)^[ \t]*(?:!.*)?\n|^[ \t]+", b"", text)
+    text = re.sub(rb"(?im)^\$[NE]SET\b", b"$SKIPPED", text)
+    text = re.sub(rb"(?im)^\$ELEMENT\b.*?\bTYPE[ \t]*=[ \t]*(\w+).*", rb"$ELEMENT TYPE=\1", text)
     sections = re.findall(rb"(?im)^\$COOR(.*)", text)
     if len(sections) > 1 or re.search(rb"(?i)\b(CYL|SPH)", b" ".join(sections)):
         raise BadFile("meshio reads only one $COOR section, of Cartesian points; export it so")
@@ -92,6 +103,8 @@ def mend_sets(mesh: meshio.Mesh, file_format: str) -> meshio.Mesh:
 
 def mend(mesh: LocalMesh, path: Path, file_format: str) -> LocalMesh:
     """Correct meshio's result, or refuse it."""
+    if file_format in ("avsucd", "flac3d", "tecplot"):  # their writers wind solids either way
+        turn_inverted_solids(mesh)
     if file_format == "ansys":
         declared = re.search(rb"\(12\s*\(0\s+\w+\s+([0-9a-fA-F]+)", path.read_bytes())
         if declared is None or int(declared[1], 16) != mesh.n_cells:

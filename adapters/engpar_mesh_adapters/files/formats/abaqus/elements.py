@@ -15,10 +15,11 @@ from engpar_mesh_adapters.model.blocks import Block
 _SOLIDS = {4: "tetra", 5: "pyramid", 6: "wedge", 8: "hexahedron"}
 _SOLIDS |= {10: "tetra", 13: "pyramid", 15: "wedge", 20: "hexahedron", 27: "hexahedron"}
 _SURFACES = {3: "triangle", 4: "quad", 6: "triangle", 8: "quad", 9: "quad"}
+_PLANE = r"D?CAX|ACAX|CGAX|CPEG?|CPS|[AD]C2D|DCC2D|EMC2D|COH2D|COHAX"
 #: Families whose names go on with the number of nodes, and the shapes that they have.
 _FAMILIES = [
     (r"(?:A|D|DC|E|EM|F|Q)?C3D|DCC3D|COH3D|GK3D|SC|CSS", _SOLIDS),
-    (r"D?CAX|ACAX|CGAX|CPEG?|CPS|[AD]C2D|DCC2D|EMC2D|COH2D|COHAX", _SURFACES),
+    (_PLANE, _SURFACES),
     (r"[DU]?S|(?:SF)?M3D|[FR]3D|CIN(?:AX|PE|PS)(?=4)", _SURFACES),
     (r"F3D|CIN3D", {8: "hexahedron"}),
     (r"T[23]D|[AD]C1D|R2D|RAX|RB[23]D|CONN[23]D|FPC?[23]D|F2D|FAX", {2: "line", 3: "line"}),
@@ -45,6 +46,11 @@ def cell_type(name: str) -> str:
     if known is None:
         raise BadFile(f"the element type {name!r} is not supported; remove or replace it")
     return known
+
+
+def is_plane(name: str) -> bool:
+    """Whether an element of two dimensions is a solid's section, and no shell."""
+    return bool(re.match(f"{_PLANE}|CIN|GK", name))
 
 
 def read_elements(

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.building.motions import euler_maps, fitting_map
 from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.mesh import in_3d
+from engpar_mesh_adapters.model.periodic import Periodic
 
 _ONE_TO_ONE = "GridConnectivity1to1_t"
 #: Two copies of a point differ by at most this share of its coordinates, or of its cells' size.
@@ -28,6 +29,8 @@ class Connection:
     donor: Zone
     donor_points: Array
     is_periodic: bool
+    #: The map from the donor's points to ours, if the file states it: a table of one or none.
+    maps: Array
 
 
 def connections(zones: list[Zone]) -> Iterator[Connection]:
@@ -66,11 +69,12 @@ def _connection(node: Node, zone: Zone, donor: Zone) -> Connection | None:
     here, there = in_3d(zone.points[points]), in_3d(donor.points[partners])
     # Many files leave it to the coordinates to show that a connection is periodic.
     if motion is None and _are_near(zone, points, np.linalg.norm(there - here, axis=1), 0.5):
-        return Connection(zone, points, donor, partners, False)
+        return Connection(zone, points, donor, partners, False, Periodic().maps)
     way = (there - here).mean(axis=0) if motion is None else motion.way()
     if way[np.abs(way).argmax()] > 0:
-        return Connection(donor, partners, zone, points, True)
-    return Connection(zone, points, donor, partners, True)
+        zone, points, here, donor, partners, there = donor, partners, there, zone, points, here
+    maps = fitting_map([] if motion is None else motion.maps(), there, here)
+    return Connection(zone, points, donor, partners, True, maps)
 
 
 def _listed_partners(node: Node, patch: Patch, theirs: Patch, zone: Zone, donor: Zone) -> Array:
@@ -101,7 +105,7 @@ def _nearest_partners(
     if not len(candidates):
         return None
     here, there = in_3d(zone.points[points]), in_3d(donor.points[candidates])
-    images = [here] if motion is None else motion.images(here)
+    images = [here] if motion is None else [here @ m[:, :3].T + m[:, 3] for m in motion.maps()]
     if theirs is not None:
         images.append(here - here.mean(axis=0) + there.mean(axis=0))
     tree = KDTree(there)
@@ -149,10 +153,5 @@ class _Motion:
         """A vector that the opposite motion has the negative of."""
         return self.angles if self.angles.any() else self.shift
 
-    def images(self, points: Array) -> list[Array]:
-        """Programs differ in the angles' unit and in the motion's sense, so there are four."""
-        turns = [Rotation.from_euler("xyz", self.angles, degrees) for degrees in (False, True)]
-        about = points - self.centre
-        onward = [turn.apply(about) + self.shift for turn in turns]
-        back = [turn.apply(about - self.shift, inverse=True) for turn in turns]
-        return [image + self.centre for image in onward + back]
+    def maps(self) -> list[Array]:
+        return euler_maps(self.centre, self.angles, self.shift)

@@ -5,17 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, distinct
+from engpar_mesh_adapters.files.formats.cgns.stored import checked_name
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
+from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import joined
-from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.mesh import LocalMesh, Role
 
 _FAMILIES = ("FamilyName_t", "AdditionalFamilyName_t")
+_REGION_NAMES = {"BCRegionName": "ZoneBC_t", "GridConnectivityRegionName": "ZoneGridConnectivity_t"}
 
 
-def zone_mesh(zone: Zone) -> LocalMesh:
-    """The zone's cells, and those of its faces that are in a set."""
-    point_sets, sets = _patch_sets(zone)
+def zone_mesh(zone: Zone, is_named: bool) -> tuple[LocalMesh, Array]:
+    """The zone's cells and those of its faces that are in a set; and which of those are walls.
+
+    If it `is_named`, its cells are a set under its own name.
+    """
+    point_sets, sets, walls = _patch_sets(zone)
     sets = zone.implied_sets(_all_members(sets)) | sets
     faces = zone.faces(_all_members(sets))
     blocks = zone.blocks + faces
@@ -24,31 +30,59 @@ def zone_mesh(zone: Zone) -> LocalMesh:
         ids = np.sort(ids, kind="stable")
         blocks = [replace(block, positions=ids.searchsorted(block.positions)) for block in blocks]
         sets = {name: ids.searchsorted(members) for name, members in sets.items()}
-    mesh = LocalMesh(zone.points, blocks, point_sets=point_sets, cell_sets=sets)
-    for name in _family_names(zone.node):
-        cells = np.flatnonzero(mesh.highest_cells())
+        walls = ids.searchsorted(walls)
+    is_cell = LocalMesh(zone.points, blocks).highest_cells()
+    for name in _family_names(zone.node) + [zone.node.name] * is_named:
+        cells = np.flatnonzero(is_cell)
         sets[name] = distinct(np.r_[sets[name], cells]) if name in sets else cells
-    return zone.with_data(mesh)
+    point_sets, sets = (
+        {checked_name(name): one[name] for name in one} for one in (point_sets, sets)
+    )
+    roles = np.where(is_cell, np.int8(Role.CELL), np.int8(Role.SIDE))
+    mesh = LocalMesh(zone.points, blocks, point_sets=point_sets, cell_sets=sets, roles=roles)
+    return mesh, walls
 
 
 def _all_members(sets: dict[str, Array]) -> Array:
     return distinct(joined(list(sets.values())))
 
 
-def _patch_sets(zone: Zone) -> tuple[dict[str, Array], dict[str, Array]]:
-    """By name: points, and the ids of elements."""
+def _patch_sets(zone: Zone) -> tuple[dict[str, Array], dict[str, Array], Array]:
+    """By name: points, and the ids of elements. Then the ids of the elements that are walls."""
     owners = [one for held in zone.node.labelled("ZoneBC_t") for one in held.labelled("BC_t")]
     points, elements = dict[str, list[Array]](), dict[str, list[Array]]()
+    walls = []
     for owner in owners + zone.node.labelled("ZoneSubRegion_t"):
-        if (patch := zone.patch(owner)) is None:
+        if (patch := zone.patch(_extent_of(owner))) is None:
             continue
         ids = zone.elements_in(patch)
         sets, members = (points, zone.points_in(patch)) if ids is None else (elements, ids)
+        if ids is not None and owner.label == "BC_t" and _is_wall(owner):
+            walls.append(ids)
         # Gmsh names a patch and its family after an entity, such as S_7, and that after its groups.
         is_entity = owner.text_of("FamilyName_t") == owner.name
         for name in _family_names(owner) + ([] if is_entity else [owner.name]):
             sets.setdefault(name, []).append(members)
-    return _united(points), _united(elements)
+    return _united(points), _united(elements), distinct(joined(walls))
+
+
+def _extent_of(owner: Node) -> Node:
+    """A subregion may cover what a boundary condition or a connection does."""
+    for key, label in _REGION_NAMES.items():
+        if key in owner.children and owner.parent is not None:
+            name = owner[key].text()
+            for held in owner.parent.labelled(label):
+                if name in held.children:
+                    return held[name]
+            raise BadFile(f"{owner} covers {name!r}, which its zone lacks")
+    return owner
+
+
+def _is_wall(condition: Node) -> bool:
+    *_, base, _ = condition.lineage()
+    family = base.children.get(condition.text_of("FamilyName_t"))
+    kinds = condition.text(), "" if family is None else family.text_of("FamilyBC_t")
+    return any(kind.startswith("BCWall") for kind in kinds)
 
 
 def _united(sets: dict[str, list[Array]]) -> dict[str, Array]:

@@ -57,13 +57,14 @@ class _Node(Stored):
     def read_children(self) -> dict[str, Stored]:
         h5py, children = library("h5py"), dict[str, Stored]()
         with library_errors(_DAMAGED):
-            for name in self._group:
+            for key in self._group:
+                name = key if isinstance(key, str) else as_text(key)  # h5py could not decode it
                 if name.startswith(" "):
                     continue
-                link = self._group.get(name, getlink=True)
-                if not isinstance(link, h5py.HardLink):
-                    children[name] = _Link(link)
-                elif isinstance(child := self._group[name], h5py.Group):
+                raw = key.encode() if isinstance(key, str) else key
+                if self._group.id.links.get_info(raw).type != h5py.h5l.TYPE_HARD:
+                    children[name] = _Link(self._group.get(key, getlink=True))
+                elif isinstance(child := self._group[key], h5py.Group):
                     children[name] = _Node(child, self._file_size)
         return children
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.support.source import as_name
 
 
 class Stored(ABC):
@@ -32,5 +33,10 @@ class Stored(ABC):
 
 
 def as_text(letters: bytes) -> str:
-    """Text ends at a zero, and may be filled up with blanks."""
-    return letters.partition(b"\0")[0].decode(errors="replace").strip()
+    """Text ends at a zero, and may be filled up with blanks. See `checked_name`."""
+    return letters.partition(b"\0")[0].decode(errors="surrogateescape").strip()
+
+
+def checked_name(text: str) -> str:
+    """Any node may have a name that is not UTF-8, but no set or array."""
+    return as_name(text.encode(errors="surrogateescape"))

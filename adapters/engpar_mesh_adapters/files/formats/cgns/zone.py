@@ -8,6 +8,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
 from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch
+from engpar_mesh_adapters.files.formats.cgns.stored import checked_name
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block
@@ -91,10 +92,10 @@ class Zone(ABC):
         dimensions: list[int] = self.node.parent.integers(2).tolist()
         return dimensions
 
-    def with_data(self, mesh: LocalMesh) -> LocalMesh:
+    def with_data(self, mesh: LocalMesh, solutions: list[Node]) -> LocalMesh:
         """Add the first array of each name that has a value for every point or every cell."""
         point_data, cell_data = dict[str, Array](), dict[str, Array]()
-        for solution in self.node.labelled("FlowSolution_t", "DiscreteData_t"):
+        for solution in solutions:
             location = solution.text_of("GridLocation_t", VERTEX)
             if location not in (VERTEX, "CellCenter") or self.patch(solution) is not None:
                 continue
@@ -104,7 +105,7 @@ class Zone(ABC):
                 if array.name not in data:
                     values = array.data()
                     if values.dtype.kind in "iuf" and len(values) == math.prod(padded):
-                        data[array.name] = values.reshape(padded)[core].ravel()
+                        data[checked_name(array.name)] = values.reshape(padded)[core].ravel()
         highest = np.flatnonzero(mesh.highest_cells()) if cell_data else np.empty(0, int)
         cell_data = {name: rows for name, rows in cell_data.items() if len(rows) == len(highest)}
         for name, values in cell_data.items():

@@ -45,10 +45,25 @@ def element_blocks(file: Database, points: Array) -> list[ElementBlock]:
         name = file.attribute(f"connect{number}", "elem_type").strip().upper()
         kind = _Polygons if name == "NSIDED" else _Standard
         blocks.append(kind(file, number, name, points))
-    if numbers := file.numbers_after("facconn"):
+    if numbers := polyhedral_blocks(file):
         faces = _all_faces(file, len(points))
         blocks += [_Polyhedra(file, number, faces, points) for number in numbers]
     return sorted((block for block in blocks if block.count), key=lambda block: block.number)
+
+
+def polyhedral_blocks(file: Database) -> list[int]:
+    """A block of standard elements may list their faces too."""
+    return [number for number in file.numbers_after("facconn") if f"connect{number}" not in file]
+
+
+def side_blocks(file: Database, key: str, points: Array) -> list[Block]:
+    """The edges of the array "ebconnN" or the faces of "fbconnN", with positions from 0."""
+    if (lengths := key.replace("fbconn", "fbepecnt")) != key and lengths in file:
+        offsets, corners = _lists(file, lengths, key, len(points))
+        return polygons(offsets, corners, np.arange(len(offsets) - 1))
+    nodes = file.indices(key, len(points), None, None)
+    kind = elements.cell_type("EDGE" if key.startswith("eb") else "QUAD", nodes.shape[1], 3)
+    return [Block(kind, nodes, np.arange(len(nodes)))]
 
 
 class _Standard(ElementBlock):
@@ -63,9 +78,10 @@ class _Standard(ElementBlock):
 
     def sides(self, rows: Array, sides: Array) -> list[Block]:
         # In space a triangle has a shell's five sides. But libMesh gives three coordinates to
-        # plane meshes too, and numbers only the edges.
+        # plane meshes too, and numbers only the edges. Some quads have a shell's six sides.
         is_plane = not np.ptp(self._points[:, 2:], axis=0).any() and sides.max() < 3
         is_shell = "SHELL" in self._name or (self._name.startswith("TRI") and not is_plane)
+        is_shell |= self._name.startswith("QUAD") and sides.max() >= 4
         table = elements.sides(self._name, self._type, self._nodes.shape[1], is_shell)
         self._check_sides(sides, len(table))
         return [
@@ -100,16 +116,20 @@ class _Polyhedra(ElementBlock):
             file, f"ebepecnt{number}", f"facconn{number}", len(faces[0]) - 1
         )
         self.number, self.count = number, len(self._offsets) - 1
-        self._faces, self._points = faces, points
+        self._faces = faces
+        self._is_inward = inward_faces(points, *faces, self._offsets, self._listed)
 
     def cells(self) -> list[Block]:
-        lists = *self._faces, self._offsets, self._listed
-        return cells_from_faces(*lists, inward_faces(self._points, *lists))
+        return cells_from_faces(*self._faces, self._offsets, self._listed, self._is_inward)
 
     def sides(self, rows: Array, sides: Array) -> list[Block]:
         self._check_sides(sides, np.diff(self._offsets)[rows])
-        faces = self._listed[self._offsets[rows] + sides]
-        return polygons(*take_rows(*self._faces, faces), np.arange(len(rows)))
+        uses = self._offsets[rows] + sides
+        blocks = polygons(*take_rows(*self._faces, self._listed[uses]), np.arange(len(rows)))
+        for block in blocks:
+            is_inward = self._is_inward[uses[block.positions]]
+            block.nodes[is_inward] = block.nodes[is_inward, ::-1]
+        return blocks
 
 
 def _lists(file: Database, lengths_name: str, name: str, count: int) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Maps, and variables at the first time step."""
+"""Maps, and variables at one time step."""
 
 import numpy as np
 
@@ -25,15 +25,15 @@ def maps(file: Database, kind: str, count: int) -> dict[str, Array]:
     return {name: file.array(key, "iu", count) for name, key in stored.items() if key in file}
 
 
-def point_variables(file: Database, count: int) -> dict[str, Array]:
+def point_variables(file: Database, count: int, step: int) -> dict[str, Array]:
     """As in meshio, components such as dispX, dispY and dispZ make one vector."""
     names = _variable_names(file, "nod")
     if names and "vals_nod_var" in file:
-        columns = list(file.array("vals_nod_var", "iuf", 1, len(names), count, first_step=True)[0])
+        columns = list(file.array("vals_nod_var", "iuf", 1, len(names), count, step=step)[0])
     else:
         stored = {name: f"vals_nod_var{number}" for number, name in enumerate(names, 1)}
         names = [name for name in names if stored[name] in file]
-        columns = [file.array(stored[name], "iuf", 1, count, first_step=True)[0] for name in names]
+        columns = [file.array(stored[name], "iuf", 1, count, step=step)[0] for name in names]
     scalars, *vectors = categorize(names)
     return {name: columns[at] for name, at in scalars} | {
         name: np.column_stack([columns[at] for at in places])
@@ -42,7 +42,7 @@ def point_variables(file: Database, count: int) -> dict[str, Array]:
     }
 
 
-def cell_variables(file: Database, blocks: list[ElementBlock]) -> dict[str, Array]:
+def cell_variables(file: Database, blocks: list[ElementBlock], step: int) -> dict[str, Array]:
     """NaN in the blocks that lack a variable."""
     data = {}
     for number, name in enumerate(_variable_names(file, "elem"), 1):
@@ -50,7 +50,7 @@ def cell_variables(file: Database, blocks: list[ElementBlock]) -> dict[str, Arra
         if any(key in file for key in keys):
             data[name] = np.concatenate(
                 [
-                    file.array(key, "iuf", 1, count, first_step=True)[0]
+                    file.array(key, "iuf", 1, count, step=step)[0]
                     if key in file
                     else np.full(count, np.nan, np.float32)
                     for key, count in keys.items()

@@ -2,6 +2,7 @@
 
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.cells.types import type_name
+from engpar_mesh_adapters.files.building.sides import side_columns
 from engpar_mesh_adapters.files.support.source import BadFile
 
 #: As in the Exodus library, the first three letters of a name decide.
@@ -28,22 +29,20 @@ ORDERS = {
     "wedge20": [*_WEDGE15, 19, 17, 18, 15, 16],
     "wedge21": [*_WEDGE15, 20, 18, 19, 16, 17, 15],
 }
-#: The corners of each side, wound about the outward normal, and then the node in its middle.
-_SOLID_SIDES: dict[str, dict[tuple[int, ...], int]] = {
-    "tetra": {(0, 1, 3): 13, (1, 2, 3): 11, (0, 3, 2): 12, (0, 2, 1): 10},
-    "pyramid": {(0, 1, 4): 14, (1, 2, 4): 15, (2, 3, 4): 16, (0, 4, 3): 17, (0, 3, 2, 1): 13},
-    "wedge": {(0, 1, 4, 3): 15, (1, 2, 5, 4): 16, (0, 3, 5, 2): 17, (0, 2, 1): 18, (3, 4, 5): 19},
-    "hexahedron": {
-        (0, 1, 5, 4): 22,
-        (1, 2, 6, 5): 21,
-        (2, 3, 7, 6): 23,
-        (0, 4, 7, 3): 20,
-        (0, 3, 2, 1): 24,
-        (4, 5, 6, 7): 25,
-    },
+#: The corners of each side, wound about the outward normal.
+_SOLID_SIDES = {
+    "tetra": ((0, 1, 3), (1, 2, 3), (0, 3, 2), (0, 2, 1)),
+    "pyramid": ((0, 1, 4), (1, 2, 4), (2, 3, 4), (0, 4, 3), (0, 3, 2, 1)),
+    "wedge": ((0, 1, 4, 3), (1, 2, 5, 4), (0, 3, 5, 2), (0, 2, 1), (3, 4, 5)),
+    "hexahedron": (
+        (0, 1, 5, 4),
+        (1, 2, 6, 5),
+        (2, 3, 7, 6),
+        (0, 4, 7, 3),
+        (0, 3, 2, 1),
+        (4, 5, 6, 7),
+    ),
 }
-#: Their last node is in the middle of the cell, not of a side.
-_CENTRED = ("tetra11", "wedge16")
 
 #: A side's cell type and its columns of the element's nodes; None for the element itself.
 Side = tuple[str, list[int]] | None
@@ -70,20 +69,5 @@ def sides(name: str, kind: str, width: int, is_shell: bool) -> list[Side]:
     if dimension == 0 or name.startswith("BEA"):
         return [None] * (dimension + 1)
     own: list[Side] = [None, None] if is_shell else []
-    if dimension == 1:
-        return [*own, ("vertex", [0]), ("vertex", [1])]
-    edges, n_corners = topology.edges(kind, width), topology.corner_count(kind) or width
-    per_edge = 2 if kind == "triangle10" else int(width >= n_corners + len(edges))
-    if dimension == 2:
-        ring = topology.ring_edges(tuple(range(n_corners)))
-        middles = iter(range(n_corners, width))
-        lines = [[*ends, *(next(middles) for _ in range(per_edge))] for ends in ring]
-        return own + [(type_name("line", len(line)), line) for line in lines]
-    middle_of = {frozenset(edge): n_corners + at for at, edge in enumerate(edges)}
-    for corners, centre in _SOLID_SIDES[topology.shape(kind)].items():
-        nodes = list(corners)
-        if per_edge:
-            nodes += [middle_of[frozenset(edge)] for edge in topology.ring_edges(corners)]
-            nodes += [centre] * (centre < width and kind not in _CENTRED)
-        own.append((type_name("triangle" if len(corners) == 3 else "quad", len(nodes)), nodes))
-    return own
+    faces = _SOLID_SIDES.get(topology.shape(kind)) or topology.faces(kind, width)
+    return own + [side_columns(kind, width, corners) for corners in faces]

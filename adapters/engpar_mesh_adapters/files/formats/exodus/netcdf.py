@@ -13,7 +13,8 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.exodus.classic import check_header
 from engpar_mesh_adapters.files.support.containers import Allowance, library, library_errors
-from engpar_mesh_adapters.files.support.source import BadFile, read_head
+from engpar_mesh_adapters.files.support.numbering import unused_name
+from engpar_mesh_adapters.files.support.source import BadFile, as_name, read_head
 
 _DAMAGED = "the netCDF file is cut off or damaged"
 
@@ -38,7 +39,10 @@ class Database:
 
     def attribute(self, variable: str, name: str) -> str:
         with library_errors(_DAMAGED):
-            return str(getattr(self.dataset.variables[variable], name, ""))
+            held = self.dataset.variables[variable]
+            # Latin-1 gives the bytes back, where netCDF4 would replace those that are not UTF-8.
+            value = held.getncattr(name, "latin-1") if name in held.ncattrs() else ""
+            return as_name(str(value).encode("latin-1"))
 
     def read(self, variable: Any, steps: slice | None = None) -> Array:
         """A netCDF variable's values; with `steps`, only those along its first dimension."""
@@ -50,11 +54,12 @@ class Database:
             self._allowance.spend(math.prod(shape) * width, repr(variable.name))
             return np.asarray(variable[... if steps is None else steps])
 
-    def array(self, name: str, kinds: str, *shape: int | None, first_step: bool = False) -> Array:
-        """An array of one of numpy's `kinds`. In `shape`, None stands for any length."""
+    def array(self, name: str, kinds: str, *shape: int | None, step: int | None = None) -> Array:
+        """An array of one of numpy's `kinds`, or a `step` of it. In `shape`, None is any size."""
         if name not in self:
             raise BadFile(f"it lacks the array {name!r}, which such an Exodus file needs")
-        values = self.read(self.dataset.variables[name], slice(1) if first_step else None)
+        steps = None if step is None else slice(step, step + 1)
+        values = self.read(self.dataset.variables[name], steps)
         fits = (wanted in (None, found) for wanted, found in zip(shape, values.shape, strict=True))
         if values.dtype.kind not in kinds or values.ndim != len(shape) or not all(fits):
             needed = " x ".join("N" if length is None else str(length) for length in shape)
@@ -74,7 +79,7 @@ class Database:
 
     def texts(self, name: str) -> list[str]:
         rows = self.array(name, "S", None, None) if name in self else ()
-        return [row.tobytes().partition(b"\0")[0].decode(errors="replace") for row in rows]
+        return [as_name(row.tobytes().partition(b"\0")[0]) for row in rows]
 
     def entities(
         self, numbers: list[int], ids: str, names: str, default: str
@@ -83,14 +88,13 @@ class Database:
         listed_ids = (
             dict(enumerate(self.array(ids, "iuf", None).tolist(), 1)) if ids in self else {}
         )
-        listed_names, found, taken = dict(enumerate(self.texts(names), 1)), {}, set()
+        listed_names, found, taken = dict(enumerate(self.texts(names), 1)), {}, set[str]()
         for number in numbers:
             its_id = listed_ids.get(number, number)
             its_id = int(its_id) if abs(its_id) < 2**63 else number
             name = listed_names.get(number, "")
-            name = name if name.strip() else f"{default}_{its_id}"
-            while name in taken:
-                name += f":{default}_{its_id}"
+            own = f"{default}_{its_id}"
+            name = unused_name(name if name.strip() else own, taken, own)
             taken.add(name)
             found[number] = name, its_id
         return found

@@ -1,8 +1,6 @@
 """One of OpenFOAM's files: a header, then lists and dictionaries, as text or binary."""
 
-import gzip
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, offsets_of
-from engpar_mesh_adapters.files.support.containers import Allowance
+from engpar_mesh_adapters.files.support.containers import Allowance, gunzipped, is_gzipped
 from engpar_mesh_adapters.files.support.cursor import Cursor
 from engpar_mesh_adapters.files.support.numbers import parse, word_starts
-from engpar_mesh_adapters.files.support.source import BadFile, blame, quoted, read_head
+from engpar_mesh_adapters.files.support.source import BadFile, as_name, blame, quoted
 
-Entries = dict[str, str | Array]
+Entries = dict[str, bytes | Array]
 
 _COMMENT = rb"//[^\r\n]*+|/\*.*?\*/"
 _TOKEN = re.compile(
@@ -23,7 +21,8 @@ _TOKEN = re.compile(
 )
 _END_OF_NESTED_LIST = re.compile(rb"\)\s*+\)")
 _NO_BRACKETS = bytes.maketrans(b"()", b"  ")
-_CHUNK = 1 << 20
+_LISTS = (b"cellLabels", b"faceLabels", b"pointLabels", b"flipMap")
+_FLAGS = {b"0": rb"false|off|no", b"1": rb"true|on|yes"}
 
 
 def stored_as(path: Path) -> Path | None:
@@ -36,20 +35,7 @@ def opened(path: Path) -> Iterator["FoamFile"]:
     """The file after its header. What goes wrong in the block is blamed on it."""
     path = stored_as(path) or path
     with blame(path):
-        yield FoamFile(_unpacked(path) if read_head(path)[:2] == b"\x1f\x8b" else path.read_bytes())
-
-
-def _unpacked(path: Path) -> bytes:
-    allowance, chunks = Allowance(), []
-    allowance.add_file(path.stat().st_size)
-    try:
-        with gzip.open(path) as file:
-            while chunk := file.read(_CHUNK):
-                allowance.spend(len(chunk), "gzip")
-                chunks.append(chunk)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise BadFile(f"the gzip data is cut off or damaged ({error})") from error
-    return b"".join(chunks)
+        yield FoamFile(gunzipped(path) if is_gzipped(path) else path.read_bytes())
 
 
 class FoamFile(Cursor):
@@ -63,7 +49,12 @@ class FoamFile(Cursor):
         if self._peek() != b"FoamFile":
             raise BadFile("it does not start with OpenFOAM's header, FoamFile { ... }")
         self._next()
-        header = {key: str(value) for key, value in self._dictionary().items()}
+        entries = self._dictionary().items()
+        header = {
+            key: str(value, "ascii", "replace")
+            for key, value in entries
+            if isinstance(value, bytes)
+        }
         self.kind, self._is_binary = header.get("class", ""), header.get("format") == "binary"
         arch = header.get("arch", "")
         bits = {"label": "32", "scalar": "64"} | dict(re.findall(r"(label|scalar)=(\d+)", arch))
@@ -73,14 +64,20 @@ class FoamFile(Cursor):
         self._label = np.dtype(f"{order}i{int(bits['label']) // 8}")
         self._scalar = np.dtype(f"{order}f{int(bits['scalar']) // 8}")
 
-    def labels(self) -> Array:
-        """A list of integers."""
+    def labels(self, are_flags: bool = False) -> Array:
+        """A list of integers. A flag takes one byte, or in text may be a word."""
+
+        def parsed(text: bytes) -> Array:
+            for digit, words in _FLAGS.items() if are_flags else ():
+                text = re.sub(words, digit, text)
+            return parse(text, int, "a list")
+
         count = self._count()
         if self._is_binary and self._peek() != b"{":
-            return self._raw(count, 1, self._label)
+            return self._raw(count, 1, np.dtype("u1") if are_flags else self._label)
         if self._peek() != b"{":
-            return self._sized(parse(self._text(False), int, "a list"), count, 1)
-        _, value, _ = self._next(), parse(self._next(), int, "a list"), self._expect(b"}")
+            return self._sized(parsed(self._text(False)), count, 1)
+        _, value, _ = self._next(), parsed(self._next()), self._expect(b"}")
         if count is None or len(value) != 1:
             raise BadFile("a list of equal values must be COUNT{VALUE}")
         Allowance().spend(count * value.itemsize, f"{count} equal values")
@@ -130,7 +127,8 @@ class FoamFile(Cursor):
             return {}
         self._expect(b"(")
         while (name := self._next()) != b")":
-            found[_as_text(name)] = self._dictionary()
+            key = as_name(name.strip(b'"'), self.data, self.at - len(name))
+            found[key] = self._dictionary()
         if count not in (None, len(found)):
             raise BadFile(f"the list announces {count} entries, but has {len(found)} names")
         return found
@@ -139,23 +137,23 @@ class FoamFile(Cursor):
         entries: Entries = {}
         self._expect(b"{")
         while (key := self._next()) != b"}":
-            if key == b"cellLabels":
-                if self._peek() == b"List<label>":
+            if key in _LISTS:
+                if self._peek().startswith(b"List<"):
                     self._next()
-                entries["cellLabels"] = self.labels()
+                entries[key.decode()] = self.labels(are_flags=key == b"flipMap")
             elif key != b";":
-                entries[_as_text(key)] = self._value()
+                entries[key.decode(errors="replace")] = self._value()
         return entries
 
-    def _value(self) -> str:
+    def _value(self) -> bytes:
         """The words up to the semicolon. An inner dictionary is skipped."""
         words, depth = [], 0
         while (word := self._next()) != b";" or depth:
             depth += (word == b"{") - (word == b"}")
             if word == b"}" and depth <= 0:
-                return ""
+                return b""
             words.append(word)
-        return _as_text(b" ".join(words))
+        return b" ".join(words).strip(b'"')
 
     def _peek(self) -> bytes:
         match = self.peek(_TOKEN)
@@ -211,7 +209,3 @@ class FoamFile(Cursor):
         if len(values) % width or count not in (None, len(values) // width):
             raise BadFile(f"a list announces {count} entries, but has {len(values) / width:.12g}")
         return values
-
-
-def _as_text(word: bytes) -> str:
-    return word.strip(b'"').decode(errors="replace")

@@ -7,7 +7,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, offsets_of
 from engpar_mesh_adapters.files.support.numbers import parse, windows
-from engpar_mesh_adapters.files.support.source import BadFile, blame, quoted, read_text
+from engpar_mesh_adapters.files.support.source import BadFile, as_name, blame, quoted, read_text
 from engpar_mesh_adapters.model.blocks import groups_of
 
 _BEGIN = re.compile(rb"(?im)^[ \t]*BEGIN[ \t]+BULK[ \t]*$")
@@ -17,14 +17,14 @@ _WIDEST_FIELD = 48
 _BLANK = ord(" ")
 
 
-def bulk_data(path: Path) -> bytes:
-    """The bulk data in upper case, with the files that it includes and without comments."""
-    seen = {path.resolve()}
+def read_deck(path: Path) -> tuple[bytes, bytes]:
+    """The control sections, and the bulk data with its includes. Upper case, without comments."""
+    seen, control = {path.resolve()}, []
 
     def expanded(file: Path) -> bytes:
         def include(match: re.Match[bytes]) -> bytes:
             name = re.sub(rb"\s*\n\s*|\0", b"", b"".join(match.groups(b""))).strip()
-            relative = name.decode().replace("\\", "/")
+            relative = as_name(name, whole).replace("\\", "/")
             beside = file.parent / relative
             other = beside if beside.exists() else path.parent / relative
             with blame(other):
@@ -32,15 +32,26 @@ def bulk_data(path: Path) -> bytes:
                 seen.add(other.resolve())
                 return expanded(other) if is_new else b""
 
-        text = re.sub(rb"\$.*|\n(?:#|//).*", b"", b"\n" + read_text(file))
+        whole = re.sub(rb"\$.*|(?<![^\n])(?:#|//).*", b"", read_text(file))
+        text = b"\n" + whole
         # What the control sections include holds no mesh, and often is not at hand.
         start = _BEGIN.search(text)
-        text = text[start.start() - 1 :] if start else text
+        if start:
+            control.append(text[: start.start()])
+            text = text[start.start() - 1 :]
         end = re.search(rb"(?i)\n[ \t]*ENDDATA", text)
         return _INCLUDE.sub(include, text[: end.end()] if end else text)
 
     bulk = _BEGIN.split(expanded(path), maxsplit=1)[-1].upper()
-    return re.split(rb"(?<=\n)[ \t]*ENDDATA", bulk, maxsplit=1)[0].expandtabs(8)
+    bulk = re.split(rb"(?<=\n)[ \t]*ENDDATA", bulk, maxsplit=1)[0].expandtabs(8)
+    return b"".join(control).upper(), _with_plain_commas(bulk) if b"," in bulk else bulk
+
+
+def _with_plain_commas(text: bytes) -> bytes:
+    """In free field, commas may follow the mark that leads on, and a blank may follow the name."""
+    fields = rb"\n(?:[^,*\n]*+,(?:[^,\n]*+,){8}|[^,*\n]*+\*(?:[^,\n]*+,){5})"
+    text = re.sub(rb"(%b *+[+*A-Z][^,\n]*+),[, ]*+(?=\n|\Z)" % fields, rb"\1", text)
+    return re.sub(rb"(\n[A-Z][A-Z0-9]{0,7}+) ++(?=\d++ *+,)", rb"\1,", text)
 
 
 class Cards:
@@ -82,6 +93,12 @@ class Cards:
             b" ".join(bytes(self._letters[self._begins[line] : self._ends[line]]).split())
         )
 
+    def fields(self, card: int) -> list[bytes]:
+        """All the fields of one card, of which there are at least 8."""
+        count = max(int(np.diff(self._slots[self._lines[card : card + 2]])[0]), 8)
+        texts = self._texts(*self._bounds(np.full(count, card), np.arange(count)))
+        return list(np.char.strip(texts).tolist())
+
     def integers(self, cards: Array, field: int, blank: Array | int = 0) -> Array:
         """This field of each card, or `blank` where it has none."""
         values, is_given = self._numbers(cards, field, int)
@@ -108,7 +125,7 @@ class Cards:
             ) from None
         return values, is_given
 
-    def _bounds(self, cards: Array, field: int) -> tuple[Array, Array]:
+    def _bounds(self, cards: Array, field: Array | int) -> tuple[Array, Array]:
         slots = self._slots[self._lines[cards]] + field
         exists = slots < self._slots[self._lines[cards + 1]]
         lines = np.where(exists, self._slots.searchsorted(slots, "right") - 1, 0)

@@ -9,12 +9,14 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.cells.types import type_name
-from engpar_mesh_adapters.files.formats.nastran.cards import Cards, bulk_data
+from engpar_mesh_adapters.files.building.winding import turn_inverted_solids
+from engpar_mesh_adapters.files.formats.nastran.cards import Cards, read_deck
 from engpar_mesh_adapters.files.formats.nastran.grids import Grids
+from engpar_mesh_adapters.files.formats.nastran.sets import ELEMENT_IDS, PROPERTY, with_sets
 from engpar_mesh_adapters.files.support.numbering import Numbering
 from engpar_mesh_adapters.files.support.source import BadFile, read_head
 from engpar_mesh_adapters.model.blocks import Block, groups_of, joined
-from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.mesh import LocalMesh, Role
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ _UNREAD = r"C(?:IF?)?(?:HEX|TET|QUAD|QD|TR[IAMP]|PENT|PYR|WEDGE)\w*|EGRID|GRIDG|
 
 def read_nastran(path: Path) -> LocalMesh:
     """A deck, or a file of bulk data alone."""
-    text = bulk_data(path)
+    control, text = read_deck(path)
     cards = Cards(text)
     _check_names(cards, text)
     grids, blocks, labels = Grids(cards), [], []
@@ -69,12 +71,15 @@ def read_nastran(path: Path) -> LocalMesh:
         point_data["nastran:ref"] = grids.systems
     # meshio puts a point's tag where the coordinate system belongs.
     has_tags = read_head(path).startswith(b"$ Nastran file written by meshio")
-    return LocalMesh(
+    mesh = LocalMesh(
         grids.given if has_tags else grids.in_basic(np.arange(len(grids.given))),
         blocks,
         point_data,
-        {"nastran:ref": properties, "nastran:element_ids": ids},
+        {PROPERTY: properties, ELEMENT_IDS: ids},
+        roles=np.full(len(ids), Role.CELL, np.int8),
     )
+    turn_inverted_solids(mesh)
+    return with_sets(mesh, grids.numbering, cards, control) if blocks else mesh
 
 
 def _check_names(cards: Cards, text: bytes) -> None:

@@ -5,17 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
+from engpar_mesh.parallel.arrays import Array, distinct
 from engpar_mesh_adapters.files.formats.surfaces.polygons import polygons
 from engpar_mesh_adapters.files.support.numbers import Rows
-from engpar_mesh_adapters.files.support.source import BadFile, read_text
+from engpar_mesh_adapters.files.support.source import BadFile, as_name, read_text
+from engpar_mesh_adapters.model.blocks import groups_of, joined
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
-_STATEMENT = re.compile(rb"\n[ \t]*(v[nt]?|f|g|surf)(?!\S)([^\n#]*)")
+_STATEMENT = re.compile(rb"\n[ \t]*(v[nt]?|f|g|o|surf)(?!\S)([^\n#]*)")
 
 
 def read_obj(path: Path) -> LocalMesh:
-    """Normals and texture coordinates are kept if there is one for each point."""
-    text = b"\n" + read_text(path).replace(b"\\\n", b" ")
+    """Groups and objects are sets. Normals and texture coordinates are kept if
+    there is one for each point."""
+    source = read_text(path)
+    text = b"\n" + source.replace(b"\\\n", b" ")
     keywords, bodies = np.array(_STATEMENT.findall(text), object).reshape(-1, 2).T
     if (keywords == b"surf").any():
         raise BadFile("free-form surfaces are not supported; export them as faces")
@@ -31,6 +35,13 @@ def read_obj(path: Path) -> LocalMesh:
     so_far = np.repeat((keywords == b"v").cumsum()[is_face], faces.lengths)
     corners = faces.values + np.where(faces.values < 0, so_far, -1)
     extras = {"obj:vt": rows(b"vt", float), "obj:vn": rows(b"vn", float)}
+    members: dict[str, list[Array]] = {}
+    for keyword in (b"o", b"g"):
+        lines = [b"", *bodies[keywords == keyword]]
+        for number, cells in groups_of((keywords == keyword).cumsum()[is_face]):
+            # A face is in one object, but may be in several groups.
+            for word in lines[number].split() if keyword == b"g" else [lines[number].strip()]:
+                members.setdefault(as_name(word, source), []).append(cells)
     return LocalMesh(
         points,
         polygons(corners, faces.lengths),
@@ -40,4 +51,5 @@ def read_obj(path: Path) -> LocalMesh:
             if len(given) == len(points) and len(given.values)
         },
         {"obj:group_ids": (keywords == b"g").cumsum()[is_face] - 1},
+        cell_sets={name: distinct(joined(cells)) for name, cells in members.items() if name},
     )

@@ -9,7 +9,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.surfaces.polygons import polygons
 from engpar_mesh_adapters.files.support.numbers import count_in, narrowed, parse, whole, windows
-from engpar_mesh_adapters.files.support.source import BadFile, quoted
+from engpar_mesh_adapters.files.support.source import BadFile, as_name, quoted, with_lf
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
@@ -29,7 +29,9 @@ class _Property:
 
 def read_ply(path: Path) -> LocalMesh:
     """The vertices and faces, with their scalar properties as data."""
-    header, *body = re.split(rb"\n[ \t]*end_header[ \t]*\r?\n", path.read_bytes(), maxsplit=1)
+    ending = rb"[\r\n][ \t]*end_header[ \t]*(?:\r\n|\r|\n)"
+    header, *body = re.split(ending, path.read_bytes(), maxsplit=1)
+    header = with_lf(header)
     form = re.search(rb"\n\s*format\s+(\w+)", header)
     if not body or form is None or form[1] not in _BYTE_ORDERS:
         raise BadFile("it has no PLY header with the lines 'format' and 'end_header'")
@@ -50,7 +52,8 @@ def read_ply(path: Path) -> LocalMesh:
 def _elements(header: bytes) -> list[tuple[str, int, list[_Property]]]:
     elements: list[tuple[str, int, list[_Property]]] = []
     for line in header.splitlines():
-        match line.decode(errors="replace").split():
+        is_read = line.split()[:1] in ([b"element"], [b"property"])
+        match [as_name(word, header) for word in line.split() if is_read]:
             case ["element", name, count]:
                 elements.append((name, count_in(count.encode(), f"element {name}"), []))
             case ["property", "list", length, kind, name] if elements and {length, kind} <= {

@@ -1,0 +1,94 @@
+import pytest
+
+import engpar_mesh as em
+from engpar_mesh_adapters.files.read import load_mesh
+from files.helpers import SAMPLES, cell_counts, saved
+from files.sets import CUBE, area_vectors, corner_volumes, listed, nodes_of
+
+GRIDS = "".join(f"GRID,{10 * n},,{x},{y},{z}\n" for n, (x, y, z) in enumerate(CUBE, 1))
+DECK = f"""SOL 101
+CEND
+SET 1 = 10 THRU 60 EXCEPT 20,
+  30, 80
+SET 2 = 2
+SET 3 = 1.5, 10.
+DISPLACEMENT(PLOT) = 1
+STRESS = 2
+OFREQ = 3
+BEGIN BULK
+{GRIDS}CHEXA,1,7,10,20,30,40,50,60
+,70,80
+CQUAD4,2,8,10,20,30,40
+CTETRA,3,7,10,20,40,50
+SET1    5       10      THRU    30
++       80
+SET1,6,1,3
+SET3,7,ELEM,2,THRU,9
+SET3,8,PROP,7
+SET,LID,GRID,LIST
++,50,60
+BSURF,9,2
+BSURFS,10,,,,1,50,60,70
+SURF,11,ELFACE
++,1,20,70,1
++,2,,,1
++,3,10,50,0
+ENDDATA
+"""
+
+
+@pytest.fixture
+def deck(tmp_path):
+    return load_mesh(saved(tmp_path, "a.bdf", DECK))
+
+
+def test_sets_of_the_bulk_data_and_the_case_control(deck):
+    points = {"SET1_5": [0, 1, 2, 7], "SET_LID": [4, 5], "SET_1": [0, 3, 4, 5, 7]}
+    assert listed(deck.point_sets) == points
+    cells = {"SET1_6": [0, 2], "SET3_7": [1, 2], "SET3_8": [0, 2], "BSURF_9": [1], "SET_2": [1]}
+    assert listed(deck.cell_sets).items() > cells.items()
+    assert deck.roles.tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_contact_surfaces_have_their_faces_and_directions(deck):
+    assert area_vectors(deck, "BSURFS_10") == [[0, 0, 1]]
+    assert list(map(sorted, nodes_of(deck, "SURF_11"))) == [[0, 1, 2, 3], [1, 2, 5, 6], [0, 1, 3]]
+    assert area_vectors(deck, "SURF_11") == [[0, 0, -1], [1, 0, 0], [0, 0, 0.5]]
+
+
+@pytest.mark.parametrize("name", ["deck.dat", "continued.bdf"])
+def test_a_quad(name):
+    mesh = em.read_mesh(SAMPLES / "faults" / name)
+    assert (mesh.points.tolist(), cell_counts(mesh)) == (CUBE[:4].tolist(), {"quad": 1})
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        "CHEXA,1,7,10,20,30,40,50,60,+H1, ,\n+H1,70,80",
+        "CHEXA*,1,7,10,20,*A,\n*A,30,40,50,60,*B,\n*B,70,80",
+        "CHEXA 1, 7, 10, 20, 30, 40, 50, 60, +\n+, 70, 80",
+        "CHEXA,1,7,10,20,30,40,50,60,70,80,",
+    ],
+)
+def test_free_field_continuations(tmp_path, card):
+    (block,) = load_mesh(saved(tmp_path, "a.bdf", GRIDS + card)).blocks
+    assert block.nodes.tolist() == [list(range(8))]
+
+
+def test_a_solid_may_be_numbered_either_way_round(tmp_path):
+    cards = "CTETRA,1,7,10,20,40,50\nCTETRA,2,7,10,40,20,50\nCHEXA,3,7,50,60,70,80,10,20\n,30,40\n"
+    mesh = load_mesh(saved(tmp_path, "a.bdf", GRIDS + cards))
+    assert corner_volumes(mesh) == pytest.approx([1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("1,50,60,70", "1,10,60,70", "BSURFS_10 gives grid points that are no face of element 1"),
+        ("SET1,6,1,3", "SET1,6,1,X", "SET1_6 has 'X' among its numbers"),
+    ],
+)
+def test_faults_are_named(tmp_path, old, new, cause):
+    with pytest.raises(em.MeshFileError, match=cause):
+        em.read_mesh(saved(tmp_path, "a.bdf", DECK.replace(old, new)))
