@@ -103,7 +103,9 @@ def _in_space(points) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    meshes = {"two_part": two_part(), "square": square(24), "cylinder": cylinder(), "box": box(6)}
+    meshes = {"two_part": two_part(), "square": square(24), "cylinder": cylinder()}
     for name, mesh in meshes.items():
         mesh.write(Path(__file__).with_name(f"{name}.vtu"), binary=name != "two_part")
-    em.write_mesh(Path(__file__).with_name("plate.vtu"), plate(16))  # meshio would drop its pairs
+    # meshio would drop the plate's pairs, and mirror the box's prisms.
+    for name, mesh in {"plate": plate(16), "box": box(6)}.items():
+        em.write_mesh(Path(__file__).with_name(f"{name}.vtu"), mesh)

@@ -40,8 +40,10 @@ SAMPLED += ["solvers/mixed_hdf5.cgns", "solvers/twozone_adf.cgns", "solvers/hybr
 #: These have no ending or no counts, so a cut can pass unseen.
 OPEN_ENDED = ["two_triangles.mdpa", "grdset.bdf", "quads.off", "global_ids.vtk", "no_version.xmf"]
 OPEN_ENDED = [f"faults/{name}" for name in [*OPEN_ENDED, "any_order.mesh"]]
+SAMPLED += ["salome4.med"]
 WRITTEN = ["written.vtu", "written.msh", "set.pvtu", "hyper_0.bgd", "plain_0.bgd"]
 CASE_FILES = ["points", "faces", "owner", "neighbour", "boundary", "cellZones", "faceZones"]
+WRITTEN += ["written.vtk", "written.med"]
 READERS = {".graph": em.read_graph, ".hgr": em.read_graph, ".bgd": em.load_graph}
 READERS[".part"] = em.read_parts
 

@@ -3,7 +3,10 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
+from compatibility.solids import rows_of
+from engpar_mesh_adapters.files.read import load_mesh
 from engpar_mesh_adapters.files.write import check_output
+from engpar_mesh_adapters.model.conversion import as_local, to_meshio
 from files.helpers import (
     SAMPLES,
     cell_counts,
@@ -18,6 +21,8 @@ from files.helpers import (
     strip_cells,
     strip_su2,
 )
+from files.models import assert_keeps, cell_list, model, written
+from support.mpi import rank_of
 
 TRIANGLE = meshio.Mesh(np.eye(3), [("triangle", [[0, 1, 2]])])
 
@@ -99,7 +104,7 @@ def test_checking_a_good_output_leaves_nothing(tmp_path):
     assert snapshot(tmp_path) == {}
 
 
-@pytest.mark.parametrize("suffix", ["vtk", "xdmf", "msh", "med"])
+@pytest.mark.parametrize("suffix", ["xdmf", "msh"])
 def test_a_mesh_that_a_format_cannot_hold_leaves_earlier_output(suffix, tmp_path):
     path = tmp_path / f"a.{suffix}"
     em.write_mesh(path, TRIANGLE, [0, 0, 1])
@@ -107,6 +112,60 @@ def test_a_mesh_that_a_format_cannot_hold_leaves_earlier_output(suffix, tmp_path
     with pytest.raises(em.MeshFileError, match=r"write \.vtu instead"):
         em.write_mesh(path, cube_and_polyhedron(), [0, 1], primary="cells")
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("suffix", "name", "values", "cause"),
+    [
+        ("msh", "id", np.array([0, 1, 2**53 + 1]), "integers above 2"),
+        ("med", "id", np.array([0, 1, -(2**53) - 1]), "integers above 2"),
+        ("msh", "modes", np.zeros((3, 82)), "1 to 81 components"),
+        ("vtk", "x" * 256, np.zeros(3), "cannot hold the name"),
+    ],
+)
+def test_data_that_a_format_cannot_hold_goes_in_the_one_named(
+    suffix, name, values, cause, tmp_path
+):
+    mesh = meshio.Mesh(TRIANGLE.points, TRIANGLE.cells, point_data={name: values})
+    with pytest.raises(em.MeshFileError, match=rf"{cause}.*write \.vtu instead"):
+        em.write_mesh(tmp_path / f"a.{suffix}", mesh)
+    assert snapshot(tmp_path) == {}
+    em.write_mesh(tmp_path / "a.vtu", mesh)
+    np.testing.assert_array_equal(em.read_mesh(tmp_path / "a.vtu").point_data[name], values)
+
+
+@pytest.mark.parametrize("suffix", ["vtu", "vtk", "xdmf", "msh", "med"])
+def test_field_data_that_is_no_number_is_refused(suffix, tmp_path):
+    mesh = meshio.Mesh(TRIANGLE.points, TRIANGLE.cells, field_data={"title": "wing"})
+    with pytest.raises(em.MeshFileError, match=r"'title' holds .* not real numbers"):
+        em.write_mesh(tmp_path / f"a.{suffix}", mesh)
+
+
+@pytest.mark.parametrize("kind", ["point_data", "point_sets"])
+def test_an_exodus_copy_would_lose_what_was_added_to_the_mesh(kind, tmp_path):
+    mesh = em.read_mesh(SAMPLES / "solvers/hybrid_sets.exo")
+    getattr(mesh, kind)["mine"] = np.arange(len(mesh.points))
+    with pytest.raises(em.MeshFileError, match=r"'mine' is not the mesh's.*write \.vtu"):
+        em.write_mesh(tmp_path / "a.exo", mesh)
+
+
+@pytest.mark.parametrize("side_sets", [False, True])
+def test_an_exodus_copy_has_the_whole_model(side_sets, tmp_path):
+    source = SAMPLES / "solvers/hybrid_sets.exo"
+    written(as_local(em.read_mesh(source, side_sets=side_sets)), tmp_path / "a.exo")
+    assert_keeps(*(load_mesh(path, side_sets=True) for path in (tmp_path / "a.exo", source)))
+
+
+@pytest.mark.parametrize("name", ["unusual_types", "tangled"])
+def test_a_checkpoint_holds_every_type_of_cell_as_it_is(name, comm, shared_tmp):
+    mesh = model(name)
+    em.distribute(
+        to_meshio(mesh) if rank_of(comm) == 0 else None, comm=comm, primary="cells"
+    ).write(shared_tmp / "a.pvtu")
+    assert cell_list(load_mesh(shared_tmp / "a.pvtu")) == cell_list(mesh)
+    dm, cells = em.distribute(shared_tmp / "a.pvtu", comm=comm), cell_list(mesh)
+    rows = [dm.points.ids[row].tolist() for row in rows_of(dm, "cells")]
+    assert list(zip(dm.cell_types, rows, strict=True)) == [cells[at] for at in dm.cells.ids]
 
 
 @pytest.mark.parametrize(

@@ -29,3 +29,36 @@ def gmsh_session():
     finally:
         gmsh.logger.stop()
         gmsh.finalize()
+
+
+def read_by_vtk(path):
+    """The unstructured grid in a file. Whatever VTK has to say of it fails the test."""
+    module, name = {
+        ".vtu": ("XML", "vtkXMLUnstructuredGridReader"),
+        ".pvtu": ("XML", "vtkXMLPUnstructuredGridReader"),
+        ".vtk": ("Legacy", "vtkUnstructuredGridReader"),
+        ".xdmf": ("Xdmf2", "vtkXdmfReader"),
+    }[path.suffix]
+    core = consumer("vtkmodules.vtkCommonCore")
+    core.vtkOutputWindow.SetInstance(messages := core.vtkStringOutputWindow())
+    reader = getattr(consumer(f"vtkmodules.vtkIO{module}"), name)()
+    reader.SetFileName(str(path))
+    reader.Update()
+    assert not messages.GetOutput(), messages.GetOutput()
+    return reader.GetOutputDataObject(0)
+
+
+def vtk_arrays(data):
+    """Point, cell or field data by name."""
+    to_numpy = consumer("vtkmodules.util.numpy_support").vtk_to_numpy
+    arrays = map(data.GetArray, range(data.GetNumberOfArrays()))
+    return {array.GetName(): to_numpy(array).copy() for array in arrays}
+
+
+def vtk_sizes(grid):
+    """Each cell's signed volume, its area or its length; or 1 for a vertex."""
+    sizes = consumer("vtkmodules.vtkFiltersVerdict").vtkCellSizeFilter()
+    sizes.SetInputData(grid)
+    sizes.Update()
+    found = vtk_arrays(sizes.GetOutput().GetCellData())
+    return sum(found[name] for name in ("VertexCount", "Length", "Area", "Volume"))

@@ -23,6 +23,7 @@ from engpar_mesh_adapters.cli.case import MOST_PARTS, Case, fill_defaults, holds
 from engpar_mesh_adapters.cli.outputs import check_outputs, write_outputs
 from engpar_mesh_adapters.cli.parser import TOLERANCE_MISSED
 from engpar_mesh_adapters.files.formats.foam.decomposition import dictionary_lines, is_decomposition
+from engpar_mesh_adapters.files.write import check_holds
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -42,6 +43,9 @@ def run(options: Namespace, world: MPI.Comm | None) -> int:
         if comm.rank == 0:
             check_outputs(options, math.prod(factors))
     case = open_case(options, world)
+    with comm.together():
+        if options.output is not None and case.mesh is not None:
+            check_holds(options.output, case.mesh)
     if count is None and options.output is not None:
         highest = comm.rank if case.parts is None else case.parts.max(initial=0)
         n_parts = int(comm.allreduce(np.int64(highest), "max")) + 1

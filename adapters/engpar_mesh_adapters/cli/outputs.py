@@ -12,10 +12,11 @@ from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cli.case import Case, holds_graph
 from engpar_mesh_adapters.files.detect import mesh_format
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
+from engpar_mesh_adapters.files.formats.exodus.writer import NOT_FROM_EXODUS
 from engpar_mesh_adapters.files.formats.foam.decomposition import is_decomposition
 from engpar_mesh_adapters.files.parts.labels import is_label_file
 from engpar_mesh_adapters.files.support.source import BadFile, blame
-from engpar_mesh_adapters.files.write import NOT_FROM_EXODUS, check_output
+from engpar_mesh_adapters.files.write import check_output
 from engpar_mesh_adapters.pictures.figure import check_picture
 
 

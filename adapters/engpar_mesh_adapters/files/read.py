@@ -13,9 +13,11 @@ from engpar_mesh_adapters.files.detect import mesh_format
 from engpar_mesh_adapters.files.formats.abaqus.reader import read_abaqus
 from engpar_mesh_adapters.files.formats.cgns.reader import read_cgns
 from engpar_mesh_adapters.files.formats.exodus.reader import SOURCE, read_exodus
+from engpar_mesh_adapters.files.formats.exodus.writer import READ_OPTIONS
 from engpar_mesh_adapters.files.formats.foam.reader import read_foam
 from engpar_mesh_adapters.files.formats.gmsh.reader import read_gmsh, read_gmsh_share
 from engpar_mesh_adapters.files.formats.kratos import read_kratos
+from engpar_mesh_adapters.files.formats.med.reader import read_med
 from engpar_mesh_adapters.files.formats.medit import read_medit
 from engpar_mesh_adapters.files.formats.metis import read_metis_mesh
 from engpar_mesh_adapters.files.formats.nastran.reader import read_nastran
@@ -42,6 +44,7 @@ _READERS: dict[str, Callable[..., LocalMesh]] = {
     "exodus": read_exodus,
     "gmsh": read_gmsh,
     "mdpa": read_kratos,
+    "med": read_med,
     "metis": read_metis_mesh,
     "nastran": read_nastran,
     "obj": read_obj,
@@ -56,8 +59,8 @@ _READERS: dict[str, Callable[..., LocalMesh]] = {
     "xdmf": read_xdmf,
 }
 #: The formats whose readers take the keyword `zone`, and those whose readers take `step`.
-_WITH_ZONES = {"su2": "SU2", "cgns": "CGNS"}
-_WITH_STEPS = {"cgns", "exodus"}
+_WITH_ZONES = {"su2": "SU2", "cgns": "CGNS", "med": "MED"}
+_WITH_STEPS = {"cgns", "exodus", "gmsh", "med", "xdmf"}
 _SHARE_READERS = {"gmsh": read_gmsh_share, "pvtu": read_pvtu_share}
 
 
@@ -100,7 +103,7 @@ def load_mesh(
         if not mesh.n_cells:
             raise BadFile("the file holds no cells; save it after meshing, or name the main file")
         if name == "exodus":
-            mesh.info[SOURCE] = path.resolve()
+            mesh.info.update({SOURCE: path.resolve(), READ_OPTIONS: options})
         return _finished(mesh)
 
 

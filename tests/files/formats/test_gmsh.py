@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
-from engpar_mesh_adapters.files.read import read_share
+from engpar_mesh_adapters.files.read import load_mesh, read_share
 from engpar_mesh_adapters.model.conversion import to_meshio
-from files.helpers import SAMPLES, cell_counts, cell_rows, cell_values, saved, set_sizes
+from files.helpers import SAMPLES, cell_counts, cell_rows, cell_values, saved, set_sizes, summary
+from support.consumers import gmsh_session
 from support.mpi import allgather, rank_of, size_of
 
 SETS = ["part3_split_v41a", "part3_ghost_split_v22a"]
@@ -52,6 +53,59 @@ def test_views_go_by_tag(tmp_path):
     view = '$NodeData\n1\n"heat"\n1\n0.0\n3\n0\n1\n2\n10 1.5\n40 4.5\n$EndNodeData\n'
     mesh = em.read_mesh(saved(tmp_path, "square.msh", SQUARE + view))
     np.testing.assert_array_equal(mesh.point_data["heat"], [4.5, 1.5, np.nan, np.nan])
+
+
+def test_views_give_their_last_step(tmp_path):
+    def view(name, step, rows):
+        return f'$NodeData\n1\n"{name}"\n1\n0.0\n3\n{step}\n1\n1\n{rows}\n$EndNodeData\n'
+
+    views = [("heat", 1, "40 3"), ("heat", 0, "20 2"), ("heat", 1, "10 4"), ("fixed", 0, "40 9")]
+    path = saved(tmp_path, "square.msh", SQUARE + "".join(view(*one) for one in views))
+    last, first = em.read_mesh(path).point_data, em.read_mesh(path, step=0).point_data
+    np.testing.assert_array_equal(last["heat"], [3, 4, np.nan, np.nan])
+    np.testing.assert_array_equal(first["heat"], [np.nan, np.nan, 2, np.nan])
+    assert last["fixed"][0] == first["fixed"][0] == 9
+    with pytest.raises(em.MeshFileError, match="step 2"):
+        em.read_mesh(path, step=2)
+
+
+@pytest.mark.parametrize("name", ["disk_twogroups_v22a.msh", "periodic_sparse_v41a.msh"])
+def test_lines_may_end_in_cr_alone(name, tmp_path):
+    path = saved(tmp_path, name, (SAMPLES / name).read_bytes().replace(b"\n", b"\r"))
+    assert summary(em.read_mesh(path)) == summary(em.read_mesh(SAMPLES / name))
+
+
+def test_a_name_that_is_not_utf8_is_refused(tmp_path):
+    with pytest.raises(em.MeshFileError, match="on line 6 is not UTF-8"):
+        em.read_mesh(saved(tmp_path, "square.msh", SQUARE.encode("latin-1")))
+
+
+@pytest.mark.parametrize(("version", "is_binary"), [(2.2, 0), (2.2, 1), (4.1, 0), (4.1, 1)])
+def test_periodic_maps_and_the_signs_of_groups(version, is_binary, tmp_path):
+    turn = [[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0]]
+    with gmsh_session() as gmsh:
+        geometry = gmsh.model.geo
+        for x, y in ((0, 0), (1, 0), (0, 1)):
+            geometry.addPoint(x, y, 0, 0.4)
+        for ends in ((1, 2), (2, 3), (1, 3)):
+            geometry.addLine(*ends)
+        geometry.addPlaneSurface([geometry.addCurveLoop([1, 2, -3])])
+        geometry.addPhysicalGroup(1, [1, -3], name="sides")
+        geometry.addPhysicalGroup(2, [1])
+        geometry.synchronize()
+        gmsh.model.mesh.setPeriodic(1, [3], [1], [*np.ravel(turn), 0, 0, 0, 1])
+        gmsh.model.mesh.generate(2)
+        gmsh.option.setNumber("Mesh.MshFileVersion", version)
+        gmsh.option.setNumber("Mesh.Binary", is_binary)
+        gmsh.write(str(tmp_path / "a.msh"))
+    mesh = load_mesh(tmp_path / "a.msh")
+    assert mesh.periodic.maps.tolist() == [turn]
+    copies, originals = mesh.points[mesh.periodic.pairs.T]
+    np.testing.assert_allclose(copies, originals[:, [1, 0, 2]], atol=1e-9)
+    # The group runs down the y axis and then along the x axis.
+    lines = np.concatenate([block.nodes for block in mesh.blocks if block.type == "line"])
+    signs = np.where(np.isin(mesh.cell_sets["sides"], mesh.flipped.get("sides", [])), -1, 1)
+    np.testing.assert_allclose(signs @ np.diff(mesh.points[lines], axis=1)[:, 0], [1, -1, 0])
 
 
 @pytest.mark.parametrize("order", "<>")

@@ -44,6 +44,8 @@ def test_pieces_have_their_owners_ids_and_ghost_layers(primary, layers, tmp_path
         ids, point_ids = cell_values(piece, "cell_ids"), piece.point_data["point_ids"]
         assert ids.tolist() == sorted(held)
         nodes = [point_ids[cell] for index in selected(piece) for cell in piece.cells[index].data]
+        # meshio mirrors the prisms of every VTK file.
+        nodes = [row[[0, 2, 1, 3, 5, 4]] if len(row) == 6 else row for row in nodes]
         np.testing.assert_equal(nodes, [cells[number] for number in ids])
         np.testing.assert_array_equal(piece.points, mesh.points[point_ids])
         np.testing.assert_array_equal(cell_values(piece, "part"), owners[ids])
@@ -78,6 +80,14 @@ def test_the_whole_set_is_the_mesh_even_with_empty_parts_and_odd_names(tmp_path)
     np.testing.assert_array_equal(back.point_data["part"], parts)
     np.testing.assert_equal(back.cell_data["source_position"], mesh.cell_data["file_order"])
     assert len(read_share(path, 1, 4).points) == 0
+
+
+def test_data_with_the_name_of_the_ids_is_kept(tmp_path):
+    mesh = cube_and_polyhedron()
+    mesh.point_data["point_ids"] = np.full(9, 5)
+    em.split_mesh(tmp_path / "a.pvtu", mesh, [1, 0], primary="cells")
+    data = em.read_mesh(tmp_path / "a.pvtu").point_data
+    assert (data["point_ids"].tolist(), data["source_point_ids"].tolist()) == ([*range(9)], [5] * 9)
 
 
 def test_polyhedra(tmp_path):

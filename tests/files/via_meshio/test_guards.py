@@ -216,7 +216,7 @@ def test_a_format_is_known_by_its_header_or_by_being_named(tmp_path):
     [
         (3, {}, "path must be"),
         (SAMPLES / "CPE4.inp", {"file_format": "foam"}, "file_format must be one of abaqus"),
-        (SAMPLES / "CPE4.inp", {"zone": 1}, "only for SU2 and CGNS"),
+        (SAMPLES / "CPE4.inp", {"zone": 1}, "only for SU2, CGNS and MED"),
         (SAMPLES / "space.su2", {"zone": "1"}, "zone must be an integer"),
     ],
 )

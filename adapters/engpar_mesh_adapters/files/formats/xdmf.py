@@ -1,7 +1,8 @@
-"""XDMF 2 and 3: one unstructured grid, at its first time step."""
+"""XDMF 2 and 3: one unstructured grid at one time step, with the grids that tag its cells."""
 
 import math
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,6 +13,9 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.cells.meshio_internals import xdmf_idx_to_meshio_type, xdmf_to_meshio_type
 from engpar_mesh_adapters.cells.types import node_count
+from engpar_mesh_adapters.files.building.orientation import PRISMS, upright
+from engpar_mesh_adapters.files.formats.vtk.cells import PRISM_ORDER
+from engpar_mesh_adapters.files.formats.xdmf_tags import with_tags
 from engpar_mesh_adapters.files.support.numbers import (
     count_in,
     narrowed,
@@ -27,42 +31,73 @@ from engpar_mesh_adapters.files.support.source import (
     missing_package,
     read_head,
 )
+from engpar_mesh_adapters.files.support.steps import step_index
 from engpar_mesh_adapters.model.blocks import Block, one_per_type
+from engpar_mesh_adapters.model.checks import check
+from engpar_mesh_adapters.model.conversion import as_members
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
 #: Types whose code is followed by their number of points.
-_COUNTED = {1: "vertex", 2: "line", 3: "polygon"}
+COUNTED = {1: "vertex", 2: "line", 3: "polygon"}
+CODES = {name: code for code, name in (xdmf_idx_to_meshio_type | COUNTED).items()}
 _TYPES = {name.lower(): ours for name, ours in xdmf_to_meshio_type.items()} | {"polygon": "polygon"}
 _KINDS = {"float": "f", "int": "i", "uint": "u", "char": "i", "uchar": "u", "short": "i"}
 _WIDTHS = {"xyz": 3, "xy": 2, "x_y_z": 1, "x_y": 1}
 _CONVERT = "in ParaView, apply Append Datasets and save the result as .vtu"
+_TOPOLOGY, _GEOMETRY = "Topology[DataItem]", "Geometry[DataItem]"
 _DEEPEST = 16
 
 
-def read_xdmf(path: Path) -> LocalMesh:
-    """Grids that borrow the mesh add their attributes. Those of tags on facets are left out."""
+def read_xdmf(path: Path, step: int = -1) -> LocalMesh:
+    """Grids that borrow the mesh add their attributes, and those that borrow its points tags."""
     try:
         root = ElementTree.fromstring(path.read_bytes().lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise BadFile(f"the XML is cut off or damaged ({error})") from error
     items = _Items(root, path)
-    grids = [grid for domain in root.iterfind("Domain") for grid in _grids(domain, _DEEPEST)]
+    counts = [len(grid.findall("Grid")) for grid in root.iter("Grid") if _is_series(grid)]
+    step = step_index(step, max(counts, default=0))
+    grids = [grid for domain in root.iterfind("Domain") for grid in _grids(domain, step, _DEEPEST)]
     meshes = [
         (topology, geometry, grid)
         for grid in grids
-        if (topology := grid.find("Topology[DataItem]")) is not None
-        and (geometry := grid.find("Geometry[DataItem]")) is not None
+        if (topology := grid.find(_TOPOLOGY)) is not None
+        and (geometry := grid.find(_GEOMETRY)) is not None
     ]
     if len(meshes) != 1:
         raise BadFile(f"it has {len(meshes)} unstructured grids of their own, not one; {_CONVERT}")
     topology, geometry, own = meshes[0]
     mesh = LocalMesh(_points(items, geometry), _cells(items, topology), field_data=_groups(own))
-    tables = {"node": mesh.point_data, "cell": mesh.cell_data}
-    for grid in (grid for grid in grids if grid is own or grid.find("Topology[DataItem]") is None):
-        for attribute in grid.iterfind("Attribute"):
-            centre = _option(attribute, "Center", default="node")
-            if centre in tables and len(arrays := attribute.findall("DataItem")) == 1:
-                tables[centre][attribute.get("Name", "")] = items.read(arrays[0])
+    for grid in grids:
+        if grid is own or grid.find(_TOPOLOGY) is None:
+            _add_arrays(mesh, items, grid)
+    check(mesh)
+    for grid in grids:
+        if grid is not own and (topology := grid.find(_TOPOLOGY)) is not None:
+            tags = LocalMesh(mesh.points, _cells(items, topology))
+            mesh = with_tags(mesh, check(_add_arrays(tags, items, grid)))
+    if root.find(f"Domain/Information[@Value='{PRISM_ORDER}']") is not None:
+        return mesh
+    return upright(mesh, PRISMS)
+
+
+def _add_arrays(mesh: LocalMesh, items: "_Items", grid: Element) -> LocalMesh:
+    """A grid's attributes, and its sets of points and cells."""
+    tables = {"node": mesh.point_data, "cell": mesh.cell_data, "grid": mesh.field_data}
+    for attribute in grid.iterfind("Attribute"):
+        centre = _option(attribute, "Center", default="node")
+        if centre in tables and len(arrays := attribute.findall("DataItem")) == 1:
+            values = items.read(arrays[0])
+            is_column = values.shape[2:] == (1,)
+            tables[centre][attribute.get("Name", "")] = values[..., 0] if is_column else values
+    kinds = {"node": (mesh.point_sets, len(mesh.points)), "cell": (mesh.cell_sets, mesh.n_cells)}
+    for element in grid.iterfind("Set[DataItem]"):
+        name, kind = element.get("Name", ""), _option(element, "SetType", "Type", default="node")
+        if kind not in kinds:
+            raise BadFile(f"the {kind} set {name!r} is not supported; tag those sides in a grid")
+        listed = items.read(element.findall("DataItem")[0], narrow=False).ravel()
+        sets, count = kinds[kind]
+        sets[name] = as_members(whole(listed, f"the set {name!r}"), f"the set {name!r}", count)
     return mesh
 
 
@@ -71,11 +106,25 @@ def _option(element: Element, *names: str, default: str = "") -> str:
     return next(filter(None, map(element.get, names)), default).strip().lower()
 
 
-def _grids(parent: Element, depth: int) -> Iterator[Element]:
+def _is_series(grid: Element) -> bool:
+    return _option(grid, "CollectionType") == "temporal"
+
+
+def _grids(parent: Element, step: int, depth: int) -> Iterator[Element]:
     children = parent.findall("Grid") if depth else []
-    for grid in children[:1] if _option(parent, "CollectionType") == "temporal" else children:
+    if children and _is_series(parent):
+        children = [_with_latest_mesh(children[: step + 1])]
+    for grid in children:
         yield grid
-        yield from _grids(grid, depth - 1)
+        yield from _grids(grid, step, depth - 1)
+
+
+def _with_latest_mesh(steps: list[Element]) -> Element:
+    """The last step. One that does not change its cells or its points refers to earlier ones."""
+    grid = copy(steps[-1])
+    for path in (_TOPOLOGY, _GEOMETRY):
+        grid.extend([element for one in steps[::-1] for element in one.findall(path)][:1])
+    return grid
 
 
 @dataclass(frozen=True)
@@ -196,11 +245,11 @@ def _mixed_cells(values: Array, base: int) -> list[Block]:
     blocks, at, n_cells = [], 0, 0
     while at < len(values):
         code = int(values[at])
-        name = _COUNTED.get(code) or xdmf_idx_to_meshio_type.get(code)
+        name = COUNTED.get(code) or xdmf_idx_to_meshio_type.get(code)
         if name is None:
             raise BadFile(f"XDMF cell type {code} is not supported; save the mesh as .vtu")
-        lead = 1 + (code in _COUNTED)
-        width = int(values.take(at + 1, mode="clip")) if code in _COUNTED else node_count(name) or 0
+        lead = 1 + (code in COUNTED)
+        width = int(values.take(at + 1, mode="clip")) if code in COUNTED else node_count(name) or 0
         if not 0 < width <= len(values) - at - lead:
             raise BadFile("the mixed topology ends in the middle of a cell")
         count = repeats(values[at:], lead + width, lead, len(values))

@@ -1,6 +1,7 @@
 """Writing `NAME.xdmf`, with its arrays in `NAME.h5`."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,16 +12,21 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.cells.meshio_internals import (
     meshio_to_xdmf_type,
-    meshio_type_to_xdmf_index,
 )
+from engpar_mesh_adapters.files.formats.vtk.cells import PRISM_ORDER
+from engpar_mesh_adapters.files.formats.xdmf import CODES, COUNTED
 from engpar_mesh_adapters.files.support.containers import library
 from engpar_mesh_adapters.files.support.outputs import Output
 from engpar_mesh_adapters.files.support.source import BadFile
-from engpar_mesh_adapters.model.blocks import Block
+from engpar_mesh_adapters.files.support.storable import as_table, field_arrays, in_space
+from engpar_mesh_adapters.model.blocks import Block, connectivity, one_per_type
+from engpar_mesh_adapters.model.encoding import encoded
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
-_NUMBER_TYPES = {"i": "Int", "u": "UInt", "f": "Float"}
-_ATTRIBUTE_TYPES = {1: "Scalar", 2: "Vector", 3: "Vector", 6: "Tensor6", 9: "Tensor"}
+#: The codes after that of hexahedron27 are of types that VTK does not read.
+_LAST_CODE = 0x32
+_NUMBER_TYPES = {"i": "Int", "u": "UInt", "f": "Float", "i1": "Char", "u1": "UChar"}
+_ATTRIBUTE_TYPES = {1: "Scalar", 2: "Vector", 3: "Vector", 9: "Tensor"}
 
 
 class XdmfOutput(Output):
@@ -47,13 +53,22 @@ class XdmfOutput(Output):
         return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
 
 
+def check_xdmf(mesh: LocalMesh) -> None:
+    """Refuse what the format cannot hold."""
+    for block in mesh.blocks:
+        if block.type not in CODES or CODES[block.type] > _LAST_CODE:
+            raise BadFile(f"XDMF readers have no cell type for {block.type}; write .vtu instead")
+
+
 def write_xdmf(path: Path, mesh: LocalMesh) -> None:
-    """The data must be tables of numbers."""
+    """Sets become attributes, and field data attributes of the grid."""
     arrays, root = path.with_suffix(".h5"), Element("Xdmf", Version="3.0")
-    grid = SubElement(SubElement(root, "Domain"), "Grid", Name="Grid")
+    domain = SubElement(root, "Domain")
+    grid = SubElement(domain, "Grid", Name="Grid")
+    SubElement(domain, "Information", Name="note", Value=PRISM_ORDER)
     # HDF5 crashes if it cannot close a file on a full disk, so it writes to memory.
     with library("h5py").File(image := io.BytesIO(), "w") as file:
-        for element, values in _elements(mesh):
+        for element, values in _elements(encoded(mesh)):
             _add_item(element, values, file, arrays.name)
             grid.append(element)
     arrays.write_bytes(image.getbuffer())
@@ -62,48 +77,47 @@ def write_xdmf(path: Path, mesh: LocalMesh) -> None:
 
 
 def _elements(mesh: LocalMesh) -> list[tuple[Element, Array]]:
-    geometry = Element("Geometry", GeometryType="XYZ"[: mesh.points.shape[1]])
-    elements = [(geometry, mesh.points), _topology(mesh)]
-    for centre, data in (("Node", mesh.point_data), ("Cell", mesh.cell_data)):
-        for name, values in data.items():
+    points = in_space(mesh.points)[:, : max(mesh.points.shape[1], 2)]
+    geometry = Element("Geometry", GeometryType="XYZ"[: points.shape[1]])
+    elements = [(geometry, points), _topology(mesh)]
+    tables = {"Node": mesh.point_data, "Cell": mesh.cell_data, "Grid": field_arrays(mesh)}
+    for centre, data in tables.items():
+        for name in data:
+            values = as_table(name, data[name])
             kind = _ATTRIBUTE_TYPES.get(values.shape[1] if values.ndim > 1 else 1, "Matrix")
             attribute = Element("Attribute", Name=name, AttributeType=kind, Center=centre)
-            elements.append((attribute, values))
+            # VTK takes the last two dimensions of a matrix for one row.
+            elements.append((attribute, values[..., None] if kind == "Matrix" else values))
     return elements
 
 
 def _topology(mesh: LocalMesh) -> tuple[Element, Array]:
-    blocks = mesh.blocks
+    blocks = one_per_type(mesh.blocks)
     topology = Element("Topology", NumberOfElements=str(mesh.n_cells))
-    for block in blocks:
-        if block.type not in meshio_type_to_xdmf_index:
-            raise BadFile(f"{block.type} cells cannot be written in XDMF; write .vtu instead")
     if len(blocks) == 1:
-        topology.set("TopologyType", meshio_to_xdmf_type[blocks[0].type][0])
-        topology.set("NodesPerElement", str(blocks[0].nodes.shape[1]))
-        return topology, blocks[0].nodes[np.argsort(blocks[0].positions)]
+        topology.set("TopologyType", meshio_to_xdmf_type.get(blocks[0].type, ["Polygon"])[0])
+        topology.set("NodesPerElement", str(blocks[0].width))
+        return topology, blocks[0].nodes.astype(np.int64)
     topology.set("TopologyType", "Mixed")
-    records, ends = [_records(block) for block in blocks], np.zeros(mesh.n_cells + 1, np.int64)
-    for block, rows in zip(blocks, records, strict=True):
-        ends[block.positions + 1] = rows.shape[1]
-    starts = ends.cumsum()
-    values = np.empty(starts[-1], np.int64)
-    for block, rows in zip(blocks, records, strict=True):
-        values[starts[block.positions, None] + np.arange(rows.shape[1])] = rows
-    return topology, values
+    return topology, connectivity(list(map(_records, blocks)))[1]
 
 
-def _records(block: Block) -> Array:
-    """Each cell's code and nodes. Vertices and lines also state their number of nodes."""
-    count, width = block.nodes.shape
-    lead = [meshio_type_to_xdmf_index[block.type], *[width] * (block.type in ("vertex", "line"))]
-    return np.hstack([np.tile(lead, (count, 1)), block.nodes])
+def _records(block: Block) -> Block:
+    """Each cell's code and nodes. Vertices, lines and polygons also state their number of nodes."""
+    code = CODES[block.type]
+    lead = np.tile([code, block.width] if code in COUNTED else [code], (len(block), 1))
+    return replace(block, nodes=np.hstack([lead, block.nodes]))
 
 
 def _add_item(parent: Element, values: Array, file: Any, file_name: str) -> None:
     key = f"data{len(file)}"
     file.create_dataset(key, data=values, compression="gzip" if values.size else None)
-    item = SubElement(parent, "DataItem", Format="HDF", DataType=_NUMBER_TYPES[values.dtype.kind])
+    item = SubElement(
+        parent,
+        "DataItem",
+        Format="HDF",
+        DataType=_NUMBER_TYPES.get(values.dtype.str[1:], _NUMBER_TYPES[values.dtype.kind]),
+    )
     item.set("Precision", str(values.itemsize))
     item.set("Dimensions", " ".join(map(str, values.shape)))
     item.text = f"{file_name}:/{key}"

@@ -20,7 +20,8 @@ from engpar_mesh_adapters.files.support.source import (
     PathLike,
     as_path,
 )
-from engpar_mesh_adapters.model.blocks import inverse
+from engpar_mesh_adapters.model.blocks import groups_of, inverse
+from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, encoded
 from engpar_mesh_adapters.model.mesh import LocalMesh
 from engpar_mesh_adapters.model.periodic import Periodic
 
@@ -37,18 +38,22 @@ def split_mesh(
     """Write `NAME.pvtu` and its pieces `NAME/NAME_<part>.vtu`, atomically as a set.
 
     Points and cells get their global ids ("point_ids", "cell_ids"), their owner ("part") and
-    "vtkGhostType". `layers` is the depth of the ghosts, and may be 0. Local.
+    "vtkGhostType". A mesh that has ids keeps them. `layers` is the depth of the ghosts, and may
+    be 0. Local.
     """
     path, layers = as_path(path), as_integer(layers, "layers")
     parted = Parted.of(mesh, parts, primary, MOST_FILES, cell_types)
     output = PvtuOutput(path, _count(parted))
     with atomic_write(output) as staged:
-        grid = _whole_grid(parted)
+        whole = _numbered(parted)
+        grid = Grid.of(replace(whole, periodic=Periodic()))
+        pairs = _pairs_by_part(whole, parted.point_parts)
         points, cells = _holdings(parted, primary, layers)
         staged.with_suffix("").mkdir()
         for part, source in enumerate(output.sources):
             held_points, held_cells = _row(points, part), _row(cells, part)
             piece = grid.piece(held_points, held_cells)
+            piece.field_data.update(pairs.get(part, {}))
             piece.point_data[GHOST_TYPE] = ghost_flags(parted.point_parts[held_points], part)
             piece.cell_data[GHOST_TYPE] = ghost_flags(parted.cell_parts[held_cells], part)
             write_vtu(staged.parent / source, piece)
@@ -59,13 +64,54 @@ def _count(parted: Parted) -> int:
     return int(max(parted.point_parts.max(initial=0), parted.cell_parts.max(initial=0))) + 1
 
 
-def _whole_grid(parted: Parted) -> Grid:
+def _numbered(parted: Parted) -> LocalMesh:
+    """The mesh with its parts, and with the ids that `from_mesh` gives it."""
     mesh = with_source_positions(with_parts(parted.mesh, parted.point_parts, parted.cell_parts))
-    # As from_mesh numbers them, with the boundary cells after all the others.
-    is_boundary = parted.hosts != np.arange(mesh.n_cells)
-    cell_ids = inverse(stable_order(is_boundary * 1), mesh.n_cells)
-    point_ids = np.arange(len(mesh.points))
-    return Grid.of(replace(mesh, point_ids=point_ids, cell_ids=cell_ids, periodic=Periodic()))
+    point_ids, cell_ids = mesh.point_ids, mesh.cell_ids
+    if point_ids is None:
+        point_ids = np.arange(len(mesh.points))
+    if cell_ids is None:
+        is_boundary = parted.hosts != np.arange(mesh.n_cells)
+        cell_ids = inverse(stable_order(is_boundary * 1), mesh.n_cells)
+    return replace(
+        mesh,
+        point_data=_making_way(mesh.point_data, POINT_IDS, point_ids),
+        cell_data=_making_way(mesh.cell_data, CELL_IDS, cell_ids),
+        point_ids=point_ids,
+        cell_ids=cell_ids,
+    )
+
+
+def _making_way(data: dict[str, Array], name: str, ids: Array) -> dict[str, Array]:
+    """Plain data that has the name of the ids, and other values, becomes `source_NAME`."""
+    if name not in data or np.array_equal(data[name], ids):
+        return data
+    return data | {f"source_{name}": data[name]}
+
+
+def _pairs_by_part(mesh: LocalMesh, point_parts: Array) -> dict[int, dict[str, Array]]:
+    """Field data with the periodic pairs, by id, whose first point each part owns."""
+    assert mesh.point_ids is not None
+    periodic = mesh.periodic.among(mesh.point_ids)
+    named = periodic.named_by(mesh.point_ids)
+    pairs, faces = (
+        dict(groups_of(point_parts[rows[:, 0]])) for rows in (periodic.pairs, periodic.faces)
+    )
+    none = np.empty(0, np.int64)
+    return {
+        part: encoded(
+            LocalMesh(
+                mesh.points[:0],
+                [],
+                periodic=replace(
+                    named,
+                    pairs=named.pairs[pairs.get(part, none)],
+                    faces=named.faces[faces.get(part, none)],
+                ),
+            )
+        ).field_data
+        for part in pairs.keys() | faces.keys()
+    }
 
 
 def _marks(rows: Array, columns: Array, shape: tuple[int, int]) -> "csr_array[np.bool_]":

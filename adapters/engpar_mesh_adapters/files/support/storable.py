@@ -2,9 +2,13 @@
 
 import numpy as np
 
+from engpar_mesh.parallel.arguments import as_array
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.support.source import BadFile
-from engpar_mesh_adapters.model.mesh import in_3d
+from engpar_mesh_adapters.model.mesh import LocalMesh, in_3d
+
+#: meshio's own note of the labels in a MED file that it has read.
+_MED_LABELS = "med:nom"
 
 
 def as_table(name: str, values: Array) -> Array:
@@ -18,6 +22,16 @@ def as_table(name: str, values: Array) -> Array:
     shape = (len(values), int(np.prod(values.shape[1:])))
     table = values.astype("<" + dtype, copy=False).reshape(shape)
     return table[:, 0] if shape[1] == 1 else table
+
+
+def field_arrays(mesh: LocalMesh) -> dict[str, Array]:
+    """The field data, which must be numbers."""
+    arrays = {}
+    for name, values in mesh.field_data.items():
+        if name != _MED_LABELS:
+            arrays[name] = np.atleast_1d(as_array(values, f"the field data {name!r}"))
+            as_table(name, arrays[name])
+    return arrays
 
 
 def in_space(points: Array) -> Array:

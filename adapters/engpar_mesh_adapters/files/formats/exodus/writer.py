@@ -12,25 +12,48 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.exodus.data import PROCESSOR_ID
 from engpar_mesh_adapters.files.formats.exodus.netcdf import Database, open_database
-from engpar_mesh_adapters.files.formats.exodus.reader import read_database
+from engpar_mesh_adapters.files.formats.exodus.reader import SOURCE, read_exodus
 from engpar_mesh_adapters.files.support.containers import library, library_errors
 from engpar_mesh_adapters.files.support.source import BadFile, blame
 from engpar_mesh_adapters.model.blocks import one_per_type
-from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.encoding import decoded, encoded
+from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 
+#: The key of a mesh's `info` that has the keywords with which its Exodus file was read.
+READ_OPTIONS = "exodus:options"
+NOT_FROM_EXODUS = (
+    "Exodus output is a copy of an Exodus input, and this is none; "
+    "write .vtu, .vtk, .xdmf, .msh or .med"
+)
 _MAPS, _IDS, _NAMES = "num_elem_maps", "em_prop1", "emap_names"
 #: The bit of the attribute "int64_status" that says that maps have 64 bits.
 _WIDE_MAPS = 0x400
 _VALUES_AT_ONCE = 1 << 22
 
 
-def write_exodus(path: Path, source: Path, mesh: LocalMesh, cell_parts: Array | None) -> None:
-    """`mesh` was read from `source` and is in its order, with any side sets last."""
-    with blame(source), open_database(source) as file:
-        stored = read_database(file)
-        _check_same(stored, mesh)
-    with open_database(source) as file, library_errors("netCDF could not write the copy"):
-        partition = None if cell_parts is None else _Map(file, cell_parts[: stored.n_cells])
+def check_exodus(mesh: LocalMesh) -> None:
+    """Refuse a mesh that has anything but parts beyond what its source file has."""
+    if SOURCE not in mesh.info:
+        raise BadFile(NOT_FROM_EXODUS)
+    source, options = mesh.info[SOURCE], mesh.info.get(READ_OPTIONS, {})
+    with blame(source):
+        stored = decoded(read_exodus(source, **options))
+        if stored.n_cells > mesh.n_cells:
+            stored = decoded(read_exodus(source, **options | {"side_sets": False}))
+        if difference := _first_difference(mesh, stored):
+            raise BadFile(
+                f"Exodus output is a copy of this file, but its {difference} not the mesh's; "
+                "one of the two has changed, so read it again or write .vtu"
+            )
+
+
+def write_exodus(path: Path, mesh: LocalMesh) -> None:
+    """The mesh has passed `check_exodus`, so it is in the source's order, with any sides last."""
+    failure = "netCDF could not write the copy"
+    with open_database(mesh.info[SOURCE]) as file, library_errors(failure):
+        blocks = [name for name in file.dataset.dimensions if name.startswith("num_el_in_blk")]
+        parts = mesh.cell_data.get(PART)
+        partition = None if parts is None else _Map(file, parts[: sum(map(file.size, blocks))])
         with library("netCDF4").Dataset(path, "w", format=file.dataset.data_model) as copy:
             copy.set_fill_off()
             _define(file.dataset, copy, {} if partition is None else {_MAPS: partition.n_maps})
@@ -43,18 +66,24 @@ def write_exodus(path: Path, source: Path, mesh: LocalMesh, cell_parts: Array | 
                 partition.write(copy)
 
 
-def _check_same(stored: LocalMesh, mesh: LocalMesh) -> None:
-    elements = [block[block.positions < stored.n_cells] for block in mesh.blocks]
-    ours, theirs = one_per_type(elements), one_per_type(stored.blocks)
+def _first_difference(mesh: LocalMesh, stored: LocalMesh) -> str | None:
+    ours, theirs = one_per_type(mesh.blocks), one_per_type(stored.blocks)
     if not (
         np.array_equal(stored.points, mesh.points)
         and len(ours) == len(theirs)
         and all(np.array_equal(a.nodes, b.nodes) for a, b in zip(ours, theirs, strict=True))
     ):
-        raise BadFile(
-            "Exodus output is a copy of this file, but its points or cells are not the mesh's; "
-            "one of the two has changed, so read it again or write .vtu"
-        )
+        return "points or cells are"
+    mesh, stored = encoded(mesh, keep_sets=True), encoded(stored, keep_sets=True)
+    for kind in ("point_sets", "cell_sets", "point_data", "cell_data", "field_data"):
+        for name, values in getattr(mesh, kind).items():
+            held = getattr(stored, kind).get(name)
+            is_same = held is not None and np.array_equal(
+                held, values, equal_nan=np.asarray(values).dtype.kind == "f"
+            )
+            if not is_same and name != PART:
+                return f"{kind.replace('_', ' ').removesuffix('s')} {name!r} is"
+    return None
 
 
 class _Map:

@@ -13,11 +13,14 @@ from engpar_mesh_adapters.cells.types import node_count
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block, joined
 from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.periodic import Periodic
 
 NODE_TAGS = "gmsh:node_tags"
 ELEMENT_TAGS = "gmsh:element_tags"
 PHYSICAL = "gmsh:physical"
 GEOMETRICAL = "gmsh:geometrical"
+#: The section that has our extras.
+EXTRAS = "EngparMesh"
 
 _MOST_SLOTS_PER_TAG = 8
 _ROWS_IN_CACHE = 1 << 13
@@ -51,10 +54,11 @@ class Model:
     #: By the dimension and tag of a physical group: its name, and its cells' positions.
     names: dict[tuple[int, int], str] = field(default_factory=dict)
     members: dict[tuple[int, int], list[Array]] = field(default_factory=dict)
+    #: The members that a group takes against their winding, by a negative tag.
+    flipped: dict[tuple[int, int], list[Array]] = field(default_factory=dict)
+    #: Pairs of a copy's tag and its original's; and the 16 numbers of each link's map.
     periodic: list[Array] = field(default_factory=list)
-    #: By name, the tags and values of $NodeData and $ElementData.
-    node_views: dict[str, list[tuple[Array, Array]]] = field(default_factory=dict)
-    element_views: dict[str, list[tuple[Array, Array]]] = field(default_factory=dict)
+    maps: list[Array] = field(default_factory=list)
     #: The highest partition that the file mentions, from 1.
     n_parts: int = 0
     #: The partitions that have a ghost copy of a cell: the positions, and the partitions.
@@ -79,18 +83,28 @@ class Model:
             name: np.concatenate(views, dtype=np.int64 if name == ELEMENT_TAGS else np.int32)
             for name, views in self.cell_data.items()
         }
-        element_tags = cell_data.get(ELEMENT_TAGS, tags[:0])
-        names = self._group_names()
+        names = self.group_names()
         return LocalMesh(
             np.concatenate([np.empty((0, 3)), *self.points]),
             [_indexed(block, find) for block in self.blocks],
-            _view_data(self.node_views, tags) | {NODE_TAGS: tags},
-            _view_data(self.element_views, element_tags) | cell_data,
+            {NODE_TAGS: tags},
+            cell_data,
             cell_sets={names[key]: _ascending(cells) for key, cells in self.members.items()},
             field_data={names[key]: np.array(key[::-1]) for key in self.names},
+            flipped={names[key]: _ascending(cells) for key, cells in self.flipped.items()},
         )
 
-    def _group_names(self) -> dict[tuple[int, int], str]:
+    def pairs(self) -> Periodic:
+        """The periodic links, which name points by their tags less 1."""
+        pairs = np.unique(joined(self.periodic).astype(np.int64).reshape(-1, 2), axis=0)
+        maps = np.reshape([values[:12] for values in self.maps if len(values) == 16], (-1, 3, 4))
+        if not np.isfinite(maps).all():
+            raise BadFile("a map in $Periodic is not finite")
+        # Adding 0 turns -0 into 0. Gmsh repeats a surface's map for its curves and points.
+        return Periodic(pairs - 1, maps=np.unique(maps + 0.0, axis=0), by_id=True)
+
+    def group_names(self) -> dict[tuple[int, int], str]:
+        """The name of each group's set. Groups that share a name are told apart."""
         names = {key: f"physical:{key[0]}:{key[1]}" for key in self.members}
         taken: set[str] = set()
         for key, name in self.names.items():
@@ -134,18 +148,3 @@ def in_meshio_order(cell_type: str, nodes: Array) -> Array:
     if cell_type in _ORDERS:
         return nodes[:, _ORDERS[cell_type]]
     return np.asarray(gmsh_to_meshio_order(cell_type, nodes))
-
-
-def _view_data(views: dict[str, list[tuple[Array, Array]]], tags: Array) -> dict[str, Array]:
-    """A row per tag: the last that the file gives, or NaN."""
-    data = {}
-    for name, steps in views.items():
-        if len(twice := repeated(tags)):
-            raise BadFile(f"the data {name!r} is ambiguous: tag {listing(twice)} is used twice")
-        index, width = IdIndex(tags), steps[-1][1].shape[1]
-        rows = np.full((len(tags) + 1, width), np.nan)  # the spare row takes unknown tags
-        for listed, values in steps:
-            if values.shape[1] == width:
-                rows[index.find(listed)] = values
-        data[name] = rows[:-1, 0] if width == 1 else rows[:-1]
-    return data

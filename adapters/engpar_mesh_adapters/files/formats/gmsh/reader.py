@@ -13,13 +13,15 @@ from engpar_mesh_adapters.files.building.merging import (
     concatenated,
     merge_cells,
     merge_points,
-    with_periodic,
     without_cells,
 )
-from engpar_mesh_adapters.files.formats.gmsh.model import ELEMENT_TAGS, NODE_TAGS, Model
+from engpar_mesh_adapters.files.formats import extras
+from engpar_mesh_adapters.files.formats.gmsh.model import ELEMENT_TAGS, EXTRAS, NODE_TAGS, Model
+from engpar_mesh_adapters.files.formats.gmsh.restoring import restored
 from engpar_mesh_adapters.files.formats.gmsh.stream import MshFile
 from engpar_mesh_adapters.files.formats.gmsh.version2 import Version2
 from engpar_mesh_adapters.files.formats.gmsh.version4 import Version4
+from engpar_mesh_adapters.files.formats.gmsh.views import View, view_data
 from engpar_mesh_adapters.files.support.numbers import count_in
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
@@ -34,14 +36,13 @@ from engpar_mesh_adapters.model.checks import check
 from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 from engpar_mesh_adapters.model.periodic import Periodic
 
-_MOST_COMPONENTS = 81
-
 
 @dataclass(frozen=True)
 class _File:
     path: Path
     mesh: LocalMesh
-    periodic: Array
+    #: By tags less 1. The mesh has only the pairs of its own points.
+    periodic: Periodic
     n_parts: int
     #: Version 4 states the number of partitions; version 2 only mentions some of them.
     knows_all_parts: bool
@@ -56,13 +57,13 @@ class _File:
         return not (foreign & self.mesh.highest_cells()).any()
 
 
-def read_gmsh(path: Path) -> LocalMesh:
+def read_gmsh(path: Path, step: int = -1) -> LocalMesh:
     """The whole mesh."""
-    named = _read_file(path)
+    named = _read_file(path, step)
     paths = _set_of(named)
     if paths is None:
-        return with_periodic(named.mesh, named.mesh.point_data[NODE_TAGS], named.periodic)
-    return _merged(named, paths, range(len(paths)))
+        return named.mesh
+    return _merged(named, paths, range(len(paths)), step)
 
 
 def read_gmsh_share(path: Path, rank: int, size: int) -> LocalMesh | None:
@@ -94,11 +95,11 @@ def _set_of(named: _File) -> list[Path] | None:
     return [found[number] for number in range(1, count + 1)] if count > 1 else None
 
 
-def _merged(named: _File, paths: list[Path], parts: range) -> LocalMesh:
+def _merged(named: _File, paths: list[Path], parts: range, step: int = -1) -> LocalMesh:
     pieces, pairs = [], []
     for part in parts:
         with blame(paths[part]):
-            file = named if paths[part] == named.path else _read_file(paths[part])
+            file = named if paths[part] == named.path else _read_file(paths[part], step)
             agrees = file.n_parts == len(paths) or not named.knows_all_parts
             if not agrees or not file.holds_only(part + 1):
                 raise BadFile(
@@ -116,10 +117,7 @@ def _merged(named: _File, paths: list[Path], parts: range) -> LocalMesh:
     check_ids_are_global(whole, whole.point_data[NODE_TAGS])
     whole = merge_points(whole, whole.point_data[NODE_TAGS])
     whole = merge_cells(whole, whole.cell_data.get(ELEMENT_TAGS, joined([])))
-    ids, periodic = (
-        whole.point_data[NODE_TAGS] - 1,
-        Periodic(np.unique(joined(pairs), axis=0) - 1, by_id=True),
-    )
+    ids, periodic = whole.point_data[NODE_TAGS] - 1, Periodic.united(pairs)
     return replace(
         whole,
         periodic=periodic if len(parts) < len(paths) else periodic.among(ids),
@@ -128,10 +126,10 @@ def _merged(named: _File, paths: list[Path], parts: range) -> LocalMesh:
     )
 
 
-def _read_file(path: Path) -> _File:
+def _read_file(path: Path, step: int = -1) -> _File:
     stream, model = MshFile(path), Model()
     version: Version2 | Version4 | None = None
-    seen = set()
+    seen, views, added = set(), [], None
     for section in stream.sections():
         version = version or (Version2 if stream.version < 4 else Version4)(stream, model)
         seen.add(section)
@@ -140,7 +138,9 @@ def _read_file(path: Path) -> _File:
         elif section == "physicalnames":
             _read_names(stream, model)
         elif section in ("nodedata", "elementdata"):
-            _read_view(stream, model.node_views if section == "nodedata" else model.element_views)
+            views.append(View.read(stream))
+        elif section == EXTRAS.lower():
+            added = stream.text()
     if "elements" not in seen:
         raise BadFile("there is no $Elements section; the file is cut off or holds no mesh")
     mesh = model.mesh()
@@ -152,7 +152,22 @@ def _read_file(path: Path) -> _File:
         if unplaced.any():
             tags = listing(mesh.cell_data[ELEMENT_TAGS][unplaced])
             raise BadFile(f"element {tags} is in no partition, but others are; partition it again")
-    periodic = joined(model.periodic).astype(np.int64).reshape(-1, 2)
+    point_data, cell_data = view_data(mesh, views, step)
+    periodic = model.pairs()
+    mesh = replace(
+        mesh, periodic=periodic.among(mesh.point_data[NODE_TAGS] - 1) if periodic else Periodic()
+    )
+    if added is not None and (ours := extras.from_text(added, check(mesh))):
+        # Our views have the tags that the file could not hold.
+        mesh = replace(
+            mesh, point_data=mesh.point_data | point_data, cell_data=mesh.cell_data | cell_data
+        )
+        return _File(
+            path, restored(mesh, model.group_names(), ours), periodic, 0, True, model.ghosts
+        )
+    mesh = replace(
+        mesh, point_data=point_data | mesh.point_data, cell_data=cell_data | mesh.cell_data
+    )
     return _File(path, mesh, periodic, model.n_parts, stream.version >= 4, model.ghosts)
 
 
@@ -162,21 +177,4 @@ def _read_names(stream: MshFile, model: Model) -> None:
         match = re.fullmatch(rb'(\d)\s+(-?\d{1,10})\s+"?(.*?)"?', line)
         if match is None:
             raise BadFile(f"{quoted(line)} in $PhysicalNames is not a dimension, a tag and a name")
-        model.names[int(match[1]), abs(int(match[2]))] = match[3].decode(errors="replace")
-
-
-def _read_view(stream: MshFile, views: dict[str, list[tuple[Array, Array]]]) -> None:
-    what = f"the header of ${stream.section}"
-    strings, _, integers = (
-        [stream.line() for _ in range(count_in(stream.line(), what))] for _ in range(3)
-    )
-    if len(integers) < 3 or not 1 <= count_in(integers[1], what) <= _MOST_COMPONENTS:
-        raise BadFile(
-            f"{what} must give a time step, 1 to {_MOST_COMPONENTS} components and a count"
-        )
-    width, count = (count_in(line, what) for line in integers[1:3])
-    numbers = stream.numbers()
-    tags, values = numbers.table(count, ("int", 1), ("real", width))
-    numbers.finish()
-    name = strings[0].strip(b'"').decode(errors="replace") if strings else stream.section
-    views.setdefault(name, []).append((tags[:, 0], values))
+        model.names[int(match[1]), abs(int(match[2]))] = stream.name(match[3])

@@ -12,7 +12,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.support.cursor import Cursor
 from engpar_mesh_adapters.files.support.numbers import parse, whole
-from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_head
+from engpar_mesh_adapters.files.support.source import BadFile, as_name, quoted, read_head, read_text
 
 _HEADING = re.compile(rb"\s*\$(\w+)[ \t\r]*\n")
 _END = re.compile(rb"\s*\$End(\w+)", re.IGNORECASE)
@@ -112,10 +112,13 @@ class MshFile(Cursor):
     """A position in an MSH file."""
 
     def __init__(self, path: Path) -> None:
-        read_head(path)
-        # Mapped, because copying a binary file would take as long as all the rest of reading it.
-        with path.open("rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data: bytes | mmap.mmap
+        if b"\n" not in read_head(path):  # text whose lines end in CR alone
+            data = read_text(path)
+        else:
+            # Mapped, because copying a binary file would take as long as the rest of reading it.
+            with path.open("rb") as file:
+                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         super().__init__(data, 3 if data[:3] == codecs.BOM_UTF8 else 0)
         self.section = ""
         self.version = 0.0
@@ -172,6 +175,10 @@ class MshFile(Cursor):
         if (match := self.take(_LINE)) is None:
             raise BadFile(f"the file is cut off in ${self.section}")
         return match[1].strip()
+
+    def name(self, word: bytes) -> str:
+        """A name on a line that has been read."""
+        return as_name(word, b"" if self.is_binary or word.isascii() else self.data[: self.at])
 
     def text(self) -> bytes:
         """The rest of the section."""

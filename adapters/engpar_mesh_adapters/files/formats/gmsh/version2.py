@@ -16,7 +16,14 @@ from engpar_mesh_adapters.files.formats.gmsh.model import (
     element_type,
 )
 from engpar_mesh_adapters.files.formats.gmsh.stream import MshFile
-from engpar_mesh_adapters.files.support.numbers import Rows, count_in, repeats, whole, windows
+from engpar_mesh_adapters.files.support.numbers import (
+    Rows,
+    count_in,
+    parse,
+    repeats,
+    whole,
+    windows,
+)
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block, groups_of
 from engpar_mesh_adapters.model.mesh import PART
@@ -24,6 +31,7 @@ from engpar_mesh_adapters.model.mesh import PART
 _DAMAGED = "$Elements holds fewer elements than it announces; the file is cut off or damaged"
 # Comparing headers with numpy pays only for a run that is at least this long.
 _LONG_RUN = 16
+_AFFINE = re.compile(rb"(?i)Affine([^\n]*)")
 
 
 @dataclass(frozen=True)
@@ -87,7 +95,9 @@ class Version2:
 
 def read_periodic(stream: MshFile, model: Model) -> None:
     """$Periodic before version 4.1, which is text in either encoding."""
-    numbers = stream.numbers_in(re.sub(rb"(?i)Affine[^\n]*", b"", stream.text()), int)
+    text = stream.text()
+    model.maps += [parse(line, float, "a map in $Periodic") for line in _AFFINE.findall(text)]
+    numbers = stream.numbers_in(_AFFINE.sub(b"", text), int)
     for _ in range(numbers.size()):
         numbers.take("int", 3)
         model.periodic += numbers.table(numbers.size(), ("int", 2))

@@ -78,7 +78,7 @@ class Version4:
         physicals = numbers.integers("int", numbers.size())
         if dimension:
             numbers.take("int", numbers.size())
-        return list(dict.fromkeys(map(abs, physicals)))
+        return list({abs(tag): tag for tag in physicals}.values())
 
     def _totals(self, numbers: Numbers) -> list[int]:
         return numbers.integers("size", 2 if self._is_old else 4)[:2]
@@ -134,7 +134,7 @@ class Version4:
 
     def _add(self, block: Block, entity: _Entity) -> None:
         model = self._model
-        labels = {PHYSICAL: next(iter(entity.physicals), 0), GEOMETRICAL: entity.model_tag}
+        labels = {PHYSICAL: abs(next(iter(entity.physicals), 0)), GEOMETRICAL: entity.model_tag}
         if model.n_parts:
             labels[PART] = entity.partition - 1
         if max(map(abs, labels.values())) >= 2**31:
@@ -143,7 +143,10 @@ class Version4:
             {name: np.broadcast_to(np.int32(label), len(block)) for name, label in labels.items()}
         )
         for physical in entity.physicals:
-            model.members.setdefault((block.dimension, physical), []).append(block.positions)
+            key = block.dimension, abs(physical)
+            model.members.setdefault(key, []).append(block.positions)
+            if physical < 0:
+                model.flipped.setdefault(key, []).append(block.positions)
         model.blocks.append(block)
         model.n_cells += len(block)
 
@@ -154,6 +157,6 @@ class Version4:
         numbers = self._stream.numbers()
         for _ in range(numbers.size()):
             numbers.take("int", 3)
-            numbers.take("real", numbers.size())
+            self._model.maps.append(numbers.take("real", numbers.size()))
             self._model.periodic += numbers.table(numbers.size(), ("size", 2))
         numbers.finish()

@@ -41,6 +41,7 @@ class Document:
                 f"{kind}; in ParaView, apply Append Datasets and save the result"
             )
         self.grid, self.version = grid, self._root.get("version", "0.1")
+        self.note = self._root.get("note")
         self._order = ">" if self._root.get("byte_order") == "BigEndian" else "<"
         self._size = np.dtype(self._order + ("u8" if self._has_long_headers else "u4"))
         self._offsets = sorted(

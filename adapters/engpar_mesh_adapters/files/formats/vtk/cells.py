@@ -7,18 +7,19 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, offsets_of, stable_order, take_rows
 from engpar_mesh_adapters.cells.meshio_internals import meshio_to_vtk_type, vtk_to_meshio_type
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra
+from engpar_mesh_adapters.files.building.orientation import PRISMS, upright
 from engpar_mesh_adapters.files.support.numbers import windows
 from engpar_mesh_adapters.files.support.source import BadFile
-from engpar_mesh_adapters.model.blocks import Block, groups_of, polyhedra
+from engpar_mesh_adapters.model.blocks import Block, connectivity, groups_of, per_cell, polyhedra
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
 POLYHEDRON = 42
-_WEDGE = [0, 2, 1, 3, 5, 4]
+#: What our files say of their prisms. VTK 9.6 and older, and so meshio, have the mirror image.
+PRISM_ORDER = "prisms in the order of VTK 9.7"
 #: Types whose points VTK orders otherwise than meshio.
 _REORDERED = {
     8: ("quad", [0, 1, 3, 2]),
     11: ("hexahedron", [0, 1, 3, 2, 4, 5, 7, 6]),
-    13: ("wedge", _WEDGE),
 }
 #: Types with any number of points that are a plain cell when they have so many.
 _CHAINS = {(2, 1): "vertex", (4, 2): "line", (6, 3): "triangle"}
@@ -35,19 +36,10 @@ class CellLists:
 
     @staticmethod
     def of(mesh: LocalMesh) -> "CellLists":
-        """The cells of a mesh."""
-        types, lengths = np.zeros(mesh.n_cells, np.uint8), np.zeros(mesh.n_cells, np.int64)
-        for block in mesh.blocks:
-            types[block.positions] = _code_of(block)
-            lengths[block.positions] = block.nodes.shape[1]
-        offsets = offsets_of(lengths)
-        connectivity = np.empty(offsets[-1], np.int64)
-        for block in mesh.blocks:
-            columns: Array = np.array(
-                _WEDGE if block.type == "wedge" else range(block.nodes.shape[1])
-            )
-            connectivity[offsets[block.positions, None] + columns] = block.nodes
-        return CellLists(types, offsets, connectivity, _faces_by_cell(mesh))
+        """The cells of a mesh, whose types VTK must have."""
+        types = per_cell(mesh.blocks, list(map(_code_of, mesh.blocks)), np.uint8)
+        offsets, nodes = connectivity(mesh.blocks)
+        return CellLists(types, offsets, nodes.astype(np.int64), _faces_by_cell(mesh))
 
     def take(self, rows: Array) -> "CellLists":
         """Only these cells."""
@@ -79,19 +71,19 @@ def _faces_by_cell(mesh: LocalMesh) -> Polyhedra | None:
 
 
 def _code_of(block: Block) -> int:
-    code: int | None = meshio_to_vtk_type.get(
-        "polyhedron" if block.faces is not None else block.type
-    )
-    if code is None:
-        raise BadFile(f"VTK has no cell type for {block.type}; write a .msh or a label file")
-    return code
+    return int(meshio_to_vtk_type["polyhedron" if block.faces is not None else block.type])
+
+
+def with_upright_prisms(mesh: LocalMesh, stated: str | None) -> LocalMesh:
+    """A checked mesh, whichever order its file has. Only our own files state that."""
+    return mesh if stated == PRISM_ORDER else upright(mesh, PRISMS, if_flat=["wedge"])
 
 
 def to_blocks(arrays: dict[str, Array]) -> list[Block]:
     """Blocks from the arrays of a <Cells> element."""
-    types, ends, connectivity = (arrays[name] for name in ("types", "offsets", "connectivity"))
+    types, ends, points = (arrays[name] for name in ("types", "offsets", "connectivity"))
     lengths = np.diff(ends, prepend=0)
-    if lengths.min() < 1 or ends[-1] != len(connectivity):
+    if lengths.min() < 1 or ends[-1] != len(points):
         raise BadFile("the cells' offsets do not rise from 0 to the length of their connectivity")
     blocks = []
     for code, of_type in groups_of(types):
@@ -99,7 +91,7 @@ def to_blocks(arrays: dict[str, Array]) -> list[Block]:
             blocks += polyhedra(_faces(arrays, of_type), of_type)
             continue
         for width, at in groups_of(lengths[of_type]):
-            nodes = windows(connectivity, ends[of_type[at]] - width, width)
+            nodes = windows(points, ends[of_type[at]] - width, width)
             name = _CHAINS.get((code, width)) or vtk_to_meshio_type.get(code)
             if code in _REORDERED and width == len(_REORDERED[code][1]):
                 name, nodes = _REORDERED[code][0], nodes[:, _REORDERED[code][1]]

@@ -1,4 +1,4 @@
-"""Lagrange and Bézier hexahedra, two of whose edges changed places in XML version 2.1."""
+"""Lagrange and Bézier hexahedra, two of whose edges have changed places."""
 
 import re
 from dataclasses import replace
@@ -13,11 +13,13 @@ from engpar_mesh_adapters.model.mesh import LocalMesh
 HEXAHEDRA = {72: "VTK_LAGRANGE_HEXAHEDRON", 79: "VTK_BEZIER_HEXAHEDRON"}
 #: The arrays that VTK needs to know the cells' shapes, which a data element names as attributes.
 DEGREES, WEIGHTS = "HigherOrderDegrees", "RationalWeights"
+#: The versions of the two kinds of file that first had the present order.
+SINCE_XML, SINCE_LEGACY = [2, 1], [5, 1]
 
 
-def in_present_order(mesh: LocalMesh, version: str) -> LocalMesh:
-    """The mesh of a file of this version, with its hexahedra as VTK now orders them."""
-    if list(map(int, re.findall(r"\d{1,9}", version))) >= [2, 1]:
+def in_other_order(mesh: LocalMesh, version: str, since: list[int]) -> LocalMesh:
+    """Between the present order of hexahedra, and that in a file of this version."""
+    if list(map(int, re.findall(r"\d{1,9}", version))) >= since:
         return mesh
     degrees = mesh.cell_data.get(DEGREES)
     blocks = [_swapped(b, degrees) if b.type in HEXAHEDRA.values() else b for b in mesh.blocks]

@@ -7,27 +7,23 @@ from pathlib import Path
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, take_rows
-from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, to_blocks
+from engpar_mesh_adapters.files.building.grids import MOST_IMPLIED_POINTS, grid_cells, grid_points
+from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, to_blocks, with_upright_prisms
+from engpar_mesh_adapters.files.formats.vtk.high_order import SINCE_LEGACY, in_other_order
 from engpar_mesh_adapters.files.formats.vtk.legacy_stream import LegacyFile
+from engpar_mesh_adapters.files.formats.vtk.stand_ins import without_stand_ins
 from engpar_mesh_adapters.files.support.numbers import count_in, record_bounds, whole
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block, joined
+from engpar_mesh_adapters.model.checks import check
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
-# A structured grid takes no room in its file, so its header alone could exhaust memory.
-_MOST_IMPLIED_POINTS = 10**7
 _AXES = ("X_COORDINATES", "Y_COORDINATES", "Z_COORDINATES")
 #: The lists of polygonal data in the order of their cells, with VTK's code for those.
 _POLYGONAL = {"VERTICES": 2, "LINES": 4, "POLYGONS": 7, "TRIANGLE_STRIPS": 6}
 #: Attributes whose line is `KEYWORD name type`, with the shape of a row.
 _ROW_SHAPES: dict[str, tuple[int, ...]] = {"VECTORS": (3,), "NORMALS": (3,), "TENSORS": (3, 3)}
 _ROW_SHAPES |= {"TENSORS6": (6,), "GLOBAL_IDS": (), "PEDIGREE_IDS": (), "EDGE_FLAGS": ()}
-_SQUARE = [(0, 0), (1, 0), (1, 1), (0, 1)]
-_GRID_CELLS: dict[int, tuple[str, list[tuple[int, ...]]]] = {
-    1: ("line", [(0,), (1,)]),
-    2: ("quad", [*_SQUARE]),
-    3: ("hexahedron", [(x, y, z) for z in (0, 1) for x, y in _SQUARE]),
-}
 
 
 @dataclass
@@ -47,18 +43,21 @@ def read_legacy_vtk(path: Path) -> LocalMesh:
     points = found.geometry.get("POINTS")
     if "DIMENSIONS" in found.geometry:
         sizes = found.geometry["DIMENSIONS"].tolist()
-        if min(sizes) < 1 or math.prod(sizes) > len(data) + _MOST_IMPLIED_POINTS:
+        if min(sizes) < 1 or math.prod(sizes) > len(data) + MOST_IMPLIED_POINTS:
             raise BadFile(
                 f"DIMENSIONS {sizes} is empty, or too large a grid for a file of this size"
             )
         points = _grid_points(found.geometry, sizes) if points is None else points
-        blocks = _grid_cells(sizes)
+        blocks = grid_cells(sizes)
     else:
         blocks = _listed_cells(found)
     if points is None:
         raise BadFile("it has neither POINTS nor DIMENSIONS, and so no mesh")
     point_data, cell_data, field_data = found.data.values()
-    return LocalMesh(points.reshape(-1, 3), blocks, point_data, cell_data, field_data=field_data)
+    mesh = LocalMesh(points.reshape(-1, 3), blocks, point_data, cell_data, field_data=field_data)
+    version, title, *_ = [*data[:512].decode(errors="replace").lstrip().splitlines(), "", ""]
+    mesh = in_other_order(check(mesh), version, SINCE_LEGACY)
+    return without_stand_ins(with_upright_prisms(mesh, title))
 
 
 def _sections(stream: LegacyFile) -> _Sections:
@@ -113,7 +112,7 @@ def _fields(stream: LegacyFile) -> dict[str, Array]:
     stream.word()
     arrays = {}
     for _ in range(stream.count("FIELD")):
-        if (name := stream.word()) != "NULL_ARRAY":
+        if (name := stream.name()) != "NULL_ARRAY":
             width, rows = stream.count(repr(name)), stream.count(repr(name))
             values = stream.array(f"the array {name!r}", stream.word(), rows, width)
             if values is not None and len(values):
@@ -123,7 +122,7 @@ def _fields(stream: LegacyFile) -> dict[str, Array]:
 
 def _attribute(stream: LegacyFile, keyword: str, rows: int) -> dict[str, Array]:
     """The array under any other keyword, unless it is of strings or a colour table."""
-    name, colours = stream.word(), "unsigned_char" if stream.is_binary else "float"
+    name, colours = stream.name(), "unsigned_char" if stream.is_binary else "float"
     what = f"the array {name[:40]!r}"
     if keyword == "LOOKUP_TABLE":
         stream.array(what, colours, stream.count(what), 4)
@@ -180,15 +179,4 @@ def _grid_points(geometry: dict[str, Array], sizes: list[int]) -> Array:
         axes = [origin[k] + spacing[k] * np.arange(size) for k, size in enumerate(sizes)]
     if list(map(len, axes)) != sizes:
         raise BadFile(f"the coordinates along the axes do not number {sizes}, as DIMENSIONS says")
-    return np.stack(np.meshgrid(*axes[::-1], indexing="ij")[::-1], axis=-1)
-
-
-def _grid_cells(sizes: list[int]) -> list[Block]:
-    """The first axis runs fastest, and one that is a single point thick does not count."""
-    sizes = [size for size in sizes if size > 1]
-    if not sizes:
-        return []
-    name, corners = _GRID_CELLS[len(sizes)]
-    firsts = np.arange(math.prod(sizes)).reshape(sizes[::-1])[(slice(-1),) * len(sizes)].ravel()
-    steps = np.array(corners) @ np.cumprod([1, *sizes[:-1]])
-    return [Block(name, firsts[:, None] + steps, np.arange(len(firsts)))]
+    return grid_points(axes)

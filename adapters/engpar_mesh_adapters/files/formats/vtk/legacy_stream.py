@@ -2,13 +2,14 @@
 
 import re
 from functools import cached_property
+from urllib.parse import unquote_to_bytes
 
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.support.cursor import Cursor, cut_off
 from engpar_mesh_adapters.files.support.numbers import narrowed, parse, word_starts
-from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.files.support.source import BadFile, as_name
 
 _TYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8", "long_long": "i8"}
 _TYPES |= {f"unsigned_{name}": f"u{code[1]}" for name, code in _TYPES.items()}
@@ -35,6 +36,10 @@ class LegacyFile(Cursor):
     def word(self) -> str:
         """The next word; empty at the end."""
         return self._text_of(_WORD).decode(errors="replace")
+
+    def name(self) -> str:
+        """The next word, in which VTK spells blanks and what is not ASCII as in a URL."""
+        return as_name(unquote_to_bytes(self._text_of(_WORD)), self.data)
 
     def rest_of_line(self) -> bytes:
         return self._text_of(_LINE).strip()

@@ -17,13 +17,19 @@ from engpar_mesh_adapters.files.building.merging import (
 )
 from engpar_mesh_adapters.files.building.seams import ids_by_place, without_copies
 from engpar_mesh_adapters.files.formats.vtk.arrays import DTYPES, Document, count_of
-from engpar_mesh_adapters.files.formats.vtk.cells import to_blocks
-from engpar_mesh_adapters.files.formats.vtk.high_order import DEGREES, WEIGHTS, in_present_order
+from engpar_mesh_adapters.files.formats.vtk.cells import to_blocks, with_upright_prisms
+from engpar_mesh_adapters.files.formats.vtk.high_order import (
+    DEGREES,
+    SINCE_XML,
+    WEIGHTS,
+    in_other_order,
+)
+from engpar_mesh_adapters.files.formats.vtk.stand_ins import without_stand_ins
 from engpar_mesh_adapters.files.support.numbers import whole
 from engpar_mesh_adapters.files.support.source import BadFile, blame, files_of_rank, listed_in
 from engpar_mesh_adapters.model.blocks import joined
 from engpar_mesh_adapters.model.checks import check
-from engpar_mesh_adapters.model.encoding import CELL_IDS, HAS_IDS, POINT_IDS
+from engpar_mesh_adapters.model.encoding import CELL_IDS, HAS_IDS, POINT_IDS, decoded
 from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 
 GHOST_TYPE = "vtkGhostType"
@@ -69,7 +75,7 @@ class PieceSet:
         pieces = []
         for part in parts:
             with blame(self.paths[part]):
-                piece = _without_ghosts(read_vtu(self.paths[part]))
+                piece = _without_ghosts(_with_own_pairs(read_vtu(self.paths[part])))
                 piece.cell_data.setdefault(PART, np.full(piece.n_cells, part, np.int32))
                 _ids(piece.point_data, self.point_ids, len(piece.points))
                 _ids(piece.cell_data, self.cell_ids, piece.n_cells)
@@ -87,7 +93,10 @@ class PieceSet:
 def read_pvtu(path: Path) -> LocalMesh:
     """The whole set."""
     pieces = PieceSet.read(path)
-    return pieces.merged(range(len(pieces.paths)))
+    mesh = pieces.merged(range(len(pieces.paths)))
+    if mesh.periodic.by_id and POINT_IDS in mesh.point_data:
+        return replace(mesh, periodic=mesh.periodic.among(mesh.point_data[POINT_IDS]))
+    return mesh
 
 
 def read_pvtu_share(path: Path, rank: int, size: int) -> LocalMesh | None:
@@ -110,7 +119,8 @@ def read_vtu(path: Path) -> LocalMesh:
         point_ids = _id_name(first, "", "Point")
         cell_ids = point_ids and _id_name(first, "", "Cell")
         mesh = _merge([_without_ghosts(piece) for piece in pieces], point_ids, cell_ids)
-    return replace(mesh, field_data=_data(document, document.grid, "FieldData", None))
+    fields = _data(document, document.grid, "FieldData", None)
+    return without_stand_ins(replace(mesh, field_data=fields))
 
 
 def _read_piece(document: Document, piece: Element) -> LocalMesh:
@@ -133,7 +143,8 @@ def _read_piece(document: Document, piece: Element) -> LocalMesh:
         for element in piece.iterfind(tag):
             if (name := element.get(role)) in data:
                 data[role] = data.pop(name)
-    return in_present_order(check(mesh), document.version)
+    mesh = in_other_order(check(mesh), document.version, SINCE_XML)
+    return with_upright_prisms(mesh, document.note)
 
 
 def _cell_arrays(document: Document, piece: Element, n_cells: int) -> dict[str, Array]:
@@ -178,6 +189,12 @@ def _is_ghost(data: dict[str, Array], count: int) -> Array:
         if name in data and data[name].ndim == 1:
             return shows_copy(data[name])
     return np.zeros(count, bool)
+
+
+def _with_own_pairs(piece: LocalMesh) -> LocalMesh:
+    """Each piece lists some of the periodic pairs, and merging keeps only one's field data."""
+    fields = decoded(LocalMesh(piece.points[:0], [], field_data=piece.field_data))
+    return check(replace(piece, field_data=fields.field_data, periodic=fields.periodic))
 
 
 def _without_ghosts(piece: LocalMesh) -> LocalMesh:

@@ -10,9 +10,10 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.vtk.arrays import DTYPES
-from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, CellLists
+from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, PRISM_ORDER, CellLists
 from engpar_mesh_adapters.files.formats.vtk.high_order import DEGREES, HEXAHEDRA, WEIGHTS
-from engpar_mesh_adapters.files.support.storable import as_table, in_space
+from engpar_mesh_adapters.files.formats.vtk.stand_ins import stand_ins_among, with_stand_ins
+from engpar_mesh_adapters.files.support.storable import as_table, field_arrays, in_space
 from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, encoded
 from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 
@@ -35,33 +36,32 @@ class Grid:
     @staticmethod
     def of(mesh: LocalMesh) -> "Grid":
         """Convert a mesh, or refuse what VTK cannot hold."""
-        mesh = encoded(mesh)
-        fields = {name: np.atleast_1d(values) for name, values in mesh.field_data.items()}
-        numbers = {name: values for name, values in fields.items() if values.dtype.kind in "biuf"}
+        mesh = with_stand_ins(encoded(mesh))
         return Grid(
             in_space(mesh.points),
             CellLists.of(mesh),
             *(
                 {name: as_table(name, values) for name, values in data.items()}
-                for data in (mesh.point_data, mesh.cell_data, numbers)
+                for data in (mesh.point_data, mesh.cell_data, field_arrays(mesh))
             ),
         )
 
     def piece(self, points: Array, cells: Array) -> "Grid":
-        """These cells on these points, which are ascending and include all of theirs."""
+        """These cells on these points, which include all of theirs. Both are ascending."""
         taken = self.cells.take(cells)
         return Grid(
             self.points[points],
             replace(taken, connectivity=points.searchsorted(taken.connectivity)),
             {name: values[points] for name, values in self.point_data.items()},
             {name: values[cells] for name, values in self.cell_data.items()},
-            self.field_data,
+            stand_ins_among(self.field_data, points, cells),
         )
 
 
 def write_vtu(path: Path, grid: Grid) -> None:
     """Write one file, compressed."""
     root, body = _document("UnstructuredGrid")
+    root.set("note", PRISM_ORDER)
     if np.isin(grid.cells.types, list(HEXAHEDRA)).any():
         root.set("version", "2.2")  # only then, because meshio opens nothing past 1.0
     fields = SubElement(body, "FieldData")
