@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engpar_mesh.graph.distribution import Numbering, distribute
+from engpar_mesh.graph.distribution import LocalIndices, distribute
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.layout import Layout
 from engpar_mesh.graph.matrices import pin_matrix
@@ -44,7 +44,7 @@ def color_edges(g: Graph, edge_type: EdgeKey = 0) -> Array:
     # In the dual graph the edges are the vertices, and each vertex joins those that meet at it.
     offsets, meeting = _edges_of_owned(layout, edges._table)
     dual = EdgeTable(None, layout.owned_ids, offsets, meeting, {})
-    numbering = Numbering(comm, edges.ids[edges.owners == comm.rank], edges.ids, edges.owners)
+    numbering = LocalIndices(comm, edges.ids[edges.owners == comm.rank], edges.ids, edges.owners)
     dual_layout, (dual,) = distribute(numbering, [dual])
     return dual_layout.registry.fetch(edges.ids, edges.owners)(_color(dual_layout, dual))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from engpar_mesh.graph import invariants
 from engpar_mesh.graph.construction import refuse_unowned_pins, start_draft
-from engpar_mesh.graph.distribution import Numbering, distribute
+from engpar_mesh.graph.distribution import LocalIndices, distribute
 from engpar_mesh.graph.ngraph import Graph
 from engpar_mesh.graph.share import Share
 from engpar_mesh.graph.table import EdgeTable
@@ -35,7 +35,7 @@ def assemble_graph(
     held_owners = np.concatenate([np.full(len(owned_ids), comm.rank, np.int32), owners])
     index = IdIndex(held_ids)
     layout, placed = distribute(
-        Numbering(comm, owned_ids, held_ids, held_owners),
+        LocalIndices(comm, owned_ids, held_ids, held_owners),
         [replace(table, pins=index.find(table.pins)) for table in tables],
         partial=partial,
     )

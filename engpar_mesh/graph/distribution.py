@@ -29,7 +29,7 @@ from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.parallel.idindex import IdIndex
 
 
-class Numbering:
+class LocalIndices:
     """Local indices while edges come and go.
 
     The `held` vertices are those that this rank's edges refer to beforehand. Until `settle`, a pin
@@ -108,7 +108,7 @@ class VertexMove:
 
 
 def distribute(
-    numbering: Numbering,
+    numbering: LocalIndices,
     tables: list[EdgeTable],
     *,
     senders: list[Array] | None = None,
@@ -137,14 +137,14 @@ def distribute(
     return numbering.settle(placed), placed
 
 
-def _keep_own(numbering: Numbering, table: EdgeTable) -> EdgeTable:
+def _keep_own(numbering: LocalIndices, table: EdgeTable) -> EdgeTable:
     if numbering.comm.size == 1:
         return table if is_increasing(table.ids) else table.select(stable_order(table.ids))
     rows = rows_with(table.offsets, table.pins < numbering.n_owned)
     return table.select(rows[stable_order(table.ids[rows])])
 
 
-def _place(numbering: Numbering, table: EdgeTable, used: Array | None) -> EdgeTable:
+def _place(numbering: LocalIndices, table: EdgeTable, used: Array | None) -> EdgeTable:
     """The table's pins are provisional indices. Only edges with a pin elsewhere travel."""
     comm = numbering.comm
     stays = np.ones(len(table.ids), bool) if used is None else used.copy()
@@ -182,7 +182,7 @@ def _one_of_each(held: Array, stays: Array, arrived: Array, from_lower: int) -> 
     return [rows[is_first] if len(copies) else rows, rows[copies - 1], rows[copies]]
 
 
-def _unite(numbering: Numbering, table: EdgeTable) -> EdgeTable:
+def _unite(numbering: LocalIndices, table: EdgeTable) -> EdgeTable:
     """Merge an edge's copies on the lowest rank that has one.
 
     A first copy that is whole is kept as it is. Otherwise the pins are put in ascending id order.

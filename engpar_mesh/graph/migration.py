@@ -6,7 +6,7 @@ from typing import overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from engpar_mesh.graph.distribution import Numbering, VertexMove, distribute
+from engpar_mesh.graph.distribution import LocalIndices, VertexMove, distribute
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.fields import owned_rows
 from engpar_mesh.graph.ngraph import Graph, share_of
@@ -105,7 +105,7 @@ def migrate(g: Graph, parts: ArrayLike) -> Migration:
     with comm.together():
         owners = as_ranks(parts, "parts", layout.owned_ids, "vertex", comm.size)
     vertices = VertexMove(comm, layout.owned_ids, owners)
-    numbering = Numbering(comm, vertices.ids, layout.ids, layout.halo.extend(owners))
+    numbering = LocalIndices(comm, vertices.ids, layout.ids, layout.halo.extend(owners))
     senders = [edges.owners == comm.rank for edges in old.edges.values()]
     new_layout, tables = distribute(numbering, old.tables, senders=senders)
     columns = {name: vertices.forward(column) for name, column in old.columns.items()}

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from engpar_mesh.graph.distribution import Numbering
+from engpar_mesh.graph.distribution import LocalIndices
 from engpar_mesh.graph.invariants import lacks_owned_pin
 from engpar_mesh.graph.layout import Layout
 from engpar_mesh.graph.matrices import pin_matrix
@@ -33,7 +33,7 @@ def with_layers(share: Share, layers: int) -> Share:
 
 
 def _first_layer(layout: Layout, tables: list[EdgeTable]) -> tuple[Layout, list[EdgeTable]]:
-    numbering = Numbering(layout.comm, layout.owned_ids, layout.ids, layout.owners)
+    numbering = LocalIndices(layout.comm, layout.owned_ids, layout.ids, layout.owners)
     kept = [
         table.select(np.flatnonzero(~lacks_owned_pin(table, table.pins >= layout.n_owned)))
         for table in tables
@@ -45,7 +45,7 @@ def _add_layer(layout: Layout, tables: list[EdgeTable]) -> tuple[Layout, list[Ed
     """Owners send each ghost's edges to the ranks that have the ghost."""
     comm, halo = layout.comm, layout.halo
     # The owned vertices keep their order, so the provisional indices are the present ones.
-    numbering = Numbering(comm, layout.owned_ids, layout.ids, layout.owners)
+    numbering = LocalIndices(comm, layout.owned_ids, layout.ids, layout.owners)
     marks = np.ones(len(halo.shared_rows), bool)
     shape = (len(layout.ids), comm.size)
     ghost_on = csr_array((marks, (halo.shared_rows, halo.plan.sources)), shape)

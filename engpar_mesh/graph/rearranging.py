@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from engpar_mesh.graph.distribution import Numbering
+from engpar_mesh.graph.distribution import LocalIndices
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.share import Share
@@ -14,7 +14,7 @@ from engpar_mesh.parallel.arrays import Array, frozen, take
 def rearranged(share: Share, owned_ids: Array, keys: Iterable[EdgeKey]) -> Share:
     """For a share with one layer of ghosts. Collective."""
     old = share.layout
-    numbering = Numbering(old.comm, owned_ids, old.ids, old.owners)
+    numbering = LocalIndices(old.comm, owned_ids, old.ids, old.owners)
     tables = [share.edges[key]._table.renumbered(numbering.of_held) for key in keys]
     rows = old.local_index(owned_ids)
     columns = {name: take(column, rows) for name, column in share.columns.items()}

@@ -39,13 +39,14 @@ class Polyhedra:
 
     @staticmethod
     def joined(some: Sequence["Polyhedra"]) -> "Polyhedra":
-        """The cells of one or more, end to end."""
+        """The cells of several, end to end."""
         if len(some) == 1:
             return some[0]
+        none = np.empty(0, np.int32)
         return Polyhedra(
-            offsets_of(np.concatenate([np.diff(one.face_offsets) for one in some])),
-            offsets_of(np.concatenate([np.diff(one.corner_offsets) for one in some])),
-            np.concatenate([one.corners for one in some]),
+            offsets_of(np.concatenate([none, *(np.diff(one.face_offsets) for one in some)])),
+            offsets_of(np.concatenate([none, *(np.diff(one.corner_offsets) for one in some)])),
+            np.concatenate([none, *(one.corners for one in some)]),
         )
 
     def to_lists(self) -> list[list[Array]]:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import engpar_mesh as em
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
@@ -16,9 +18,9 @@ from engpar_mesh_adapters.files.detect import is_foam_case
 from engpar_mesh_adapters.files.graphs.read import graph_format
 from engpar_mesh_adapters.files.parts.labels import as_labels, is_label_file, labels_only_cells
 from engpar_mesh_adapters.files.read import load_mesh
-from engpar_mesh_adapters.mesh.piece import Cells
-from engpar_mesh_adapters.mesh.source import Source
-from engpar_mesh_adapters.model.selection import choose_types
+from engpar_mesh_adapters.mesh.piece import cell_blocks, kind_with, rows_of
+from engpar_mesh_adapters.model.mesh import PART, LocalMesh
+from engpar_mesh_adapters.model.selection import NOBODY, cell_mask, lowest_incident
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -44,7 +46,7 @@ class Case:
 
     comm: Comm
     graph: em.Graph
-    #: A `meshio.Mesh` on rank 0; None elsewhere, and for a graph file.
+    #: A `LocalMesh` on rank 0; None elsewhere, and for a graph file.
     mesh: Any
     #: The part of each owned vertex, if the file or `--parts` gives one.
     parts: Array | None
@@ -82,10 +84,9 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
     with comm.together():
         if comm.rank == 0:
             mesh = load_mesh(options.file, file_format=options.format, zone=options.zone)
-            source = Source.of(mesh)
-            source = source.choose(choose_types(source.cell_types, options.cell_types))
-            counts = {"points": len(source.points), "cells": _cell_counts(source)}
-            labels = _mesh_labels(mesh, source, options)
+            is_cell = cell_mask(mesh, options.cell_types)
+            counts = {"points": len(mesh.points), "cells": _cell_counts(mesh, is_cell)}
+            labels = _mesh_labels(mesh, is_cell, options)
             if getattr(options, "columns", False):
                 groups = em.boundary_layer_columns(
                     mesh, primary=options.primary, cell_types=options.cell_types
@@ -125,22 +126,19 @@ def _open_graph(options: Namespace, world: MPI.Comm | None) -> Case:
     return Case(comm, graph, None, parts, {"points": graph.n_global, "cells": edges})
 
 
-def _cell_counts(source: Source) -> dict[str, int]:
+def _cell_counts(mesh: LocalMesh, is_cell: Array) -> dict[str, int]:
     counts: Counter[str] = Counter()
-    for name, data in (source.cells[block] for block in source.chosen):
-        counts[name.rstrip("0123456789") if name.startswith("poly") else name] += len(data)
-    return dict(counts)
+    for block in mesh.blocks:
+        name = block.type.rstrip("0123456789") if block.type.startswith("poly") else block.type
+        counts[name] += int(is_cell[block.span].sum())
+    return dict(+counts)
 
 
-def _mesh_labels(mesh: Any, source: Source, options: Namespace) -> Array | None:
+def _mesh_labels(mesh: LocalMesh, is_cell: Array, options: Namespace) -> Array | None:
     """A label per primary entity. From the other kind's, each takes the lowest incident."""
     name, primary = options.parts, options.primary
-    data = {"points": source.point_data, "cells": source.cell_data}
-    kind = next((kind for kind in (primary, *data) if (name or "part") in data[kind]), None)
-    if kind is not None:
-        found = (source.per_point if kind == "points" else source.per_cell)(
-            name or "part", "--parts"
-        )
+    if (kind := kind_with(mesh, name or PART, primary)) is not None:
+        found = rows_of(mesh, is_cell, kind, name or PART, "--parts")
     elif name is None:
         return None
     elif is_label_file(name) or Path(name).is_file():
@@ -149,12 +147,9 @@ def _mesh_labels(mesh: Any, source: Source, options: Namespace) -> Array | None:
     else:
         raise InputError(
             f"--parts: {name!r} is neither a label file nor one of the mesh's arrays, which "
-            f"are {[*source.point_data, *source.cell_data]}"
+            f"are {[*mesh.point_data, *mesh.cell_data]}"
         )
     labels = as_labels(found, None, "", MOST_PARTS)
-    if kind == primary:
-        return labels
-    cells = Cells(source)
-    if primary == "cells":
-        return cells.in_given_order(cells.lowest_at_cells(labels))
-    return cells.lowest_at_points(cells.in_block_order(labels), unused=0)
+    if kind != primary:
+        labels = lowest_incident(cell_blocks(mesh, is_cell), labels, len(mesh.points), primary)
+    return np.where(labels == NOBODY, 0, labels)

@@ -11,20 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arguments import as_flag, as_integer
-from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.distributed import intake
 from engpar_mesh_adapters.distributed.fields import from_owners, land_data
-from engpar_mesh_adapters.distributed.given import Given, Reading
+from engpar_mesh_adapters.distributed.held import Settings
+from engpar_mesh_adapters.distributed.input_fields import FieldReader, input_fields
 from engpar_mesh_adapters.distributed.manifest import Manifest
 from engpar_mesh_adapters.distributed.mesh import DistributedMesh
 from engpar_mesh_adapters.distributed.placement import place
-from engpar_mesh_adapters.distributed.settings import Settings
-from engpar_mesh_adapters.mesh.holding import Holding, checked_options
-from engpar_mesh_adapters.mesh.loading import load_source
-from engpar_mesh_adapters.mesh.piece import Request
+from engpar_mesh_adapters.distributed.topology import entity_tables, periodic_pairs
+from engpar_mesh_adapters.mesh.build import build
+from engpar_mesh_adapters.mesh.loading import load
+from engpar_mesh_adapters.mesh.options import SIDE_KINDS, Options
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -56,44 +54,47 @@ def distribute(
     `edges` derives a solid mesh's edges too. The other arguments are `from_mesh`'s.
     """
     ranks = Comm.of(comm)
+    options = Options(
+        primary, owners, cell_weights, point_weights, cell_types, point_ids, cell_ids, groups,
+        index_base, periodic,
+    )  # fmt: skip
     with ranks.together("distribute") as agreed:
-        agreed["periodic"] = periodic = as_flag(periodic, "periodic")
+        agreed |= options.checked()
         agreed["edges"] = edges = as_flag(edges, "edges")
         agreed["layers"] = layers = as_integer(layers, "layers")
         agreed["ghosts_by"] = connectors = _connectors(primary, ghosts_by, layers, periodic)
         if edge_types is None and primary == "cells":
             edge_types = connectors
-        agreed["edge_types"] = names = checked_options(primary, edge_types, cell_weights, periodic)
-        index_base = as_integer(index_base, "index_base", 0, 1)
-    request = Request(
-        primary, index_base, owners, cell_weights, point_weights, point_ids, cell_ids, groups
-    )
-    holding, reading = _hold(ranks, mesh, request, cell_types)
-    type_names = sorted(set(map(intake.type_name, holding.cell_types)))
-    dimension = max(map(topology.dimension, type_names), default=0)
-    has_edges = dimension != 2 and (edges or reading.manifest.names_kind("edges"))
-    sides = {
-        kind: intake.linked_sides(holding, kind) for kind in ["faces", "edges"][: 1 + has_edges]
-    }
-    holding.sides = {kind: found for kind, (found, _) in sides.items()}
-    given = Given(holding, reading, dimension, index_base)
-    shipment = holding.prepare(list(dict.fromkeys(names + connectors * bool(layers))), periodic)
-    stock = intake.stock_of(holding, sides, type_names, index_base)
-    sets = given.attach(holding, stock)
-    pairs = intake.periodic_pairs(ranks, holding.pairs, stock["faces"])
-    spare_id = int(ranks.allreduce(stock["cells"].ids.max(initial=-1), "max")) + 1
+        agreed["edge_types"] = names = options.edge_types(edge_types)
+    local = load(ranks, mesh, options, needs_sets=True)
+    with ranks.together():
+        manifest = Manifest.of(local.field_data)
+    manifest = ranks.bcast(manifest, ranks.lowest_rank(manifest.width is not None) or 0)
+    local = replace(local, points=local.points[:, : manifest.width])
+    kinds = ["faces", "edges"][: 1 + (edges or manifest.names_kind("edges"))]
+    all_names = list(dict.fromkeys(names + connectors * bool(layers)))
+    topology, graph = build(ranks, local, options, all_names, kinds)
+    type_names, tables = entity_tables(topology)
+    id_names = [name for name in (point_ids, cell_ids) if isinstance(name, str)]
+    is_from_files = ranks.any(isinstance(mesh, str | os.PathLike))
+    given = input_fields(topology, FieldReader(ranks, manifest, id_names, is_from_files))
+    for kind in ("points", "cells"):
+        tables[kind].data = given[kind].data
+    pairs = periodic_pairs(ranks, topology.pairs, tables["faces"])
+    spare_id = int(ranks.allreduce(tables["cells"].ids.max(initial=-1), "max")) + 1
+    dimension, new_owners = topology.holding.dimension, topology.owners.astype(np.int32)
     settings = Settings(
         ranks, primary, layers, names, connectors, type_names, dimension, *pairs, spare_id
     )
-    new_owners: Array = holding.owners.astype(np.int32)
-    del holding, sides
-    placed = place(settings, stock, shipment.distribute(), new_owners)
-    for kind, rows in placed.stock.items():
-        layout = placed.layouts[kind]
-        rows.data = from_owners(layout, rows.data) | land_data(layout, *given.on_sides(kind))
-    points = placed.stock["points"]
-    points.columns = from_owners(placed.layouts["points"], points.columns)
-    return DistributedMesh(settings, placed, sets)
+    del local, topology
+    held = place(settings, tables, graph.distribute(), new_owners)
+    for kind, table in held.tables.items():
+        layout, (ids, data, _) = held.layouts[kind], given[kind]
+        is_side = kind in SIDE_KINDS
+        table.data = land_data(layout, ids, data) if is_side else from_owners(layout, table.data)
+    points = held.tables["points"]
+    points.columns = from_owners(held.layouts["points"], points.columns)
+    return DistributedMesh(held, {kind: fields.sets for kind, fields in given.items()})
 
 
 def _connectors(primary: object, ghosts_by: object, layers: int, periodic: bool) -> list[str]:
@@ -108,16 +109,3 @@ def _connectors(primary: object, ghosts_by: object, layers: int, periodic: bool)
             'layers=0 and ghosts_by="faces" need primary="cells"'
         )
     return ["cells"]
-
-
-def _hold(
-    comm: Comm, mesh: object, request: Request, cell_types: object
-) -> tuple[Holding, Reading]:
-    source, request = load_source(comm, mesh, request, side_sets=True)
-    with comm.together():
-        manifest = Manifest.of(source.field_data)
-    manifest = comm.bcast(manifest, comm.lowest_rank(manifest.width is not None) or 0)
-    source = replace(source, points=source.points[:, : manifest.width])
-    id_names = [name for name in (request.point_ids, request.cell_ids) if isinstance(name, str)]
-    reading = Reading(comm, manifest, id_names, comm.any(isinstance(mesh, str | os.PathLike)))
-    return Holding(comm, source, request, cell_types), reading

@@ -8,7 +8,7 @@ from engpar_mesh.parallel.arrays import Array, frozen, offsets_of, row_of_entrie
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.distributed.entities import IndexMap
-from engpar_mesh_adapters.distributed.stock import Ragged
+from engpar_mesh_adapters.model.blocks import Csr
 
 
 def as_counts(values: object, kind: str, length: int) -> Array:
@@ -25,7 +25,7 @@ class DofLayout(IndexMap):
     """The degrees of freedom that a rank holds. An entity's are consecutive, and its owner's."""
 
     def __init__(
-        self, comm: Comm, kinds: dict[str, tuple[Layout, Array, Ragged]], n_cells: int
+        self, comm: Comm, kinds: dict[str, tuple[Layout, Array, Csr]], n_cells: int
     ) -> None:
         """Per kind, in a cell's order: its layout, its counts, and each cell's entities."""
         owned = {kind: counts[: layout.n_owned] for kind, (layout, counts, _) in kinds.items()}

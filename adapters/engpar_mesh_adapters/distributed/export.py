@@ -1,10 +1,7 @@
-"""A rank's mesh as a file's contents, and the `.pvtu` set that all ranks write."""
-
-from __future__ import annotations
+"""A rank's mesh as a `LocalMesh`, and the `.pvtu` set that all ranks write."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,68 +9,59 @@ from engpar_mesh.parallel.arrays import Array, take_rows
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.exchange import as_bytes
 from engpar_mesh_adapters.cells.polyhedra import by_length
+from engpar_mesh_adapters.distributed.entity_tables import cell_blocks
 from engpar_mesh_adapters.distributed.fields import Fields
+from engpar_mesh_adapters.distributed.held import HeldMesh
 from engpar_mesh_adapters.distributed.manifest import Manifest
-from engpar_mesh_adapters.distributed.stock import cell_blocks
 from engpar_mesh_adapters.files.formats.vtk.pvtu_output import PvtuOutput
 from engpar_mesh_adapters.files.formats.vtk.reader import GHOST_TYPE
 from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_pvtu, write_vtu
 from engpar_mesh_adapters.files.parts.split import ghost_flags
 from engpar_mesh_adapters.files.support.atomic import staged_together
 from engpar_mesh_adapters.files.support.source import BadFile, blame
-from engpar_mesh_adapters.mesh.entities import SIDE_NAMES
 from engpar_mesh_adapters.mesh.periodic import PAIR_LABELS
+from engpar_mesh_adapters.mesh.sides import SIDE_NAMES
 from engpar_mesh_adapters.model.blocks import Block, joined
-from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, SET_PREFIX
+from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS
 from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 
-if TYPE_CHECKING:
-    from engpar_mesh_adapters.distributed.mesh import DistributedMesh
 
-
-def contents_of(
-    mesh: DistributedMesh, fields: dict[str, Fields], whole_boundary: bool
-) -> LocalMesh:
+def local_mesh(held: HeldMesh, fields: dict[str, Fields], whole_boundary: bool) -> LocalMesh:
     """The held cells, and then the faces and edges that carry something. Local."""
-    settings, stock, manifest = mesh._settings, mesh._stock, Manifest(mesh.coords.shape[1])
+    settings, tables, layouts = held.settings, held.tables, held.layouts
+    coords, count = tables["points"].columns["coords"], len(tables["cells"].ids)
+    manifest = Manifest(coords.shape[1])
     blocks = [
-        Block(
-            block.cell_type + f"{block.width}" * bool(block.faces), block.nodes, rows, block.faces
-        )
-        for rows, block in cell_blocks(stock["cells"], settings.type_names)
+        replace(block, type=f"polyhedron{block.width}") if block.faces else block
+        for block in cell_blocks(tables["cells"], settings.type_names)
     ]
-    listed = {"cells": np.arange(len(mesh.cells))}
-    ids, next_id, count = [mesh.cells.ids], settings.spare_id, len(mesh.cells)
-    labels = [np.full(count, -1)]
-    for kind in list(stock)[2:]:
-        entities, is_listed = mesh._entities(kind), _carries(fields[kind], len(stock[kind].ids))
-        pairs = mesh._pair_places // 2 if kind == "faces" else np.full(len(entities), -1)
-        is_listed |= (pairs >= 0) | (whole_boundary and kind == "faces" and mesh.is_boundary)
+    listed, labels = {"cells": np.arange(count)}, [np.full(count, -1)]
+    ids, next_id = [tables["cells"].ids], settings.spare_id
+    for kind in list(tables)[2:]:
+        is_listed = _carries(fields[kind], len(tables[kind].ids))
+        pairs = held.pair_places // 2 if kind == "faces" else np.full(len(is_listed), -1)
+        is_listed |= (pairs >= 0) | (whole_boundary and kind == "faces" and held.is_boundary)
         listed[kind] = rows = np.flatnonzero(is_listed)
         for at, nodes in (
-            by_length(*take_rows(*mesh.connectivity(kind, "points"), rows)) if len(rows) else ()
+            by_length(*take_rows(*held.link(kind, "points"), rows)) if len(rows) else ()
         ):
             name = SIDE_NAMES[min(nodes.shape[1], len(SIDE_NAMES)) - 1]
             if name in settings.type_names:
                 raise InputError(f"the {kind} would be {name} cells, as some of the cells are")
             blocks.append(Block(name, nodes, count + at))
-        ids.append(next_id + entities.ids[rows])
+        ids.append(next_id + tables[kind].ids[rows])
         labels.append(pairs[rows].astype(np.int64))
-        next_id, count = next_id + entities.n_global + 1, count + len(rows)
+        next_id, count = next_id + layouts[kind].n_global + 1, count + len(rows)
     cell_data, cell_sets = _on_cells(fields, listed, manifest)
     cell_data[CELL_IDS] = np.concatenate(ids)
-    cell_data[PART] = np.concatenate(
-        [mesh._entities(kind).owners[rows] for kind, rows in listed.items()]
-    )
+    cell_data[PART] = np.concatenate([layouts[kind].owners[rows] for kind, rows in listed.items()])
     if len(settings.face_pairs):
         cell_data[PAIR_LABELS] = np.concatenate(labels)
     point_data = {manifest.add("points", n, v): v.copy() for n, v in fields["points"].data.items()}
-    point_data |= {POINT_IDS: mesh.points.ids.copy(), PART: mesh.points.owners.copy()}
+    point_data |= {POINT_IDS: tables["points"].ids.copy(), PART: layouts["points"].owners.copy()}
     manifest.sets = [[kind, name] for kind in fields for name in fields[kind].sets]
     sets = fields["points"].sets, cell_sets
-    return LocalMesh(
-        mesh.coords.copy(), blocks, point_data, cell_data, *sets, manifest.as_field_data()
-    )
+    return LocalMesh(coords.copy(), blocks, point_data, cell_data, *sets, manifest.as_field_data())
 
 
 def _carries(fields: Fields, count: int) -> Array:
@@ -102,32 +90,28 @@ def _on_cells(fields: dict[str, Fields], listed: dict[str, Array], manifest: Man
     return Fields(data, sets)
 
 
-def write_set(mesh: DistributedMesh, fields: dict[str, Fields], path: Path) -> None:
+def write_set(held: HeldMesh, fields: dict[str, Fields], path: Path) -> None:
     """Collective."""
-    comm = mesh._settings.comm
+    comm = held.settings.comm
     with comm.together(), blame(path):
         output = PvtuOutput(path, comm.size)
-        grid = _as_grid(contents_of(mesh, fields, False), comm.rank)
+        grid = _as_grid(local_mesh(held, fields, False), comm.rank)
     with staged_together(comm, output) as staged, comm.together(), blame(path):
         staged.with_suffix("").mkdir(exist_ok=True)
         write_vtu(staged.parent / output.sources[comm.rank], grid)
         if comm.rank == 0:
-            write_pvtu(staged, grid, output.sources, mesh._settings.layers)
+            write_pvtu(staged, grid, output.sources, held.settings.layers)
 
 
-def _as_grid(contents: LocalMesh, rank: int) -> Grid:
-    def stored(data: dict[str, Array], sets: dict[str, Array]) -> dict[str, Array]:
+def _as_grid(mesh: LocalMesh, rank: int) -> Grid:
+    def stored(data: dict[str, Array]) -> dict[str, Array]:
         arrays = {name: _as_reals(name, values) for name, values in data.items()}
-        for name, members in sets.items():
-            arrays[SET_PREFIX + name] = np.bincount(members, minlength=len(data[PART])) > 0
         return arrays | {GHOST_TYPE: ghost_flags(data[PART], rank)}
 
-    if contents.points.shape[1] > 3:
+    if mesh.points.shape[1] > 3:
         raise BadFile("VTK holds at most 3 coordinates")
-    point_data = stored(contents.point_data, contents.point_sets)
-    cell_data = stored(contents.cell_data, contents.cell_sets)
     return Grid.of(
-        replace(contents, point_data=point_data, cell_data=cell_data, point_sets={}, cell_sets={})
+        replace(mesh, point_data=stored(mesh.point_data), cell_data=stored(mesh.cell_data))
     )
 
 

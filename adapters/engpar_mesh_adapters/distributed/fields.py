@@ -7,12 +7,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from engpar_mesh.graph.layout import Layout
-from engpar_mesh.parallel.arguments import as_integers, as_rows, common_rows
-from engpar_mesh.parallel.arrays import Array, distinct, take_rows
-from engpar_mesh.parallel.errors import InputError, listing
+from engpar_mesh.parallel.arguments import as_rows, common_rows
+from engpar_mesh.parallel.arrays import Array, take_rows
+from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh_adapters.distributed.entities import Entities
 from engpar_mesh_adapters.model.blocks import joined
+from engpar_mesh_adapters.model.conversion import as_members
 
 
 class Fields(NamedTuple):
@@ -20,15 +21,6 @@ class Fields(NamedTuple):
 
     data: dict[str, Array]
     sets: dict[str, Array]
-
-
-def as_members(members: object, name: str, count: int) -> Array:
-    """The distinct rows that a set lists. Local."""
-    rows = as_integers(members, name)
-    wrong = (rows < 0) | (rows >= count)
-    if wrong.any():
-        raise InputError(f"{name} lists row {listing(rows[wrong])}, but there are {count} rows")
-    return distinct(rows)
 
 
 def checked_fields(entities: Entities, kind: str) -> Fields:
@@ -39,7 +31,10 @@ def checked_fields(entities: Entities, kind: str) -> Fields:
     count, per = len(entities), f"{kind[:-1]} held"
     return Fields(
         {n: as_rows(v, f"{kind}.data[{n!r}]", count, per) for n, v in entities.data.items()},
-        {n: as_members(v, f"{kind}.sets[{n!r}]", count) for n, v in entities.sets.items()},
+        {
+            n: as_members(v, f"{kind}.sets[{n!r}]", count).astype(np.int32)
+            for n, v in entities.sets.items()
+        },
     )
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, row_of_entries
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.distributed.corners import is_left
+from engpar_mesh_adapters.distributed.entity_tables import Tables, cell_blocks
 from engpar_mesh_adapters.distributed.measures import cell_middles, divided, in_space, ring_measures
-from engpar_mesh_adapters.distributed.sides import is_left
-from engpar_mesh_adapters.distributed.stock import Ragged, Stock, cell_blocks
+from engpar_mesh_adapters.model.blocks import Csr
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,25 +25,25 @@ class Geometry:
     normals: Array
 
 
-def measure(stock: Stock, type_names: list[str], faces: Ragged, face_points: Ragged) -> Geometry:
+def measure(tables: Tables, type_names: list[str], faces: Csr, face_points: Csr) -> Geometry:
     """`faces` links each cell to its distinct ones. Local."""
-    given, dimensions = stock["points"].columns["coords"], set(map(topology.dimension, type_names))
+    given, dimensions = tables["points"].columns["coords"], set(map(topology.dimension, type_names))
     if len(dimensions) > 1 or not max(dimensions, default=0) <= given.shape[1] <= 3:
         raise InputError(
             "geometry needs cells of one dimension, and from so many coordinates up to 3; this "
             f"mesh has {', '.join(type_names)}, and {given.shape[1]} coordinates"
         )
-    coords, cells, lefts = in_space(given), row_of_entries(faces[0]), is_left(stock, faces)
+    coords, cells, lefts = in_space(given), row_of_entries(faces[0]), is_left(tables, faces)
     normals, face_centres = ring_measures(face_points, coords)
     if dimensions == {3}:
-        middles = cell_middles(stock["cells"].links["points"], coords)
+        middles = cell_middles(tables["cells"].links["points"], coords)
         heights = face_centres[faces[1]] - middles[cells]
         cones = np.einsum("fx,fx->f", heights, normals[faces[1]]) * np.where(lefts, 1, -1) / 3
         volumes = np.bincount(cells, cones, len(middles)).astype(np.float64)
         moments = [np.bincount(cells, 0.75 * cones * axis, len(middles)) for axis in heights.T]
         centres = middles + divided(np.column_stack(moments), volumes)
     else:
-        spans, centres = _spans(stock, type_names, coords)
+        spans, centres = _spans(tables, type_names, coords)
         volumes, beside = np.linalg.norm(spans, axis=1), np.empty(len(normals), np.int32)
         signs = np.empty((len(normals), 1))
         for entries, sign in ((~lefts, -1), (lefts, 1)):
@@ -60,11 +61,12 @@ def measure(stock: Stock, type_names: list[str], faces: Ragged, face_points: Rag
     return Geometry(volumes, *(rows[:, :width] for rows in (centres, face_centres, normals)))
 
 
-def _spans(stock: Stock, type_names: list[str], coords: Array) -> tuple[Array, Array]:
+def _spans(tables: Tables, type_names: list[str], coords: Array) -> tuple[Array, Array]:
     """For cells of up to two dimensions: a vector as long as each is large, and its centroid."""
-    spans, centres = np.zeros((2, len(stock["cells"].ids), 3))
-    for rows, block in cell_blocks(stock["cells"], type_names):
-        corners = block.nodes[:, topology.outline(block.cell_type, block.width)]
+    spans, centres = np.zeros((2, len(tables["cells"].ids), 3))
+    for block in cell_blocks(tables["cells"], type_names):
+        rows = block.positions
+        corners = block.nodes[:, topology.outline(block.type, block.width)]
         rings = np.arange(len(rows) + 1) * corners.shape[1], corners.ravel()
         spans[rows], centres[rows] = ring_measures(rings, coords)
         if corners.shape[1] == 2:

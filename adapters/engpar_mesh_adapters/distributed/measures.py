@@ -4,7 +4,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, chunks
 from engpar_mesh_adapters.cells.polyhedra import by_length
-from engpar_mesh_adapters.distributed.stock import Ragged
+from engpar_mesh_adapters.model.blocks import Csr
 from engpar_mesh_adapters.model.mesh import in_3d
 
 
@@ -12,7 +12,7 @@ def in_space(coords: Array) -> Array:
     return in_3d(coords[:, :3])
 
 
-def cell_middles(points: Ragged, coords: Array) -> Array:
+def cell_middles(points: Csr, coords: Array) -> Array:
     """The mean of each cell's points."""
     middles = np.empty((len(points[0]) - 1, 3))
     for rows, nodes in by_length(*points):
@@ -20,7 +20,7 @@ def cell_middles(points: Ragged, coords: Array) -> Array:
     return middles
 
 
-def ring_measures(rings: Ragged, coords: Array) -> tuple[Array, Array]:
+def ring_measures(rings: Csr, coords: Array) -> tuple[Array, Array]:
     """Each ring's normal times its area, and its centroid, by a fan of triangles about its mean.
 
     Two points make a line in the plane of x and y, whose normal is to its right. One has none.

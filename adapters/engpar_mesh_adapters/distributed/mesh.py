@@ -16,16 +16,15 @@ from engpar_mesh.graph.rearranging import with_only
 from engpar_mesh.parallel.arguments import as_ranks
 from engpar_mesh.parallel.arrays import Array, frozen
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh.parallel.idindex import IdIndex
-from engpar_mesh_adapters.distributed import export, sides
+from engpar_mesh_adapters.distributed import export
 from engpar_mesh_adapters.distributed.dofs import DofLayout, as_counts
 from engpar_mesh_adapters.distributed.entities import Entities
 from engpar_mesh_adapters.distributed.fields import Fields, agreed_fields, checked_fields, land_sets
 from engpar_mesh_adapters.distributed.geometry import Geometry, measure
-from engpar_mesh_adapters.distributed.placement import Placed, place
-from engpar_mesh_adapters.distributed.settings import Settings
-from engpar_mesh_adapters.distributed.stock import Ragged
+from engpar_mesh_adapters.distributed.held import HeldMesh
+from engpar_mesh_adapters.distributed.placement import place
 from engpar_mesh_adapters.files.support.source import PathLike, as_path
+from engpar_mesh_adapters.model.blocks import Csr
 from engpar_mesh_adapters.model.conversion import to_meshio
 
 if TYPE_CHECKING:
@@ -39,26 +38,21 @@ class DistributedMesh:
     collective unless they say otherwise.
     """
 
-    def __init__(
-        self, settings: Settings, placed: Placed, sets: dict[str, dict[str, Array]]
-    ) -> None:
+    def __init__(self, held: HeldMesh, sets: dict[str, dict[str, Array]]) -> None:
         """`sets` has, by kind and name, the ids of members that this rank knows of."""
-        self._settings, self._stock, self._share = settings, placed.stock, placed.share
+        self._held, self._settings, self._tables = held, held.settings, held.tables
         self._kinds = {
             kind: Entities(
-                layout,
-                placed.n_interior[kind],
-                self._stock[kind].data,
-                land_sets(layout, sets[kind]),
+                layout, held.n_interior[kind], held.tables[kind].data, land_sets(layout, sets[kind])
             )
-            for kind, layout in placed.layouts.items()
+            for kind, layout in held.layouts.items()
         }
-        self._links: dict[tuple[str, str], Ragged] = {}
+        self._links: dict[tuple[str, str], Csr] = {}
         self.points, self.cells, self.faces = (self._kinds[k] for k in ("points", "cells", "faces"))
         #: To partition or balance. Its owned vertices are the primary entities, in their order.
-        self.graph = Graph(settings.comm, with_only(placed.share, settings.edge_types))
+        self.graph = Graph(held.settings.comm, with_only(held.share, held.settings.edge_types))
         #: A row per held point.
-        self.coords = frozen(self._stock["points"].columns["coords"])
+        self.coords = frozen(self._tables["points"].columns["coords"])
 
     def __repr__(self) -> str:
         counts = (f"{one.n_owned} of {one.n_global} {kind}" for kind, one in self._kinds.items())
@@ -78,7 +72,7 @@ class DistributedMesh:
     def cell_types(self) -> Array:
         """meshio's name for each held cell."""
         return frozen(
-            np.array(self._settings.type_names, str)[self._stock["cells"].columns["types"]]
+            np.array(self._settings.type_names, str)[self._tables["cells"].columns["types"]]
         )
 
     @cached_property
@@ -87,25 +81,17 @@ class DistributedMesh:
 
         A periodic face has its own cell on the left, and the cell across on the right.
         """
-        ids, places = self._stock["faces"].columns["cells"].copy(), self._pair_places
-        ids[places >= 0, 1] = self._settings.cell_pairs.ravel()[places[places >= 0] ^ 1]
-        rows = self.cells.local_index(ids)
-        rows[self.is_boundary, 1] = -1
-        return frozen(rows)
+        return frozen(self._held.face_cells())
 
-    @cached_property
+    @property
     def is_boundary(self) -> Array:
         """Whether each face has no right cell on any rank. A periodic face has one."""
-        low, high = self._stock["faces"].columns["cells"].T
-        return frozen((low == high) & (self._pair_places < 0))
+        return self._held.is_boundary
 
     @cached_property
     def face_partners(self) -> Array:
         """The other face of each one's periodic pair, or -1 if it has none or that is not held."""
-        places, rows = self._pair_places, np.full(len(self.faces), -1, np.int32)
-        partners = self._settings.face_pairs.ravel()[places[places >= 0] ^ 1]
-        rows[places >= 0] = self.faces.local_index(partners)
-        return frozen(rows)
+        return frozen(self._held.face_partners())
 
     def connectivity(self, source: str, target: str) -> tuple[Array, Array]:
         """CSR offsets and local indices, from cells to anything or from anything to points. Local.
@@ -114,14 +100,14 @@ class DistributedMesh:
         """
         key = self._kind(source), self._kind(target)
         if key not in self._links:
-            offsets, indices = self._link(*key)
+            offsets, indices = self._held.link(*key)
             self._links[key] = frozen(offsets), frozen(indices)
         return self._links[key]
 
     def geometry(self) -> Geometry:
         """Volumes, centres and normals, for all held cells and faces. Local."""
         links = self.connectivity("cells", "faces"), self.connectivity("faces", "points")
-        return measure(self._stock, self._settings.type_names, *links)
+        return measure(self._tables, self._settings.type_names, *links)
 
     def dof_layout(
         self,
@@ -165,17 +151,17 @@ class DistributedMesh:
         with settings.comm.together("migrate"):
             ranks = as_ranks(parts, "parts", layout.owned_ids, layout.noun, settings.comm.size)
         fields = self._agreed_fields()
-        stock = {kind: replace(rows, data=fields[kind].data) for kind, rows in self._stock.items()}
+        tables = {
+            kind: replace(rows, data=fields[kind].data) for kind, rows in self._tables.items()
+        }
         sets = {
             kind: {
                 name: one.ids[rows[rows < one.n_owned]] for name, rows in fields[kind].sets.items()
             }
             for kind, one in self._kinds.items()
         }
-        share = share_of(migrate(Graph(settings.comm, self._share), ranks).graph, "migrate")
-        return DistributedMesh(
-            settings, place(settings, stock, share, layout.halo.extend(ranks)), sets
-        )
+        share = share_of(migrate(Graph(settings.comm, self._held.share), ranks).graph, "migrate")
+        return DistributedMesh(place(settings, tables, share, layout.halo.extend(ranks)), sets)
 
     def to_meshio(self) -> meshio.Mesh:
         """All that this rank holds, with its boundary cells, data and sets. Local.
@@ -183,18 +169,13 @@ class DistributedMesh:
         The data "point_ids", "cell_ids" and "part" has the ids and owners.
         """
         fields = {kind: checked_fields(one, kind) for kind, one in self._kinds.items()}
-        return to_meshio(export.contents_of(self, fields, True).by_type())
+        return to_meshio(export.local_mesh(self._held, fields, True).by_type())
 
     def write(self, path: PathLike) -> None:
         """Write `NAME.pvtu`, each rank its own piece, atomically as a set."""
         with self._settings.comm.together("write") as agreed:
             agreed["path"] = path = as_path(path)
-        export.write_set(self, self._agreed_fields(), path)
-
-    @cached_property
-    def _pair_places(self) -> Array:
-        """Each face's place among the periodic pairs' ids, or -1."""
-        return IdIndex(self._settings.face_pairs.ravel()).find(self.faces.ids)
+        export.write_set(self._held, self._agreed_fields(), path)
 
     def _agreed_fields(self) -> dict[str, Fields]:
         return {kind: agreed_fields(one, kind) for kind, one in self._kinds.items()}
@@ -210,15 +191,3 @@ class DistributedMesh:
         if not isinstance(name, str) or name not in self._kinds:
             raise InputError(f'the kinds are "points", "cells", "faces" and "edges", not {name!r}')
         return name
-
-    def _link(self, source: str, target: str) -> Ragged:
-        if source == "cells" != target:
-            link = self._stock["cells"].links[target]
-            return link if target == "points" else sides.once_in_each_row(link)
-        if target == "points" != source:
-            derive = sides.face_points if source == "faces" else sides.edge_points
-            return derive(self._stock, self._settings.type_names)
-        raise InputError(
-            "connectivity leads from cells to points, faces or edges, and from faces or edges to "
-            f"points; not from {source} to {target}"
-        )

@@ -1,9 +1,9 @@
-"""Which rows of the stock a rank holds, who owns each, and their order. All is collective.
+"""Which rows of the tables a rank holds, who owns each, and their order. All is collective.
 
 The graph says which cells a rank holds. Everything else follows from the cells.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,22 +27,17 @@ from engpar_mesh.parallel.arrays import (
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.exchange import Exchange
-from engpar_mesh_adapters.distributed.settings import Settings
-from engpar_mesh_adapters.distributed.sides import side_corners
-from engpar_mesh_adapters.distributed.stock import Ragged, Rows, Stock, fetch_missing
+from engpar_mesh_adapters.distributed.corners import side_corners
+from engpar_mesh_adapters.distributed.entity_tables import (
+    EntityTable,
+    Tables,
+    cell_blocks,
+    fetch_missing,
+)
+from engpar_mesh_adapters.distributed.held import HeldMesh, Settings
+from engpar_mesh_adapters.model.blocks import Csr
 
 _RANK_BITS = 31
-
-
-@dataclass(frozen=True)
-class Placed:
-    """A rank's rows of each kind, in their final order."""
-
-    stock: Stock
-    layouts: dict[str, Layout]
-    n_interior: dict[str, int]
-    #: With the graph's edge types and the connectors.
-    share: Share
 
 
 class _Shared(NamedTuple):
@@ -52,28 +47,28 @@ class _Shared(NamedTuple):
     owners: Array
 
 
-def place(settings: Settings, stock: Stock, share: Share, owners: Array) -> Placed:
-    """`owners` has the rank that `share` gives each of the stock's primary rows. Uses it up."""
+def place(settings: Settings, tables: Tables, share: Share, owners: Array) -> HeldMesh:
+    """`owners` has the rank that `share` gives each primary row. `tables` is emptied."""
     comm, on_points = settings.comm, settings.primary == "points"
-    cell_ids, owned_ids = _held_cells(settings, stock, share, owners), share.layout.owned_ids
-    fetch_missing(comm, stock, cell_ids, owned_ids if on_points else owned_ids[:0])
-    is_held, is_owned = _mask(stock["cells"], cell_ids), _mask(stock[settings.primary], owned_ids)
-    shared = _find_shared(settings, stock, is_held, is_owned)
-    nearby = _neighbours_together(stock)
-    placed = Placed({}, {}, {}, share)
+    cell_ids, owned_ids = _held_cells(settings, tables, share, owners), share.layout.owned_ids
+    fetch_missing(comm, tables, cell_ids, owned_ids if on_points else owned_ids[:0])
+    is_held, is_owned = _mask(tables["cells"], cell_ids), _mask(tables[settings.primary], owned_ids)
+    shared = _find_shared(settings, tables, is_held, is_owned)
+    nearby = _neighbours_together(tables)
+    placed = HeldMesh(settings, {}, {}, {}, share)
 
     def settle(kind: str, rows: Array) -> Array:
         order, ghost_owners, placed.n_interior[kind] = _ordered(
-            comm, stock[kind], rows, shared[kind]
+            comm, tables[kind], rows, shared[kind]
         )
-        placed.stock[kind] = stock.pop(kind).select(order)
-        placed.layouts[kind] = Layout(comm, placed.stock[kind].ids, ghost_owners, kind[:-1])
+        placed.tables[kind] = tables.pop(kind).select(order)
+        placed.layouts[kind] = Layout(comm, placed.tables[kind].ids, ghost_owners, kind[:-1])
         return np.asarray(order)
 
     settle("cells", nearby[take(is_held, nearby)])
-    links = placed.stock["cells"].links
-    for kind in list(stock):
-        (offsets, entries), count = links[kind], len(stock[kind].ids)
+    links = placed.tables["cells"].links
+    for kind in list(tables):
+        (offsets, entries), count = links[kind], len(tables[kind].ids)
         lone = is_owned if kind == settings.primary else np.zeros(count, bool)
         order, numbers = settle(kind, _by_first_use(links[kind], lone)), np.empty(count, np.int32)
         numbers[order] = np.arange(len(order), dtype=np.int32)
@@ -82,7 +77,7 @@ def place(settings: Settings, stock: Stock, share: Share, owners: Array) -> Plac
     return replace(placed, share=rearranged(share, owned_ids, share.edges))
 
 
-def _held_cells(settings: Settings, stock: Stock, share: Share, owners: Array) -> Array:
+def _held_cells(settings: Settings, tables: Tables, share: Share, owners: Array) -> Array:
     if not settings.layers:
         return share.layout.owned_ids
     reach = with_layers(with_only(share, settings.connectors), settings.layers)
@@ -91,36 +86,36 @@ def _held_cells(settings: Settings, stock: Stock, share: Share, owners: Array) -
     if not len(settings.cell_pairs):
         return reach.edges["cells"].ids
     # Whoever holds a cell for one of its points also holds the cells across its periodic faces.
-    rows = stock["cells"].index.find(settings.cell_pairs.ravel())
-    offsets, points = take_rows(*stock["cells"].links["points"], rows[rows >= 0])
+    rows = tables["cells"].index.find(settings.cell_pairs.ravel())
+    offsets, points = take_rows(*tables["cells"].links["points"], rows[rows >= 0])
     across = np.repeat(settings.cell_pairs[:, ::-1].ravel()[rows >= 0], np.diff(offsets))
     arrived = Exchange(settings.comm, owners[points]).forward(across)
     return distinct(np.concatenate([reach.edges["cells"].ids, arrived]))
 
 
-def _mask(rows: Rows, ids: Array) -> Array:
+def _mask(rows: EntityTable, ids: Array) -> Array:
     mask = np.zeros(len(rows.ids), bool)
     mask[rows.index.find(ids)] = True
     return mask
 
 
 def _find_shared(
-    settings: Settings, stock: Stock, is_held: Array, is_owned: Array
+    settings: Settings, tables: Tables, is_held: Array, is_owned: Array
 ) -> dict[str, _Shared]:
     """Only the cells round a shared point, and their sides, can be shared."""
-    comm, cells, on_points = settings.comm, stock["cells"], settings.primary == "points"
+    comm, cells, on_points = settings.comm, tables["cells"], settings.primary == "points"
     if comm.size == 1:
-        return dict.fromkeys(stock, _Shared(*np.empty((2, 0), np.int32)))
+        return dict.fromkeys(tables, _Shared(*np.empty((2, 0), np.int32)))
 
     def points_of(is_chosen: Array) -> Array:
-        is_used = np.zeros(len(stock["points"].ids), bool)
+        is_used = np.zeros(len(tables["points"].ids), bool)
         is_used[pins[np.repeat(is_chosen, np.diff(offsets))]] = True
         return is_used
 
     offsets, pins = cells.links["points"]
     may_own = is_owned if on_points else points_of(is_owned)
     points = np.flatnonzero(points_of(is_held) | may_own)
-    shared = {"points": _bid(comm, stock["points"], points, may_own[points])}
+    shared = {"points": _bid(comm, tables["points"], points, may_own[points])}
     is_shared = np.zeros(len(may_own), bool)
     is_shared[shared["points"].rows] = True
     near = rows_with(offsets, take(is_shared, pins))
@@ -128,26 +123,28 @@ def _find_shared(
     border = replace(cells, data={}).select(near)
     claims = _any_in_rows(border.links["points"], is_owned) if on_points else is_owned[near]
     shared["cells"] = _bid(comm, cells, near, claims)
-    for kind in list(stock)[2:]:
+    for kind in list(tables)[2:]:
         bounds, sides = border.links[kind]
         if on_points:
-            touches = _any_in_rows(side_corners(border, settings.type_names, kind), is_owned)
+            touches = _any_in_rows(
+                side_corners(cell_blocks(border, settings.type_names), kind), is_owned
+            )
         else:
             touches = np.repeat(claims, np.diff(bounds))
         rows = distinct(sides)
-        shared[kind] = _bid(comm, stock[kind], rows, np.isin(rows, sides[touches]))
+        shared[kind] = _bid(comm, tables[kind], rows, np.isin(rows, sides[touches]))
     return shared
 
 
-def _any_in_rows(link: Ragged, marks: Array) -> Array:
+def _any_in_rows(link: Csr, marks: Array) -> Array:
     found = np.zeros(len(link[0]) - 1, bool)
     found[rows_with(link[0], take(marks, link[1]))] = True
     return found
 
 
-def _bid(comm: Comm, stock: Rows, rows: Array, may_own: Array) -> _Shared:
+def _bid(comm: Comm, table: EntityTable, rows: Array, may_own: Array) -> _Shared:
     """The ranks that may own an entity draw lots for it, so that each gets an even share."""
-    ids = stock.ids[rows]
+    ids = table.ids[rows]
     directory = Directory(comm, ids)
     lots = scramble(scramble(ids) + np.uint64(comm.rank)) >> np.uint64(_RANK_BITS + 2)
     bids = np.where(
@@ -158,13 +155,13 @@ def _bid(comm: Comm, stock: Rows, rows: Array, may_own: Array) -> _Shared:
     return _Shared(rows[is_shared], owners[is_shared].astype(np.int32))
 
 
-def _neighbours_together(stock: Stock) -> Array:
+def _neighbours_together(tables: Tables) -> Array:
     """The cells breadth first through their faces, which is Cuthill and McKee's order. Local."""
-    cells, count = stock["cells"], len(stock["cells"].ids)
+    cells, count = tables["cells"], len(tables["cells"].ids)
     if not count:
         return np.empty(0, np.int32)
     offsets, faces = cells.links["faces"]
-    low, high = (cells.index.find(ids) for ids in stock["faces"].columns["cells"].T)
+    low, high = (cells.index.find(ids) for ids in tables["faces"].columns["cells"].T)
     sums = np.where(low < 0, high, low) + np.where(high < 0, low, high)
     across = take(sums, faces)
     across -= row_of_entries(offsets)
@@ -181,7 +178,7 @@ def _neighbours_together(stock: Stock) -> Array:
     return np.concatenate([order, rest[pieces]])
 
 
-def _by_first_use(link: Ragged, is_wanted: Array) -> Array:
+def _by_first_use(link: Csr, is_wanted: Array) -> Array:
     """The rows that the cells use, by the first that does; then the others that are wanted."""
     n_cells = len(link[0]) - 1
     firsts = np.full(len(is_wanted), n_cells, np.int32)
@@ -190,13 +187,15 @@ def _by_first_use(link: Ragged, is_wanted: Array) -> Array:
     return take(rows, stable_order(take(firsts, rows)))
 
 
-def _ordered(comm: Comm, stock: Rows, rows: Array, shared: _Shared) -> tuple[Array, Array, int]:
+def _ordered(
+    comm: Comm, table: EntityTable, rows: Array, shared: _Shared
+) -> tuple[Array, Array, int]:
     """Interior rows, shared ones, then ghosts; the ghosts' owners; and how many are interior."""
     if not len(shared.rows):
         return rows, shared.owners, len(rows)
-    owners = np.full(len(stock.ids), -1, np.int32)
+    owners = np.full(len(table.ids), -1, np.int32)
     owners[shared.rows] = shared.owners
     ranks, ghosts = take(owners, rows), shared.rows[shared.owners != comm.rank]
-    ghosts = ghosts[np.lexsort((stock.ids[ghosts], owners[ghosts]))]
+    ghosts = ghosts[np.lexsort((table.ids[ghosts], owners[ghosts]))]
     order = np.concatenate([rows[ranks < 0], rows[ranks == comm.rank], ghosts])
     return order, owners[ghosts], len(rows) - len(shared.rows)

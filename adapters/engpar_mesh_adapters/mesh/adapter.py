@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from engpar_mesh.graph.ngraph import Graph
 from engpar_mesh.parallel.comm import Comm
-from engpar_mesh_adapters.mesh.holding import Holding, checked_options
-from engpar_mesh_adapters.mesh.piece import Request
+from engpar_mesh_adapters.mesh.build import build
+from engpar_mesh_adapters.mesh.loading import load
+from engpar_mesh_adapters.mesh.options import Options
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -40,11 +41,11 @@ def from_mesh(
     of one of the mesh's data arrays. With `periodic`, each pair of periodic faces is one edge.
     """
     ranks = Comm.of(comm)
+    options = Options(
+        primary, owners, cell_weights, point_weights, cell_types, point_ids, cell_ids, groups,
+        index_base, periodic,
+    )  # fmt: skip
     with ranks.together("from_mesh") as agreed:
-        agreed["edge_types"] = names = checked_options(primary, edge_types, cell_weights, periodic)
-        agreed["periodic"] = periodic = bool(periodic)
-    request = Request(
-        primary, index_base, owners, cell_weights, point_weights, point_ids, cell_ids, groups
-    )
-    shipment = Holding(ranks, mesh, request, cell_types).prepare(names, periodic)
-    return Graph(ranks, shipment.distribute())
+        agreed |= options.checked()
+        agreed["edge_types"] = names = options.edge_types(edge_types)
+    return Graph(ranks, build(ranks, load(ranks, mesh, options), options, names)[1].distribute())

@@ -11,16 +11,18 @@ from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from engpar_mesh.parallel.arguments import all_or_none
-from engpar_mesh.parallel.arrays import Array, stable_order
+from engpar_mesh.parallel.arrays import Array, row_of_entries, stable_order
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.mesh.entities import match_sides
-from engpar_mesh_adapters.mesh.loading import load_piece
+from engpar_mesh_adapters.mesh.holding import hold
+from engpar_mesh_adapters.mesh.loading import load
 from engpar_mesh_adapters.mesh.matching import Points
-from engpar_mesh_adapters.mesh.piece import Piece, Request
+from engpar_mesh_adapters.mesh.options import Options
+from engpar_mesh_adapters.mesh.piece import Piece
+from engpar_mesh_adapters.mesh.sides import match_sides
+from engpar_mesh_adapters.model.blocks import joined
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -37,7 +39,6 @@ _STACKINGS = {
         ([0, 3, 7, 4], [1, 2, 6, 5]),
     ],
 }
-_NOTHING = np.empty(0, np.int64)
 
 
 def boundary_layer_columns(
@@ -57,34 +58,33 @@ def boundary_layer_columns(
     Collective.
     """
     ranks = Comm.of(comm)
+    options = Options(primary, cell_types=cell_types, point_ids=point_ids, index_base=index_base)
     with ranks.together("boundary_layer_columns") as agreed:
         if not (isinstance(min_aspect, Real) and min_aspect > 1):
             raise InputError(f"min_aspect must be a number above 1, not {min_aspect!r}")
-        agreed["min_aspect"] = float(min_aspect)
-    request = Request(primary, index_base, point_ids=point_ids)
-    piece, _, _ = load_piece(ranks, mesh, request, cell_types)
-    in_pieces = all_or_none(ranks, piece.has_point_ids, len(piece.points.ids), "point_ids")
-    points = Points(ranks if in_pieces else Comm(), piece.points.ids)
+        agreed |= options.checked() | {"min_aspect": float(min_aspect)}
+    holding = hold(ranks, load(ranks, mesh, options), options, needs_cell_ids=False)
+    piece, points = holding.piece, holding.points
     stacks = list(_stacked_cells(piece, min_aspect))
     if primary == "points":
-        below = np.concatenate([_NOTHING, *(bottom.ravel() for _, bottom, _ in stacks)])
-        above = np.concatenate([_NOTHING, *(top.ravel() for _, _, top in stacks)])
+        below = joined([bottom.ravel() for _, bottom, _ in stacks])
+        above = joined([top.ravel() for _, _, top in stacks])
         return _chain_labels(points.directory, below, above)
-    return piece.topology.in_given_order(_cell_labels(points, stacks, piece.topology.count))
+    return _cell_labels(points, stacks, len(piece.ids["cells"]))
 
 
 def _stacked_cells(piece: Piece, min_aspect: float) -> Iterator[tuple[Array, Array, Array]]:
     """Batches of cells in columns: their rows, their bottom corners and their top corners."""
-    coords = piece.points.columns["coords"]
-    for block, span in piece.topology.spans():
-        stackings = _STACKINGS.get(topology.shape(block.cell_type), [])
+    coords = piece.columns["points"]["coords"]
+    for block in piece.blocks:
+        stackings = _STACKINGS.get(topology.shape(block.type), [])
         ends = [(block.nodes[:, bottom], block.nodes[:, top]) for bottom, top in stackings]
         heights = [np.linalg.norm(coords[a] - coords[b], axis=2).mean(axis=1) for a, b in ends]
         for axis, (bottom, top) in enumerate(ends):
             is_thin = np.ones(len(bottom), bool)
             for other in heights[:axis] + heights[axis + 1 :]:
                 is_thin &= (other >= min_aspect * heights[axis]) & (other > 0)
-            yield np.flatnonzero(is_thin) + span.start, bottom[is_thin], top[is_thin]
+            yield block.positions[is_thin], bottom[is_thin], top[is_thin]
 
 
 def _cell_labels(points: Points, stacks: list[tuple[Array, Array, Array]], count: int) -> Array:
@@ -94,16 +94,14 @@ def _cell_labels(points: Points, stacks: list[tuple[Array, Array, Array]], count
         for rows, *ends in stacks
         for end in ends
     )
-    cells, faces, ids = _NOTHING, _NOTHING, _NOTHING
-    for sides in match_sides(points, rings):
-        counts, rows = sides.cells()
-        cells = np.concatenate([cells, rows])
-        faces = np.concatenate([faces, np.repeat(np.arange(len(counts)) + len(ids), counts)])
-        ids = np.concatenate([ids, sides.ids])
+    sides = match_sides(points, rings)
+    cells, faces = sides.cells[1], row_of_entries(sides.cells[0])
     order = stable_order(cells)
     below, above = faces[order[::2]], faces[order[1::2]]
     labels = np.full(count, -1)
-    labels[cells[order[::2]]] = _chain_labels(Directory(points.comm, ids), below, above)[below]
+    labels[cells[order[::2]]] = _chain_labels(Directory(points.comm, sides.ids), below, above)[
+        below
+    ]
     return labels
 
 

@@ -132,13 +132,6 @@ def match_rows(columns: list[Array]) -> Matches:
     return Matches(order, starts, distinct)
 
 
-def find_rows(table: Array, wanted: Array) -> Array:
-    """Where each wanted row is in a table of distinct rows, or -1. Values are as `match_rows`'s."""
-    order, starts, _ = match_rows(list(np.concatenate([table, wanted]).astype(np.int32).T))
-    firsts = order[starts][ranks_from(order, starts)[len(table) :]]
-    return np.where(firsts < len(table), firsts, -1)
-
-
 def _break_ties(order: Array, starts: Array, columns: list[Array]) -> None:
     tied = np.flatnonzero(~starts)
     later, earlier, broken = order[tied], order[tied - 1], np.zeros(len(tied), bool)

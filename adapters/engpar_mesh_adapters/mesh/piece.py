@@ -1,194 +1,140 @@
-"""What one rank holds of a mesh, with `from_mesh`'s arguments checked against it. All is local."""
+"""What one rank holds of a mesh, with the caller's arrays checked against it. All is local."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from engpar_mesh.graph.invariants import check_listed_once
 from engpar_mesh.parallel import arguments
-from engpar_mesh.parallel.arrays import Array, offsets_of, stable_order, take
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.cells import incident, topology
-from engpar_mesh_adapters.mesh.blocks import CheckedBlock, read_blocks
-from engpar_mesh_adapters.mesh.source import Source
+from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.mesh.options import Options, type_weights
+from engpar_mesh_adapters.model.blocks import Block, Csr, connectivity, per_cell
+from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, plain_column
+from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.selection import lowest_incident
 
 
 @dataclass(frozen=True)
-class Request:
-    """The arguments of `from_mesh` that describe the mesh in hand."""
-
-    primary: str = "points"
-    first_id: int = 0
-    owners: object = None
-    cell_weights: object = None
-    point_weights: object = None
-    point_ids: object = None
-    cell_ids: object = None
-    groups: object = None
-
-
-@dataclass
-class Entities:
-    """The points or the cells held."""
-
-    noun: str
-    ids: Array
-    columns: dict[str, Array] = field(default_factory=dict)
-
-
-class Cells:
-    """The chosen cells in blocks. A block split by node count puts them out of the given order."""
-
-    def __init__(self, source: Source) -> None:
-        self.point_count = len(source.points)
-        self.blocks: list[CheckedBlock] = []
-        positions, self.count = [], 0
-        for name, data in (source.cells[block] for block in source.chosen):
-            blocks = read_blocks(name, data, self.point_count, source.index_base)
-            self.blocks += blocks
-            positions += [(self.count, block) for block in blocks]
-            self.count += len(data)
-        self._positions = None
-        if any(block.positions is not None for block in self.blocks):
-            self._positions = np.concatenate(
-                [
-                    start + (np.arange(len(one.nodes)) if one.positions is None else one.positions)
-                    for start, one in positions
-                ]
-            )
-
-    def in_block_order(self, values: Array) -> Array:
-        """Per-cell values from the caller's order."""
-        return values if self._positions is None else take(values, self._positions)
-
-    def in_given_order(self, values: Array) -> Array:
-        """The way back."""
-        return values if self._positions is None else take(values, stable_order(self._positions))
-
-    def spans(self) -> Iterator[tuple[CheckedBlock, slice]]:
-        """Each block and its rows."""
-        start = 0
-        for block in self.blocks:
-            yield block, slice(start, start + len(block.nodes))
-            start += len(block.nodes)
-
-    def per_block(self, values: list[float] | list[int], dtype: type) -> Array:
-        """A value per cell, from one per block."""
-        return np.repeat(np.array(values, dtype), [len(block.nodes) for block in self.blocks])
-
-    @cached_property
-    def offsets(self) -> Array:
-        return offsets_of(self.per_block([block.width for block in self.blocks], np.int32))
-
-    @cached_property
-    def pins(self) -> Array:
-        nodes = [np.empty(0, np.int32), *(block.nodes.ravel() for block in self.blocks)]
-        return np.concatenate(nodes, dtype=np.int32)
-
-    def reduce(self, ufunc: np.ufunc, per_point: Array) -> Array:
-        """Combine each cell's nodes' values."""
-        return np.asarray(ufunc.reduceat(take(per_point, self.pins), self.offsets[:-1]))
-
-    def lowest_at_cells(self, labels: Array) -> Array:
-        """The lowest label among each cell's points."""
-        lowest = [incident.lowest_at_cells(block.nodes, labels) for block in self.blocks]
-        return np.concatenate([labels[:0], *lowest])
-
-    def lowest_at_points(self, labels: Array, unused: int) -> Array:
-        """The lowest label among each point's cells."""
-        labelled = ((block.nodes, labels[span]) for block, span in self.spans())
-        return incident.lowest_at_points(labelled, self.point_count, unused)
-
-
 class Piece:
-    """A rank's points and cells, with their ids, weights, owners and groups."""
+    """A rank's points and cells. The mappings go by kind, "points" or "cells"."""
 
-    def __init__(self, source: Source, request: Request, rank_count: int) -> None:
-        if not len(source.points) and not source.chosen:
-            # Whatever describes a mesh that is not here is ignored.
-            source, request = Source(), Request(request.primary, request.first_id)
-        self.source, self._request = source, request
-        self.topology = Cells(source)
-        self.has_point_ids = request.point_ids is not None
-        self.has_cell_ids = request.cell_ids is not None
-        self.points = self._entities("point", len(source.points), request.point_ids)
-        self.cells = self._entities("cell", self.topology.count, request.cell_ids)
-        self.primary = self.points if request.primary == "points" else self.cells
-        self.points.columns["coords"] = source.points
-        self.points.columns["weights"] = self._weights(self.points, request.point_weights)
-        self.cells.columns["weights"] = self._weights(self.cells, request.cell_weights)
-        if request.groups is not None:
-            groups = self._values(self.primary.noun, request.groups, "groups")
-            self.primary.columns["groups"] = arguments.as_ids(groups, "groups")
-        #: Whether `owners` come from the other kind of entity, and so cover this piece only.
-        self.owners_are_derived = False
-        self.owners = None if request.owners is None else self._owners(request.owners, rank_count)
-
-    def _values(self, noun: str, given: object, name: str) -> Array:
-        if noun == "point":
-            values = self.source.per_point(given, name)
-            return arguments.as_rows(values, name, len(self.source.points), "point")
-        values = self.source.per_cell(given, name)
-        rows = arguments.as_rows(values, name, self.topology.count, "cell, boundary faces aside")
-        return self.topology.in_block_order(rows)
-
-    def _entities(self, noun: str, count: int, given: object) -> Entities:
-        if given is None:
-            ids = np.arange(self._request.first_id, self._request.first_id + count)
-            return Entities(noun, ids if noun == "point" else self.topology.in_block_order(ids))
-        ids = arguments.as_ids(self._values(noun, given, f"{noun}_ids"), f"{noun}_ids")
-        check_listed_once(ids, noun, InputError)
-        return Entities(noun, ids)
-
-    def _weights(self, entities: Entities, given: object) -> Array:
-        name, values = f"{entities.noun}_weights", None
-        if entities is self.cells and isinstance(given, Mapping):
-            by_type = type_weights(given)
-            kinds = [block.cell_type for block in self.topology.blocks]
-            return self.topology.per_block([_weight_of(kind, by_type) for kind in kinds], float)
-        if given is not None:
-            values = self._values(entities.noun, given, name)
-        is_primary = entities is self.primary
-        return arguments.as_weights(values, name, entities.ids, entities.noun, is_primary)
-
-    def _owners(self, given: object, rank_count: int) -> Array:
-        entities, other = self.points, self.cells
-        data, other_data = self.source.point_data, self.source.cell_data
-        if self.primary is self.cells:
-            entities, other, data, other_data = other, entities, other_data, data
-        if isinstance(given, str) and given not in data and given in other_data:
-            entities, self.owners_are_derived = other, True
-        values = self._values(entities.noun, given, "owners")
-        try:
-            owners = arguments.as_ranks(values, "owners", entities.ids, entities.noun, rank_count)
-        except InputError as error:
-            if isinstance(given, str) and values.dtype.kind in "iu" and values.max() >= rank_count:
-                raise InputError(
-                    f"{error}. {given!r} has more parts than there are ranks; leave out owners to "
-                    "read the mesh anyway, and then partition it for these ranks"
-                ) from None
-            raise
-        if not self.owners_are_derived:
-            return owners
-        if entities is self.points:
-            return self.topology.lowest_at_cells(owners)
-        return self.topology.lowest_at_points(owners, unused=incident.NOBODY)
+    mesh: LocalMesh
+    #: Which of the mesh's entries are cells; their blocks, whose positions count only them; and
+    #: their nodes.
+    is_cell: Array
+    blocks: list[Block]
+    nodes: Csr
+    primary: str
+    ids: dict[str, Array] = field(default_factory=dict)
+    #: The "weights", the points' "coords", and the primary kind's "groups" if there are any.
+    columns: dict[str, dict[str, Array]] = field(default_factory=dict)
+    #: The primary kind's, if given. If they come from the other kind, they cover this piece only.
+    owners: Array | None = None
+    owners_are_derived: bool = False
 
 
-def type_weights(given: Mapping[str, object]) -> dict[str, float]:
-    """Check weights by cell type."""
-    for name in given:
-        try:
-            topology.shape(name)
-        except InputError as error:
-            raise InputError(f"cell_weights: {error}") from None
-    names = np.array(list(given), str)
-    weights = arguments.as_weights(list(given.values()), "cell_weights", names, "type")
-    return dict(zip(given, weights.tolist(), strict=True))
+def piece_of(mesh: LocalMesh, is_cell: Array, options: Options, rank_count: int) -> Piece:
+    """The mesh with these entries as its cells."""
+    if not len(mesh.points) and not mesh.blocks:  # ignore what describes a mesh that is not here
+        options = Options(options.primary)
+    blocks, ids, columns = cell_blocks(mesh, is_cell), {}, {}
+    for kind, count, given, stored, weights in (
+        ("points", len(mesh.points), options.point_ids, mesh.point_ids, options.point_weights),
+        ("cells", int(is_cell.sum()), options.cell_ids, mesh.cell_ids, options.cell_weights),
+    ):
+        noun, is_primary = kind[:-1], kind == options.primary
+        if given is None and stored is None:
+            ids[kind] = np.arange(options.index_base, options.index_base + count)
+        else:
+            name = f"{noun}_ids"
+            listed = rows_of(mesh, is_cell, kind, name if given is None else given, name)
+            ids[kind] = arguments.as_ids(listed, name)
+            check_listed_once(ids[kind], noun, InputError)
+        if kind == "cells" and isinstance(weights, Mapping):
+            values = _weights_by_type(blocks, type_weights(weights))
+        else:
+            name = f"{noun}_weights"
+            rows = None if weights is None else rows_of(mesh, is_cell, kind, weights, name)
+            values = arguments.as_weights(rows, name, ids[kind], noun, is_primary)
+        columns[kind] = {"weights": values}
+        if is_primary and options.groups is not None:
+            groups = rows_of(mesh, is_cell, kind, options.groups, "groups")
+            columns[kind]["groups"] = arguments.as_ids(groups, "groups")
+    columns["points"] = {"coords": arguments.as_coordinates(mesh.points, "points")} | columns[
+        "points"
+    ]
+    owners, kind = None, kind_with(mesh, options.owners, options.primary) or options.primary
+    if options.owners is not None:
+        rows = rows_of(mesh, is_cell, kind, options.owners, "owners")
+        owners = _as_owners(rows, options.owners, ids[kind], kind[:-1], rank_count)
+        if kind != options.primary:
+            owners = lowest_incident(blocks, owners, len(mesh.points), options.primary)
+    nodes, is_derived = connectivity(blocks), kind != options.primary
+    return Piece(mesh, is_cell, blocks, nodes, options.primary, ids, columns, owners, is_derived)
 
 
-def _weight_of(cell_type: str, by_type: dict[str, float]) -> float:
-    covering = [weight for name, weight in by_type.items() if topology.is_named(cell_type, name)]
-    return by_type.get(cell_type, covering[0] if covering else 1.0)
+def cell_blocks(mesh: LocalMesh, chosen: Array) -> list[Block]:
+    """The marked entries, with positions that count only them."""
+    bare = LocalMesh(mesh.points, mesh.blocks)
+    return mesh.blocks if chosen.all() else bare.take_cells(np.flatnonzero(chosen)).blocks
+
+
+def kind_with(mesh: LocalMesh, name: object, first: str) -> str | None:
+    """The kind that has data of this name: if both have, the one to try first."""
+    kinds = (first, "points", "cells") if isinstance(name, str) else ()
+    return next((kind for kind in kinds if name in _named(mesh, kind)), None)
+
+
+def _named(mesh: LocalMesh, kind: str) -> dict[str, Array]:
+    if kind == "points":
+        return mesh.point_data | ({} if mesh.point_ids is None else {POINT_IDS: mesh.point_ids})
+    return mesh.cell_data | ({} if mesh.cell_ids is None else {CELL_IDS: mesh.cell_ids})
+
+
+def rows_of(mesh: LocalMesh, is_cell: Array, kind: str, given: object, argument: str) -> Array:
+    """A row for each point or cell, from an array or the name of one.
+
+    Named cell data, and a list with an array for each block, lose the rows that are no cells.
+    """
+    noun, count = kind[:-1], len(mesh.points) if kind == "points" else int(is_cell.sum())
+    if isinstance(given, str):
+        if given not in _named(mesh, kind) and count:
+            raise InputError(
+                f"{argument}: the mesh has no {noun} data {given!r}; it has the point data "
+                f"{list(mesh.point_data)} and the cell data {list(mesh.cell_data)}"
+            )
+        rows = _named(mesh, kind).get(given, np.empty(0))
+        given = plain_column(rows if kind == "points" or not len(rows) else rows[is_cell])
+    elif kind == "cells" and isinstance(given, list) and _is_by_block(given, len(is_cell)):
+        given = plain_column(np.concatenate([rows for rows in given if len(rows)])[is_cell])
+    per = "point" if kind == "points" else "cell, boundary faces aside"
+    return arguments.as_rows(given, argument, count, per)
+
+
+def _is_by_block(values: list[object], n_entries: int) -> bool:
+    arrays = [rows for rows in values if isinstance(rows, np.ndarray) and rows.ndim]
+    shapes = {rows.shape[1:] for rows in arrays if len(rows)}
+    return len(arrays) == len(values) and len(shapes) == 1 and sum(map(len, arrays)) == n_entries
+
+
+def _weights_by_type(blocks: list[Block], by_type: dict[str, float]) -> Array:
+    def weight(cell_type: str) -> float:
+        covering = (by_type[name] for name in by_type if topology.is_named(cell_type, name))
+        return by_type.get(cell_type, next(covering, 1.0))
+
+    return per_cell(blocks, [weight(block.type) for block in blocks], float)
+
+
+def _as_owners(rows: Array, given: object, ids: Array, noun: str, rank_count: int) -> Array:
+    try:
+        return arguments.as_ranks(rows, "owners", ids, noun, rank_count)
+    except InputError as error:
+        if isinstance(given, str) and rows.dtype.kind in "iu" and rows.max() >= rank_count:
+            raise InputError(
+                f"{error}. {given!r} has more parts than there are ranks; leave out owners to "
+                "read the mesh anyway, and then partition it for these ranks"
+            ) from None
+        raise

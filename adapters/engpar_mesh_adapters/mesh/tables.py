@@ -12,8 +12,8 @@ from engpar_mesh.graph.matrices import pin_matrix
 from engpar_mesh.graph.table import EdgeTable, concatenate
 from engpar_mesh.parallel.arrays import (
     Array,
+    chunks,
     is_increasing,
-    offsets_of,
     run_starts,
     stable_order,
     take,
@@ -22,52 +22,83 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import allgather_rows
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.mesh.entities import SIDE_NAMES, Sides
-from engpar_mesh_adapters.mesh.piece import Piece
+from engpar_mesh_adapters.mesh.boundary_cells import find_sides
+from engpar_mesh_adapters.mesh.holding import Holding
+from engpar_mesh_adapters.mesh.piece import Piece, cell_blocks
+from engpar_mesh_adapters.mesh.sides import SIDE_NAMES, Sides, outlines
+from engpar_mesh_adapters.model.blocks import Csr, per_cell
 
 
-def cells_on_points(piece: Piece, cell_types: list[str], name: str) -> EdgeTable:
-    """All the cells, or those of the type that `name` is."""
-    cells = piece.topology
-    kinds = cells.per_block([cell_types.index(one.cell_type) for one in cells.blocks], np.uint16)
-    columns = {"weights": piece.cells.columns["weights"], "kinds": kinds}
-    table = EdgeTable(name, piece.cells.ids, cells.offsets, cells.pins, columns, tuple(cell_types))
+def of_points_or_cells(holding: Holding, name: str) -> EdgeTable:
+    """The "points" that are used; or all the "cells", or those of the type that `name` is."""
+    piece, cell_types = holding.piece, holding.cell_types
+    if name == "points":
+        users = _nodes(piece).tocsc()
+        offsets, pins = _tidy(users.indptr, users.indices, piece.ids["cells"])
+        table = EdgeTable(name, piece.ids[name], offsets, pins, dict(piece.columns[name]))
+        is_wanted = np.diff(offsets) > 0
+        return table if is_wanted.all() else table.select(np.flatnonzero(is_wanted))
+    kinds = per_cell(piece.blocks, [cell_types.index(one.type) for one in piece.blocks], np.uint16)
+    columns = {"weights": piece.columns["cells"]["weights"], "kinds": kinds}
+    table = EdgeTable(name, piece.ids["cells"], *piece.nodes, columns, tuple(cell_types))
     if name == "cells":
         return table
     is_wanted = np.array([topology.is_named(kind, name) for kind in cell_types], bool)
     return table.select(np.flatnonzero(is_wanted[kinds]))
 
 
-def sides_on_points(sides: list[Sides], name: str, first_id: int) -> EdgeTable:
-    """Mesh edges or faces, with their corners as pins."""
-    counts = [len(one.ids) for one in sides]
-    widths = np.repeat(np.array([one.corners.shape[1] for one in sides], np.int32), counts)
-    ids = _joined([one.ids for one in sides], np.int64) + first_id
-    pins = _joined([one.corners.ravel() for one in sides], np.int32)
-    kinds = np.minimum(widths, len(SIDE_NAMES)).astype(np.uint8) - 1
-    columns: dict[str, Array] = {"weights": np.ones(len(ids)), "kinds": kinds}
-    return EdgeTable(name, ids, offsets_of(widths), pins, columns, SIDE_NAMES)
+def of_sides(holding: Holding, sides: Sides, name: str, pairs: Array) -> EdgeTable:
+    """Mesh edges or faces, with these pairs of them joined. Collective."""
+    piece = holding.piece
+    if piece.primary == "points":
+        table = _on_points(sides, name)
+    else:
+        width = int(holding.comm.allreduce(np.diff(sides.corners[0]).max(initial=1), "max"))
+        table = _on_cells(piece, sides, name, width)
+        if name == "faces" and (lying := lying_cells(holding, sides)) is not None:
+            both = concatenate([table, _on_cells(piece, lying, name, width)])
+            table = united(both, piece.ids["cells"])
+    if not len(pairs):
+        return table
+    return _with_pairs_joined(holding.points.comm, table, pairs, piece.ids[piece.primary])
 
 
-def sides_on_cells(
-    comm: Comm, piece: Piece, sides: list[Sides], name: str, first_id: int
-) -> EdgeTable:
-    """Mesh edges or faces, with the cells held here as pins. Collective, to agree on a width."""
-    table = sides_on_points(sides, name, first_id)
-    width = int(comm.allreduce(max((one.corners.shape[1] for one in sides), default=1), "max"))
-    corners, start = np.empty((len(table.ids), width), np.int64), 0
-    for one in sides:
-        padded = np.minimum(np.arange(width), one.corners.shape[1] - 1)
-        block = corners[start : start + len(one.ids)]
-        take(piece.points.ids, one.corners.take(padded, axis=1).ravel(), out=block.ravel())
-        start += len(one.ids)
-    uses = [one.cells() for one in sides]
-    offsets = offsets_of(_joined([counts for counts, _ in uses], np.int32))
-    offsets, pins = _tidy(offsets, _joined([cells for _, cells in uses], np.int32), piece.cells.ids)
+def lying_cells(holding: Holding, faces: Sides) -> Sides | None:
+    """For each cell that is a face of another, that face with that cell. Collective."""
+    dimensions, mesh = set(map(topology.dimension, holding.cell_types)), holding.piece.mesh
+    if not (lower := [one for one in dimensions if one + 1 in dimensions]):
+        return None
+    is_lower = holding.piece.is_cell & np.isin(mesh.dimensions(), lower)
+    found = find_sides(holding.points, faces, outlines(cell_blocks(mesh, is_lower)))
+    rows = np.flatnonzero(is_lower[holding.piece.is_cell]).astype(np.int32)
+    return replace(found, cells=(found.cells[0], rows)).select(np.flatnonzero(found.ids >= 0))
+
+
+def _on_points(sides: Sides, name: str) -> EdgeTable:
+    kinds = np.minimum(np.diff(sides.corners[0]), len(SIDE_NAMES)).astype(np.uint8) - 1
+    columns: dict[str, Array] = {"weights": np.ones(len(sides.ids)), "kinds": kinds}
+    return EdgeTable(name, sides.ids, *sides.corners, columns, SIDE_NAMES)
+
+
+def _on_cells(piece: Piece, sides: Sides, name: str, width: int) -> EdgeTable:
+    table, corners = _on_points(sides, name), padded(sides.corners, width, piece.ids["points"])
+    offsets, pins = _tidy(sides.cells[0].copy(), sides.cells[1].copy(), piece.ids["cells"])
     return replace(table, offsets=offsets, pins=pins, columns=table.columns | {"corners": corners})
 
 
-def with_pairs_joined(holders: Comm, table: EdgeTable, pairs: Array, pin_ids: Array) -> EdgeTable:
+def padded(rings: Csr, width: int, values: Array) -> Array:
+    """The values at each ring's points, in a row of this width. A short ring repeats its last."""
+    (offsets, corners), count = rings, len(rings[0]) - 1
+    table = np.empty((count, width, *values.shape[1:]), values.dtype)
+    for chunk in chunks(count):
+        bounds = offsets[chunk.start : chunk.stop + 1]
+        for column in range(width):
+            places = np.minimum(bounds[:-1] + column, bounds[1:] - 1)
+            table[chunk, column] = values.take(corners.take(places), axis=0)
+    return table
+
+
+def _with_pairs_joined(holders: Comm, table: EdgeTable, pairs: Array, pin_ids: Array) -> EdgeTable:
     """Each pair of faces as the first of them, with the pins of both that are held. Collective."""
     places = IdIndex(pairs.ravel()).find(table.ids)
     rows = np.flatnonzero(places >= 0)
@@ -92,29 +123,16 @@ def united(table: EdgeTable, pin_ids: Array) -> EdgeTable:
     return replace(table, ids=table.ids[firsts], offsets=offsets, pins=pins, columns=columns)
 
 
-def points_on_cells(piece: Piece) -> EdgeTable:
-    """The points that are used, with the cells held here as pins."""
-    points, users = piece.points, _nodes(piece).tocsc()
-    offsets, pins = _tidy(users.indptr, users.indices, piece.cells.ids)
-    table = EdgeTable("points", points.ids, offsets, pins, dict(points.columns))
-    is_used = np.diff(offsets) > 0
-    return table if is_used.all() else table.select(np.flatnonzero(is_used))
-
-
 def centroids(piece: Piece) -> Array:
     """The mean of each cell's distinct nodes."""
-    nodes, coords = _nodes(piece).copy(), piece.points.columns["coords"]
+    nodes, coords = _nodes(piece).copy(), piece.columns["points"]["coords"]
     nodes.sum_duplicates()
     return np.asarray(nodes @ coords / np.diff(nodes.indptr)[:, None])
 
 
-def _joined(arrays: list[Array], dtype: type) -> Array:
-    return np.concatenate([np.empty(0, dtype), *arrays])
-
-
 def _nodes(piece: Piece) -> csr_array[Any]:
-    table = EdgeTable(None, piece.cells.ids, piece.topology.offsets, piece.topology.pins, {})
-    return pin_matrix(table, len(piece.points.ids))
+    table = EdgeTable(None, piece.ids["cells"], *piece.nodes, {})
+    return pin_matrix(table, len(piece.mesh.points))
 
 
 def _tidy(offsets: Array, cells: Array, cell_ids: Array) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -31,6 +32,13 @@ class Block:
     def __getitem__(self, rows: slice | Array) -> "Block":
         faces = None if self.faces is None else self.faces[rows]
         return Block(self.type, self.nodes[rows], self.positions[rows], faces)
+
+    @cached_property
+    def span(self) -> slice | Array:
+        """The positions, as a slice if they are one."""
+        at = self.positions
+        is_run = len(at) and at[-1] - at[0] == len(at) - 1 and is_increasing(at)
+        return slice(at[0], at[-1] + 1) if is_run else at
 
     @property
     def width(self) -> int:
@@ -85,7 +93,7 @@ def per_cell(blocks: list[Block], values: Sequence[Array | float], dtype: type) 
     """A value for each position, from one for each block or for each of its cells."""
     spread: Array = np.empty(sum(map(len, blocks)), dtype)
     for block, value in zip(blocks, values, strict=True):
-        spread[block.positions] = value
+        spread[block.span] = value
     return spread
 
 
@@ -94,12 +102,20 @@ def connectivity(blocks: list[Block]) -> Csr:
     offsets = offsets_of(per_cell(blocks, [block.width for block in blocks], np.int32))
     nodes = np.empty(offsets[-1], np.int32)
     for block in filter(len, blocks):
-        if is_increasing(block.positions) and len(run_bounds(block)) == 2:
+        if isinstance(block.span, slice):
             start = offsets[block.positions[0]]
             nodes[start : start + block.nodes.size].reshape(block.nodes.shape)[:] = block.nodes
         else:
             nodes[offsets[block.positions, None] + np.arange(block.width)] = block.nodes
     return offsets, nodes
+
+
+def end_to_end(some: list[Csr]) -> Csr:
+    """The rows of several."""
+    if len(some) == 1:
+        return some[0]
+    lengths = joined([np.diff(offsets) for offsets, _ in some])
+    return offsets_of(lengths), joined([values for _, values in some], np.int32)
 
 
 def inverse(chosen: Array, count: int) -> Array:

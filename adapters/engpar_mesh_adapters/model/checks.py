@@ -49,8 +49,9 @@ def check_block(block: Block, n_points: int | None, index_base: int | None = Non
 
 def check_indices(indices: Array, count: int, name: str, index_base: int | None = None) -> None:
     """Insist that they are among so many points."""
-    low, high = (indices.min(), indices.max()) if indices.size else (0, -1)
-    if low < 0 or high >= count:
+    # As unsigned numbers the negative ones are large, so one pass finds both faults.
+    if indices.size and indices.view(indices.dtype.str.replace("i", "u")).max() >= count:
+        low, high = indices.min(), indices.max()
         wrong = distinct(indices[(indices < 0) | (indices >= count)]) + (index_base or 0)
         hint = "; pass index_base=1" if index_base == 0 and low >= 1 and high == count else ""
         raise BadMesh(

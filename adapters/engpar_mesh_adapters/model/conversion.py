@@ -21,15 +21,11 @@ from engpar_mesh_adapters.model.mesh import LocalMesh
 _NO_SET = "gmsh:bounding_entities"
 
 
-def to_meshio(mesh: LocalMesh, as_lists: bool = True) -> meshio.Mesh:
+def to_meshio(mesh: LocalMesh) -> meshio.Mesh:
     """With a block for each run of a type, and the rest of the model in arrays."""
     mesh, blocks = encoded(mesh, keep_sets=True), runs(one_per_type(mesh.blocks))
     spans = [slice(block.positions[0], block.positions[-1] + 1) for block in blocks]
     starts = [span.start for span in spans]
-
-    def cells_of(block: Block) -> object:
-        faces = block.faces and block.faces.on(block.nodes)
-        return block.nodes if faces is None else faces.to_lists() if as_lists else faces
 
     def by_block(members: Array) -> list[Array]:
         rows = np.split(members, members.searchsorted(starts[1:]))
@@ -37,7 +33,10 @@ def to_meshio(mesh: LocalMesh, as_lists: bool = True) -> meshio.Mesh:
 
     return meshio.Mesh(
         mesh.points,
-        [(block.type, cells_of(block)) for block in blocks],
+        [
+            (block.type, block.faces.on(block.nodes).to_lists() if block.faces else block.nodes)
+            for block in blocks
+        ],
         point_data=mesh.point_data,
         cell_data={name: [rows[at] for at in spans] for name, rows in mesh.cell_data.items()},
         field_data=mesh.field_data,

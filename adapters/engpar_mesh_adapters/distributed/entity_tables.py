@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,16 +15,14 @@ from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh.parallel.registry import Fetch
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra
-from engpar_mesh_adapters.mesh.blocks import CheckedBlock
-from engpar_mesh_adapters.model.blocks import groups_of
+from engpar_mesh_adapters.model.blocks import Block, Csr, end_to_end, groups_of
 
-Ragged = tuple[Array, Array]
 #: Polyhedra's faces: how many corners each has, and where those are among the cell's points.
 FACE_SIZES, FACE_CORNERS = "face sizes", "face corners"
 
 
 @dataclass
-class Rows:
+class EntityTable:
     """Entities of one kind. All ranks have the same names in each mapping."""
 
     ids: Array
@@ -33,14 +30,14 @@ class Rows:
     columns: dict[str, Array] = field(default_factory=dict)
     data: dict[str, Array] = field(default_factory=dict)
     #: The cells' CSR rows. Under a kind's name, they index its rows.
-    links: dict[str, Ragged] = field(default_factory=dict)
+    links: dict[str, Csr] = field(default_factory=dict)
 
     @cached_property
     def index(self) -> IdIndex:
         return IdIndex(self.ids)
 
-    def select(self, rows: Array) -> Rows:
-        return Rows(
+    def select(self, rows: Array) -> EntityTable:
+        return EntityTable(
             take(self.ids, rows),
             {name: take(values, rows) for name, values in self.columns.items()},
             {name: take(values, rows) for name, values in self.data.items()},
@@ -49,37 +46,37 @@ class Rows:
 
 
 #: By kind: "cells" first, then "points", "faces" and maybe "edges".
-Stock = dict[str, Rows]
+Tables = dict[str, EntityTable]
 
 
-def fetch_missing(comm: Comm, stock: Stock, cell_ids: Array, point_ids: Array) -> None:
+def fetch_missing(comm: Comm, tables: Tables, cell_ids: Array, point_ids: Array) -> None:
     """Add these cells, with all that they link to, and these points. Collective.
 
     Whoever provides a cell has all its entities, so only cells and lone points need a directory.
     """
     asked: defaultdict[str, list[tuple[Array, Array]]] = defaultdict(list)
     for kind, wanted in (("cells", cell_ids), ("points", point_ids)):
-        missing = wanted[stock[kind].index.find(wanted) < 0]
+        missing = wanted[tables[kind].index.find(wanted) < 0]
         if comm.any(len(missing)):
-            asked[kind].append((missing, Directory(comm, stock[kind].ids).find(missing)))
-    arrived: Stock = {}
-    for kind in stock:
+            asked[kind].append((missing, Directory(comm, tables[kind].ids).find(missing)))
+    arrived: Tables = {}
+    for kind in tables:
         if kind in asked:
-            arrived[kind], providers = _fetched(comm, stock, kind, asked[kind])
+            arrived[kind], providers = _fetched(comm, tables, kind, asked[kind])
             for name, (offsets, ids) in arrived[kind].links.items():
-                if name in stock:
+                if name in tables:
                     asked[name].append((ids, np.repeat(providers, np.diff(offsets))))
     for kind, rows in reversed(arrived.items()):
         for name, (offsets, ids) in rows.links.items():
-            rows.links[name] = offsets, stock[name].index.find(ids) if name in stock else ids
-        stock[kind] = _end_to_end(stock[kind], rows)
+            rows.links[name] = offsets, tables[name].index.find(ids) if name in tables else ids
+        tables[kind] = _end_to_end(tables[kind], rows)
 
 
 def _fetched(
-    comm: Comm, stock: Stock, kind: str, asked: list[tuple[Array, Array]]
-) -> tuple[Rows, Array]:
+    comm: Comm, tables: Tables, kind: str, asked: list[tuple[Array, Array]]
+) -> tuple[EntityTable, Array]:
     """The rows that are not here yet, with global ids in their links; and who sent each."""
-    own, (ids, providers) = stock[kind], map(np.concatenate, zip(*asked, strict=True))
+    own, (ids, providers) = tables[kind], map(np.concatenate, zip(*asked, strict=True))
     absent = np.flatnonzero(own.index.find(ids) < 0)
     ids, firsts = np.unique(ids[absent], return_index=True)
     providers = providers[absent[firsts]]
@@ -88,32 +85,26 @@ def _fetched(
     fetch, links = Fetch(plan, rows), {}
     for name, link in own.links.items():
         offsets, values = take_rows(*link, rows)
-        values = take(stock[name].ids, values) if name in stock else values
+        values = take(tables[name].ids, values) if name in tables else values
         links[name] = plan.reverse_ragged(offsets, values)
     columns, data = ({n: fetch(v) for n, v in some.items()} for some in (own.columns, own.data))
-    return Rows(ids, columns, data, links), providers
+    return EntityTable(ids, columns, data, links), providers
 
 
-def _end_to_end(first: Rows, second: Rows) -> Rows:
+def _end_to_end(first: EntityTable, second: EntityTable) -> EntityTable:
     if not len(second.ids):
         return first
     columns, data = (
         {name: np.concatenate([ours[name], theirs[name]]) for name in ours}
         for ours, theirs in ((first.columns, second.columns), (first.data, second.data))
     )
-    links = {
-        name: (
-            offsets_of(np.concatenate([np.diff(offsets), np.diff(second.links[name][0])])),
-            np.concatenate([values, second.links[name][1]]),
-        )
-        for name, (offsets, values) in first.links.items()
-    }
-    return Rows(np.concatenate([first.ids, second.ids]), columns, data, links)
+    links = {name: end_to_end([link, second.links[name]]) for name, link in first.links.items()}
+    return EntityTable(np.concatenate([first.ids, second.ids]), columns, data, links)
 
 
-def cell_blocks(cells: Rows, type_names: list[str]) -> Iterator[tuple[Array, CheckedBlock]]:
-    """The cells of each type and width: their rows, and their points."""
-    offsets, pins = cells.links["points"]
+def cell_blocks(cells: EntityTable, type_names: list[str]) -> list[Block]:
+    """The cells of each type and width, with their rows as positions."""
+    (offsets, pins), blocks = cells.links["points"], []
     keys = np.diff(offsets).astype(np.int64) * len(type_names) + cells.columns["types"]
     for key, rows in groups_of(keys):
         name, faces = type_names[key % len(type_names)], None
@@ -122,4 +113,5 @@ def cell_blocks(cells: Rows, type_names: list[str]) -> Iterator[tuple[Array, Che
             corners = take_rows(*cells.links[FACE_CORNERS], rows)[1]
             faces = Polyhedra(face_offsets, offsets_of(sizes), corners)
         nodes = take_rows(offsets, pins, rows)[1].reshape(len(rows), -1)
-        yield rows, CheckedBlock(name, nodes, faces=faces)
+        blocks.append(Block(name, nodes, rows, faces))
+    return blocks

@@ -1,0 +1,107 @@
+"""The data and sets that come with a mesh, sorted by the kind of entity that they are about."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from engpar_mesh.parallel.arguments import as_rows, common_rows
+from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.distributed.manifest import RESERVED, Manifest
+from engpar_mesh_adapters.mesh.boundary_cells import find_sides
+from engpar_mesh_adapters.mesh.build import Topology
+from engpar_mesh_adapters.mesh.periodic import PAIR_LABELS
+from engpar_mesh_adapters.mesh.sides import outlines
+from engpar_mesh_adapters.model.blocks import joined
+from engpar_mesh_adapters.model.mesh import FILE_ORDER
+
+
+class InputFields(NamedTuple):
+    """One kind's. Every rank has every name."""
+
+    #: The entity that each row of the data is about, or -1.
+    ids: Array
+    data: dict[str, Array]
+    #: The members' ids.
+    sets: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class FieldReader:
+    """Agrees on the names, and undoes what a checkpoint did to the arrays."""
+
+    comm: Comm
+    manifest: Manifest
+    #: The arrays that gave the ids.
+    id_names: list[str]
+    #: A set of files may have an array in only some of them, which is then left out.
+    is_from_files: bool
+
+    def read(
+        self, kind: str, ids: Array, data: dict[str, Array], sets: dict[str, Array]
+    ) -> InputFields:
+        """The data has a row for each id, and the sets list such rows. Collective."""
+        with self.comm.together():
+            data = self._restored(data if len(ids) else {}, kind, len(ids))
+        names = self.comm.union(data)
+        lacking = self.comm.union(name for name in names if len(ids) and name not in data)
+        if lacking and not self.is_from_files:
+            name, rank = next(iter(lacking.items()))
+            raise InputError(
+                f"rank {names[name]} has the data {name!r} on its {kind}, and rank {rank} has not; "
+                "give it on all"
+            )
+        listed = [name for its_kind, name in self.manifest.sets if its_kind == kind]
+        filled = self.comm.union([*listed, *(name for name in sets if len(sets[name]))])
+        return InputFields(
+            ids,
+            {
+                name: common_rows(self.comm, data.get(name, np.empty(0)), f"the data {name!r}")
+                for name in names
+                if name not in lacking
+            },
+            {name: ids[sets.get(name, joined([]))] for name in filled},
+        )
+
+    def _restored(self, data: dict[str, Array], kind: str, count: int) -> dict[str, Array]:
+        ours = {*self.id_names, PAIR_LABELS, *(() if kind == "cells" else [FILE_ORDER])}
+        if self.manifest.width is not None:
+            entries = (e for e in self.manifest.data if (e.kind == "points") == (kind == "points"))
+            ours |= {*RESERVED, *(entry.stored for entry in entries)}
+        found = {}
+        for entry in self.manifest.data:
+            if entry.kind == kind and (entry.stored in data or not count):
+                stored = data.get(entry.stored, np.empty((0, *entry.shape), entry.dtype))
+                found[entry.name] = entry.restored(stored)
+        return found | {n: as_rows(v, f"the data {n!r}") for n, v in data.items() if n not in ours}
+
+
+def input_fields(topology: Topology, reader: FieldReader) -> dict[str, InputFields]:
+    """By kind. Boundary cells stand for the sides that they lie on. Collective."""
+    holding, comm = topology.holding, topology.holding.comm
+    mesh, is_cell, ids = holding.piece.mesh, holding.piece.is_cell, holding.piece.ids
+    cells = mesh if is_cell.all() else mesh.take_cells(np.flatnonzero(is_cell))
+    fields = {
+        "cells": reader.read("cells", ids["cells"], cells.cell_data, cells.cell_sets),
+        "points": reader.read("points", ids["points"], mesh.point_data, mesh.point_sets),
+    }
+    others = mesh.take_cells(np.flatnonzero(~is_cell))
+    for kind, sides in topology.sides.items():
+        dimension = holding.dimension - 1 if kind == "faces" else 1
+        some = others.take_cells(np.flatnonzero(others.dimensions() == dimension))
+        found = joined([])
+        if comm.any(some.blocks):
+            found = find_sides(holding.points, sides, outlines(some.blocks)).ids
+        fields[kind] = reader.read(kind, found, some.cell_data, some.cell_sets)
+    # Gmsh keeps a group of points as cells of no dimension.
+    some = others.take_cells(np.flatnonzero((others.dimensions() == 0) & (holding.dimension > 1)))
+    vertices = reader.read("vertices", ids["points"][outlines(some.blocks)[1]], {}, some.cell_sets)
+    sets = fields["points"].sets
+    sets |= {name: np.r_[sets.get(name, joined([])), its] for name, its in vertices.sets.items()}
+    known = {name for one in fields.values() for name in one.sets}
+    for kind, sets in (("faces", mesh.cell_sets), ("points", mesh.point_sets)):
+        empty = comm.union(name for name in sets if name not in known)
+        fields[kind].sets.update(dict.fromkeys(empty, joined([])))
+    return fields

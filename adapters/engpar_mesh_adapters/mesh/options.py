@@ -1,0 +1,79 @@
+"""The arguments that `from_mesh` and `distribute` share, and the checks that need no mesh."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from engpar_mesh.parallel.arguments import as_flag, as_integer, as_weights
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.model.selection import as_names, as_primary
+
+SIDE_KINDS = ("edges", "faces")
+
+
+@dataclass
+class Options:
+    """As the caller gave them."""
+
+    primary: str = "points"
+    owners: object = None
+    cell_weights: object = None
+    point_weights: object = None
+    cell_types: object = None
+    point_ids: object = None
+    cell_ids: object = None
+    groups: object = None
+    index_base: int = 0
+    periodic: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.cell_types, Iterator):  # it is read more than once
+            self.cell_types = list(self.cell_types)
+
+    def checked(self) -> dict[str, object]:
+        """Those on which all ranks must agree. Local."""
+        if isinstance(self.cell_weights, Mapping):
+            type_weights(self.cell_weights)
+        return {
+            "primary": as_primary(self.primary),
+            "index_base": as_integer(self.index_base, "index_base", 0, 1),
+            "periodic": as_flag(self.periodic, "periodic"),
+            "cell_types": self.cell_types
+            if self.cell_types is None
+            else sorted(as_names(self.cell_types, "cell_types")),
+        }
+
+    def edge_types(self, given: object) -> list[str]:
+        """The graph's, checked."""
+        other = "cells" if self.primary == "points" else "points"
+        if given is None and self.periodic:
+            return [other, "faces"] if self.primary == "points" else ["faces"]
+        names = [other] if given is None else as_names(given, "edge_types")
+        if self.periodic and "faces" not in names:
+            raise InputError(f'periodic joins faces, so add "faces" to the edge types {names}')
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"edge_types names {name!r} twice")
+            if name in (other, *SIDE_KINDS):
+                continue
+            choices = f'with {self.primary} primary, edge_types takes "{other}", "edges", "faces"'
+            if self.primary == "cells" or name == "points":
+                raise InputError(f"{choices}; not {name!r}")
+            try:
+                topology.shape(name)
+            except InputError as error:
+                raise InputError(f"{choices} and cell types, but {error}") from None
+        return names
+
+
+def type_weights(given: Mapping[str, object]) -> dict[str, float]:
+    """Check weights by cell type."""
+    for name in given:
+        try:
+            topology.shape(name)
+        except InputError as error:
+            raise InputError(f"cell_weights: {error}") from None
+    weights = as_weights(list(given.values()), "cell_weights", np.array(list(given), str), "type")
+    return dict(zip(given, weights.tolist(), strict=True))

@@ -1,0 +1,229 @@
+"""Mesh edges and faces derived from the cells' corners, and ids for cells that come without."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array, chunks, offsets_of, row_of_entries, take, take_rows
+from engpar_mesh.parallel.directory import Directory
+from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.cells.polyhedra import by_length
+from engpar_mesh_adapters.mesh.matching import Points, match_rows, sort_across
+from engpar_mesh_adapters.model.blocks import (
+    Block,
+    Csr,
+    connectivity,
+    joined,
+    one_per_type,
+    per_cell,
+)
+
+#: The name of an edge or face with 1, 2, 3, 4 or more corners.
+SIDE_NAMES = ("vertex", "line", "triangle", "quad", "polygon")
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The distinct edges or faces of some cells."""
+
+    ids: Array
+    #: The points round each, from the lowest id and towards its lower neighbour.
+    corners: Csr
+    #: The rows of the cells that have each, if they were asked for.
+    cells: Csr
+    #: For each of those, the side's *slot*: its place among all the cells' sides, cell by cell.
+    slots: Array | None = None
+
+    def select(self, rows: Array) -> "Sides":
+        slots = None if self.slots is None else take_rows(self.cells[0], self.slots, rows)[1]
+        corners, cells = (take_rows(*link, rows) for link in (self.corners, self.cells))
+        return Sides(self.ids[rows], corners, cells, slots)
+
+
+def derive_sides(
+    blocks: list[Block], points: Points, kind: str, first_id: int, uses: str | None
+) -> Sides:
+    """The cells' "edges" or "faces", by corner count. Collective on `points.comm`.
+
+    `uses` says what else is wanted of each: its "cells", its "slots" as well, or nothing.
+    """
+    firsts = slot_offsets(blocks, kind) if uses == "slots" else None
+    batches = (
+        (rows if firsts is None else take(firsts, rows) + slot, ring, fewest_corners(block, kind))
+        for block in blocks
+        for rows, slot, ring in rings(block, kind, points.ordinals)
+    )
+    sides = match_sides(points, batches, first_id, uses is not None)
+    if firsts is None:
+        return sides
+    offsets, slots = sides.cells
+    return replace(sides, cells=(offsets, take(row_of_entries(firsts), slots)), slots=slots)
+
+
+def match_sides(
+    points: Points,
+    batches: Iterable[tuple[Array, list[Array], int]],
+    first_id: int = 0,
+    with_cells: bool = True,
+) -> Sides:
+    """The distinct sides among batches of (cell rows, ordinals per corner, fewest corners)."""
+    found: defaultdict[int, list[tuple[Array, list[Array]]]] = defaultdict(list)
+    for rows, ring, least in batches:
+        for kept, corners in without_repeats(rows, ring, least):
+            found[len(corners)].append((kept, corners))
+    ids, widths, held, counts, cells = [], [], [], [], []
+    nothing, by_ordinal = np.empty(0, np.int32), points.by_ordinal.astype(np.int32)
+    for width in sorted(points.comm.union(found)):
+        alike = found.pop(width, [(nothing, [nothing] * width)])
+        rows = np.concatenate([some for some, _ in alike]) if with_cells else nothing
+        ring = [np.concatenate([corners[i] for _, corners in alike]) for i in range(width)]
+        del alike
+        order, starts, keys = match_rows(sort_across(ring))
+        numbers, count = points.number(keys)
+        ids.append(np.add(numbers, first_id, out=numbers))
+        first_id += count
+        widths.append(np.full(len(numbers), width, np.int32))
+        cyclic = np.stack(keys, 1) if width < 4 else _canonical(ring, order[starts])
+        del ring, keys
+        held.append(take(by_ordinal, cyclic.ravel(), out=cyclic.ravel()))
+        if with_cells:
+            counts.append(
+                np.diff(np.flatnonzero(starts).astype(np.int32), append=np.int32(len(starts)))
+            )
+            cells.append(take(rows, order))
+    return Sides(
+        joined(ids),
+        (offsets_of(joined(widths)), joined(held, np.int32)),
+        (offsets_of(joined(counts)), joined(cells, np.int32)),
+    )
+
+
+def cells_beside(points: Points, sides: Sides, cell_ids: Array) -> Array:
+    """The lowest and the highest id among each side's cells, on any rank. Collective."""
+    (offsets, rows), ends = sides.cells, np.empty((len(sides.ids), 2), np.int64)
+    if np.diff(offsets).max(initial=0) > 2:
+        for column, extreme in zip(ends.T, (np.minimum, np.maximum), strict=True):
+            column[:] = extreme.reduceat(take(cell_ids, rows), offsets[:-1])
+    else:
+        for chunk in chunks(len(ends)):
+            one, other = (
+                cell_ids.take(rows.take(at)) for at in (offsets[:-1][chunk], offsets[1:][chunk] - 1)
+            )
+            ends[chunk, 0], ends[chunk, 1] = np.minimum(one, other), np.maximum(one, other)
+    if points.comm.size > 1:
+        anchors = take(sides.corners[1], sides.corners[0][:-1])
+        near = np.flatnonzero(take(points.directory.copy_counts > 1, anchors))
+        directory = Directory(points.comm, sides.ids[near])
+        ends[near, 0] = directory.combine(ends[near, 0], "min")
+        ends[near, 1] = directory.combine(ends[near, 1], "max")
+    return ends
+
+
+def outlines(blocks: list[Block]) -> Csr:
+    """The corners round each cell of up to two dimensions, by position."""
+    return connectivity(
+        [replace(one, nodes=one.nodes[:, topology.outline(one.type, one.width)]) for one in blocks]
+    )
+
+
+def rings(
+    block: Block, kind: str, renamed: Callable[[Array], Array] = np.asarray
+) -> Iterator[tuple[Array, Array | int, list[Array]]]:
+    """Batches of sides: each one's cell, its place among that cell's, and a column per corner."""
+    cells = block.positions.astype(np.int32)
+    if block.faces is None:
+        corners = block.nodes[:, : topology.corner_count(block.type)]
+        columns = [renamed(column) for column in corners.T]
+        for slot, side in enumerate(_sides_of(block, kind)):
+            yield cells, slot, [columns[at] for at in side]
+        return
+    faces = block.faces.on(block.nodes)
+    cell_of_faces = faces.cell_of_faces
+    for chosen, corners in by_length(faces.corner_offsets, faces.corners):
+        rows, columns = cell_of_faces[chosen], [renamed(column) for column in corners.T]
+        if kind == "faces":
+            yield cells[rows], (chosen - faces.face_offsets[rows]).astype(np.int32), columns
+            continue
+        firsts = faces.corner_offsets[chosen] - faces.corner_offsets[faces.face_offsets[rows]]
+        for start, end in topology.ring_edges(tuple(range(len(columns)))):
+            yield cells[rows], firsts + start, [columns[start], columns[end]]
+
+
+def slot_offsets(blocks: list[Block], kind: str) -> Array:
+    """Each cell's first slot, and last their number."""
+    return offsets_of(per_cell(blocks, [slot_counts(block, kind) for block in blocks], np.int32))
+
+
+def slot_counts(block: Block, kind: str) -> Array:
+    """How many sides `rings` gives for each cell. A polyhedron has each edge twice."""
+    if block.faces is None:
+        return np.full(len(block.nodes), len(_sides_of(block, kind)), np.int32)
+    offsets = block.faces.face_offsets
+    return np.diff(offsets if kind == "faces" else block.faces.corner_offsets[offsets])
+
+
+def fewest_corners(block: Block, kind: str) -> int:
+    """A side that has collapsed to fewer is none."""
+    return 2 if kind == "edges" else topology.dimension(block.type)
+
+
+def _sides_of(block: Block, kind: str) -> topology.Sides:
+    return (topology.edges if kind == "edges" else topology.faces)(block.type, block.width)
+
+
+def without_repeats(
+    rows: Array, ring: list[Array], least: int
+) -> Iterator[tuple[Array, list[Array]]]:
+    """A collapsed side is the smaller shape that it has become, or with too few corners nothing."""
+    is_new = np.ones((len(ring), len(rows)), bool)
+    for later, column in enumerate(ring):
+        for earlier in ring[:later]:
+            is_new[later] &= column != earlier
+    if is_new.all():
+        yield rows, ring
+        return
+    counts, corners = is_new.sum(axis=0), np.stack(ring, 1)
+    for count in range(least, len(ring) + 1):
+        kept = np.flatnonzero(counts == count)
+        if len(kept):
+            yield rows[kept], list(corners[kept][is_new.T[kept]].reshape(-1, count).T)
+
+
+def _canonical(ring: list[Array], rows: Array) -> Array:
+    corners, width = np.stack([take(column, rows) for column in ring], 1), len(ring)
+    turns = (np.arange(width)[:, None] + np.arange(width)) % width
+    corners = np.take_along_axis(corners, turns[corners.argmin(axis=1)], 1)
+    backwards = corners[:, -1] < corners[:, 1]
+    corners[backwards, 1:] = corners[backwards, :0:-1]
+    return corners
+
+
+def make_cell_ids(blocks: list[Block], points: Points) -> Array:
+    """Ids from 0, by type and then by points. Collective on `points.comm`.
+
+    Cells of one type on the same points are one cell, unless a single rank lists them both.
+    """
+    held = {(block.type, block.width): block for block in one_per_type(blocks)}
+    ids, first_id = np.empty(sum(map(len, blocks)), np.int64), 0
+    for form in sorted(points.comm.union(held)):
+        block = held.get(form, Block(form[0], np.empty((0, form[1]), np.int32), joined([])))
+        numbers, count = _number_cells(points, [points.ordinals(one) for one in block.nodes.T])
+        ids[block.span] = numbers + first_id
+        first_id += count
+    return ids
+
+
+def _number_cells(points: Points, columns: list[Array]) -> tuple[Array, int]:
+    order, starts, keys = match_rows(sort_across(columns))
+    tags = None
+    if points.comm.any(not starts.all()):
+        runs = np.cumsum(starts) - 1
+        keys, tags = (
+            [key[runs] for key in keys],
+            np.arange(len(runs)) - np.flatnonzero(starts)[runs],
+        )
+    ids = np.empty_like(order)
+    ids[order], count = points.number(keys, tags)
+    return ids, count
