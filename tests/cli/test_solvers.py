@@ -80,3 +80,20 @@ def test_the_report_speaks_of_cells_and_points(cli):
         "more parts (9) than points (8)"
         in cli("partition", MESHES / "two_part.vtu", "-k", 9, code=3).err
     )
+
+
+def test_the_time_step_is_the_last_unless_one_is_named(cli):
+    path = SAMPLES / "faults" / "steps.e"
+    kind = "cell" if "temp" in em.read_mesh(path).cell_data else "point"
+    asked = (
+        "inspect",
+        path,
+        "--primary",
+        f"{kind}s",
+        f"--{kind}-weights",
+        "temp",
+        "--lists",
+        "--json",
+    )
+    for step, heat in (([], 300), (["--step", 0], 0)):
+        assert set(cli(*asked, *step)["parts"][0]["lists"]["vertex_weights"]) == {heat}

@@ -37,7 +37,7 @@ _MESH_OPTIONS: tuple[str, ...] = (
     "columns",
     "plot",
 )
-_MESH_OPTIONS += ("cell_types", "periodic")
+_MESH_OPTIONS += ("cell_types", "periodic", "step")
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,10 @@ def open_case(options: Namespace, world: MPI.Comm | None) -> Case:
 
 def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
     comm, mesh, labels, counts = Comm.of(world), None, None, {}
-    groups = getattr(options, "groups", None)
+    groups, step = getattr(options, "groups", None), -1 if options.step is None else options.step
     with comm.together():
         if comm.rank == 0:
-            mesh = load_mesh(options.file, file_format=options.format, zone=options.zone)
+            mesh = load_mesh(options.file, file_format=options.format, zone=options.zone, step=step)
             is_cell = cell_mask(mesh, options.cell_types)
             counts = {"points": len(mesh.points), "cells": _cell_counts(mesh, is_cell)}
             labels = _mesh_labels(mesh, is_cell, options)

@@ -104,6 +104,7 @@ def _add_input(command: argparse.ArgumentParser, name: str) -> None:
         )
     add("--format", metavar="NAME", help="the file's format (default: by its header and name)")
     add("--zone", type=int, metavar="N", help="one zone of an SU2 or CGNS file (default: all)")
+    add("--step", type=int, metavar="N", help="the time step, from 0 (default: the last)")
     add(
         "--primary",
         choices=["points", "cells"],

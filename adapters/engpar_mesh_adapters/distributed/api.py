@@ -46,6 +46,7 @@ def distribute(
     cell_ids: ArrayLike | str | None = None,
     groups: ArrayLike | str | None = None,
     index_base: int = 0,
+    step: int = -1,
 ) -> DistributedMesh:
     """Spread a mesh over the ranks, with its faces, data and sets. Collective.
 
@@ -56,7 +57,7 @@ def distribute(
     ranks = Comm.of(comm)
     options = Options(
         primary, owners, cell_weights, point_weights, cell_types, point_ids, cell_ids, groups,
-        index_base, periodic,
+        index_base, periodic, step,
     )  # fmt: skip
     with ranks.together("distribute") as agreed:
         agreed |= options.checked()

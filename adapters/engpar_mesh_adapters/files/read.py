@@ -61,7 +61,10 @@ _READERS: dict[str, Callable[..., LocalMesh]] = {
 #: The formats whose readers take the keyword `zone`, and those whose readers take `step`.
 _WITH_ZONES = {"su2": "SU2", "cgns": "CGNS", "med": "MED"}
 _WITH_STEPS = {"cgns", "exodus", "gmsh", "med", "xdmf"}
-_SHARE_READERS = {"gmsh": read_gmsh_share, "pvtu": read_pvtu_share}
+_SHARE_READERS: dict[str, Callable[..., LocalMesh | None]] = {
+    "gmsh": read_gmsh_share,
+    "pvtu": read_pvtu_share,
+}
 
 
 def read_mesh(
@@ -133,7 +136,7 @@ def read_format(path: Path, file_format: str, **options: int) -> LocalMesh:
     return read_guarded(path, file_format)
 
 
-def read_share(path: PathLike, rank: int, size: int) -> LocalMesh | None:
+def read_share(path: PathLike, rank: int, size: int, step: int = -1) -> LocalMesh | None:
     """This rank's files of a set with one file per part, as one piece; None for any other path.
 
     The piece has point ids, the cell data "part" and, if the files number their cells, cell ids.
@@ -142,7 +145,8 @@ def read_share(path: PathLike, rank: int, size: int) -> LocalMesh | None:
     path = as_path(path)
     with blame(path):
         name = mesh_format(path)
-        mesh = _SHARE_READERS[name](path, rank, size) if name in _SHARE_READERS else None
+        options = _options(path, name, None, step)
+        mesh = _SHARE_READERS[name](path, rank, size, **options) if name in _SHARE_READERS else None
         if mesh is None:
             return None
         mesh.cell_data.setdefault(PART, np.empty(0, np.int32))

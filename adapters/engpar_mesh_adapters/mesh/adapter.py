@@ -32,6 +32,7 @@ def from_mesh(
     groups: ArrayLike | str | None = None,
     index_base: int = 0,
     periodic: bool = False,
+    step: int = -1,
 ) -> Graph:
     """Build the N-graph of a mesh. Collective.
 
@@ -39,11 +40,12 @@ def from_mesh(
     nothing. With `point_ids` it is this rank's piece; without, it is the whole mesh, on one rank
     or on all. `owners` gives each primary entity a rank. Wherever an array is taken, so is the name
     of one of the mesh's data arrays. With `periodic`, each pair of periodic faces is one edge.
+    `step` is the time step to read from a path.
     """
     ranks = Comm.of(comm)
     options = Options(
         primary, owners, cell_weights, point_weights, cell_types, point_ids, cell_ids, groups,
-        index_base, periodic,
+        index_base, periodic, step,
     )  # fmt: skip
     with ranks.together("from_mesh") as agreed:
         agreed |= options.checked()

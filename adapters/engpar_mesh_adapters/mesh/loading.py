@@ -25,7 +25,10 @@ def load(comm: Comm, mesh: object, options: Options, needs_sets: bool = False) -
             return from_meshio(mesh, options.index_base, is_lenient=not needs_sets)
         from engpar_mesh_adapters.files.read import load_mesh, read_share
 
-        if is_common and (piece := read_share(path, comm.rank, comm.size)) is not None:
+        if (
+            is_common
+            and (piece := read_share(path, comm.rank, comm.size, options.step)) is not None
+        ):
             return piece
         reads = comm.rank == 0 or not is_common
-        return load_mesh(path, side_sets=needs_sets) if reads else no_mesh()
+        return load_mesh(path, step=options.step) if reads else no_mesh()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engpar_mesh.parallel.arguments import as_flag, as_integer, as_weights
+from engpar_mesh.parallel.arrays import MAX_LOCAL
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.model.selection import as_names, as_primary
@@ -27,6 +28,7 @@ class Options:
     groups: object = None
     index_base: int = 0
     periodic: bool = False
+    step: int = -1
 
     def __post_init__(self) -> None:
         if isinstance(self.cell_types, Iterator):  # it is read more than once
@@ -39,6 +41,7 @@ class Options:
         return {
             "primary": as_primary(self.primary),
             "index_base": as_integer(self.index_base, "index_base", 0, 1),
+            "step": as_integer(self.step, "step", -MAX_LOCAL),
             "periodic": as_flag(self.periodic, "periodic"),
             "cell_types": self.cell_types
             if self.cell_types is None

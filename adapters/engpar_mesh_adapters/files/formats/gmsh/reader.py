@@ -66,18 +66,19 @@ def read_gmsh(path: Path, step: int = -1) -> LocalMesh:
     return _merged(named, paths, range(len(paths)), step)
 
 
-def read_gmsh_share(path: Path, rank: int, size: int) -> LocalMesh | None:
+def read_gmsh_share(path: Path, rank: int, size: int, step: int = -1) -> LocalMesh | None:
     """A rank's files of a set, or None if the file is not of a set."""
     stem, number = split_number(path)
     if number is None or len(numbered_files(path.parent, stem, path.suffix)) < 2:
         return None
     if not MshFile(path).may_be_partitioned():
         return None
-    named = _read_file(path)
+    named = _read_file(path, step)
     paths = _set_of(named)
     if paths is None:
         return None
-    return replace(_merged(named, paths, files_of_rank(len(paths), rank, size)), extent="piece")
+    parts = files_of_rank(len(paths), rank, size)
+    return replace(_merged(named, paths, parts, step), extent="piece")
 
 
 def _set_of(named: _File) -> list[Path] | None:
