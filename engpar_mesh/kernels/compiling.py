@@ -11,7 +11,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
@@ -31,7 +31,7 @@ i64 = cast(Callable[[float], int], np.int64)
 #: The kernels of the modules imported so far.
 KERNELS: list[Callable[..., Any]] = []
 
-_ENTRY = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
+_ENTRY = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)
 _announce: ContextVar[Callable[[], None]] = ContextVar("announce", default=lambda: None)
 
 
@@ -59,6 +59,7 @@ def prefetch(array: Array, index: int) -> None:
 def kernel(function: Callable[P, T]) -> Callable[P, T]:
     """A function that Python calls, with positional arguments."""
     KERNELS.append(function)
+    symbol_of(function)  # now, while the files are still those that were imported
     entry: Callable[[tuple[object, ...]], T] | None = None
 
     @wraps(function)
@@ -66,7 +67,7 @@ def kernel(function: Callable[P, T]) -> Callable[P, T]:
         nonlocal entry
         stop_if_abandoned()
         if entry is None:
-            entry = _ENTRY(_address(function))
+            entry = partial(_ENTRY(_address(function)), np.ndarray)
         try:
             return entry(args)
         except BufferError:
@@ -91,7 +92,7 @@ def _call_on_copies(entry: Callable[[tuple[object, ...]], T], args: tuple[object
     def in_order(value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(map(in_order, value))
-        if not isinstance(value, np.ndarray) or value.flags.c_contiguous:
+        if not isinstance(value, np.ndarray) or (value.flags.c_contiguous and value.flags.aligned):
             return value
         copies.append((value, before := value.copy(), after := before.copy()))
         return after

@@ -1,33 +1,39 @@
-"""A kernel's entry point, in LLVM's language: `PyObject *entry(PyObject *arguments)`.
+"""A kernel's entry point, in LLVM's language: `PyObject *entry(ndarray type, arguments)`.
 
 It unpacks and checks the arguments, releases the GIL round the kernel, and packs the result. Doing
-that through ctypes would take a microsecond or two for each array. It calls only Python's stable
-ABI, so the same code serves every version of Python and numpy.
+that through ctypes would take a microsecond or two for each array. It uses only Python's stable
+ABI and the fields of an array that numpy's ABI fixes, so the same code serves later versions too.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
 _INT, _SIZE, _POINTER = cgutils.int32_t, cgutils.intp_t, cgutils.voidptr_t
 _VOID, _NULL = ir.VoidType(), _POINTER(None)
-#: `Py_buffer`.
-_VIEW = {
-    **{"buf": _POINTER, "obj": _POINTER, "len": _SIZE, "itemsize": _SIZE, "readonly": _INT},
-    **{"ndim": _INT, "format": _POINTER, "shape": _SIZE.as_pointer(), "strides": _POINTER},
-    **{"suboffsets": _POINTER, "internal": _POINTER},
+_CHAR = cgutils.int8_t
+#: The first fields of any object, of `PyArrayObject` and of `PyArray_Descr`.
+_OBJECT = {"count": ir.ArrayType(_CHAR, object.__basicsize__ - np.intp().nbytes), "class": _POINTER}
+_ARRAY = {
+    **_OBJECT,
+    **{"data": _POINTER, "nd": _INT, "dimensions": _SIZE.as_pointer(), "strides": _POINTER},
+    **{"base": _POINTER, "descr": _POINTER, "flags": _INT},
 }
-_STRIDES_AND_FORMAT = 0x1C
-#: A buffer's format is one of these letters, after a mark of the byte order or none.
-_FORMATS = {types.Integer: "bBhHiIlLqQ", types.Float: "fd", types.Boolean: "?"}
-#: For `PyArg_ParseTuple`: the letter, and what it stores.
-_PARSED = {
-    types.Array: ("O", _POINTER),
-    types.Integer: ("L", ir.IntType(64)),
-    types.Float: ("d", ir.DoubleType()),
-    types.Boolean: ("p", _INT),
+_DTYPE = {
+    **_OBJECT,
+    **{"typeobj": _POINTER, "kind": _CHAR, "type": _CHAR, "byteorder": _CHAR, "type_num": _INT},
+}
+_ALIGNED_IN_C_ORDER = _INT(0x101)
+_SWAPPED = _CHAR(ord(np.dtype(int).newbyteorder().byteorder))
+#: The dtypes that pass for one of the same width.
+_DTYPES = {types.Integer: "bBhHiIlLqQ", types.Float: "fd", types.Boolean: "?"}
+#: The function that converts an object to a scalar, and what it returns.
+_SCALARS = {
+    types.int64: ("PyLong_AsLongLong", ir.IntType(64)),
+    types.float64: ("PyFloat_AsDouble", ir.DoubleType()),
+    types.boolean: ("PyObject_IsTrue", _INT),
 }
 
 
@@ -35,7 +41,7 @@ def entry_point(compiled: Any, symbol: str, name: str, parameters: list[str]) ->
     """A module that defines `symbol`, and declares the kernel that numba has compiled."""
     context, signature = compiled.target_context, compiled.signature
     writer = _Writer(context, symbol, name)
-    values = writer.arguments(signature.args, parameters)
+    values = writer.members(signature.args, parameters, writer.arguments)
     function = context.declare_function(writer.builder.module, compiled.fndesc)
     thread = writer.call("PyEval_SaveThread", _POINTER)
     status, result = context.call_conv.call_function(
@@ -50,10 +56,10 @@ def entry_point(compiled: Any, symbol: str, name: str, parameters: list[str]) ->
 class _Writer:
     def __init__(self, context: Any, symbol: str, name: str) -> None:
         self._context, self._name = context, name
-        form = ir.FunctionType(_POINTER, [_POINTER])
+        form = ir.FunctionType(_POINTER, [_POINTER, _POINTER])
         function = ir.Function(context.create_module(symbol), form, symbol)
         self.builder = ir.IRBuilder(function.append_basic_block())
-        self._view = self.builder.alloca(ir.LiteralStructType(_VIEW.values()))
+        self._ndarray, self.arguments = function.args
 
     def call(self, name: str, result: Any, *arguments: Any, more: list[Any] | None = None) -> Any:
         """Call a C function. `more` are its variable arguments."""
@@ -62,34 +68,24 @@ class _Writer:
         function = cgutils.get_or_insert_function(self.builder.module, form, name)
         return self.builder.call(function, values + (more or []))
 
-    def require(self, condition: Any, error: str | None = None, message: str = "") -> None:
-        """Unless it holds, raise this error, or else the one that is already set."""
+    def require(self, condition: Any, error: str, message: str) -> None:
+        """Unless it holds, raise this built-in exception."""
         with self.builder.if_then(self.builder.not_(condition), likely=False):
-            if error is not None:
-                # Not through the symbols PyExc_*, which numba redefines for LLVM.
-                builtins = self.call("PyEval_GetBuiltins", _POINTER)
-                kind = self.call("PyDict_GetItemString", _POINTER, builtins, error)
-                self.call("PyErr_SetString", _VOID, kind, f"{self._name}: {message}")
+            # Not through the symbols PyExc_*, which numba redefines for LLVM.
+            builtins = self.call("PyEval_GetBuiltins", _POINTER)
+            kind = self.call("PyDict_GetItemString", _POINTER, builtins, error)
+            self.call("PyErr_SetString", _VOID, kind, f"{self._name}: {message}")
             self.builder.ret(_NULL)
 
-    def arguments(self, kinds: Any, names: list[str]) -> list[Any]:
-        """The kernel's arguments, from Python's tuple of them."""
-        slots: list[Any] = []
-
-        def pattern(kind: Any) -> str:
-            if isinstance(kind, types.BaseTuple):
-                return f"({''.join(map(pattern, kind))})"
-            letter, stored = _PARSED[type(kind)]
-            slots.append(self.builder.alloca(stored))
-            return letter
-
-        letters = f"{''.join(map(pattern, kinds))}:{self._name}"
-        parsed = self.call(
-            "PyArg_ParseTuple", _INT, *self.builder.function.args, letters, more=slots
-        )
-        self.require(cgutils.is_not_null(self.builder, parsed))
-        leaves = map(self.builder.load, slots)
-        return [self._value(kind, name, leaves) for kind, name in zip(kinds, names, strict=True)]
+    def members(self, kinds: Any, names: list[str], value: Any) -> list[Any]:
+        """The items of a Python tuple, unpacked."""
+        size = self.call("PyTuple_Size", _SIZE, value)
+        fits = self.builder.icmp_signed("==", size, _SIZE(len(names)))
+        self.require(fits, "TypeError", f"expected ({', '.join(names)})")
+        return [
+            self._unpacked(kind, name, self.call("PyTuple_GetItem", _POINTER, value, _SIZE(place)))
+            for place, (kind, name) in enumerate(zip(kinds, names, strict=True))
+        ]
 
     def packed(self, kind: Any, value: Any) -> Any:
         """The kernel's result, as a Python object."""
@@ -100,47 +96,57 @@ class _Writer:
             return self.call("Py_BuildValue", _POINTER, "", more=[])
         if kind == types.boolean:
             return self.call("PyBool_FromLong", _POINTER, self.builder.zext(value, _SIZE))
-        return self.call("Py_BuildValue", _POINTER, _PARSED[type(kind)][0], more=[value])
+        return self.call(
+            "Py_BuildValue", _POINTER, "L" if kind == types.int64 else "d", more=[value]
+        )
 
-    def _value(self, kind: Any, name: str, leaves: Iterator[Any]) -> Any:
+    def _unpacked(self, kind: Any, name: str, value: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
-            fields = zip(kind, getattr(kind, "fields", range(len(kind))), strict=True)
-            members = [self._value(one, f"{name}.{field}", leaves) for one, field in fields]
-            return self._context.make_tuple(self.builder, kind, members)
+            names = [f"{name}.{field}" for field in getattr(kind, "fields", range(len(kind)))]
+            return self._context.make_tuple(self.builder, kind, self.members(kind, names, value))
         if isinstance(kind, types.Array):
-            return self._array(kind, name, next(leaves))
-        leaf = next(leaves)
-        return cgutils.is_not_null(self.builder, leaf) if kind == types.boolean else leaf
+            return self._array(kind, name, value)
+        scalar = self.call(*_SCALARS[kind], value)
+        is_converted = cgutils.is_null(self.builder, self.call("PyErr_Occurred", _POINTER))
+        self.require(is_converted, "TypeError", f"{name} must be of type {kind}")
+        return cgutils.is_not_null(self.builder, scalar) if kind == types.boolean else scalar
 
     def _array(self, kind: Any, name: str, value: Any) -> Any:
-        """The caller's tuple keeps the array alive, so its buffer is released at once."""
-        builder, context, view = self.builder, self._context, self._view
+        builder, context, size = self.builder, self._context, np.dtype(kind.dtype.name).itemsize
         refusal = "TypeError", f"{name} must be an array of {kind.dtype} with ndim {kind.ndim}"
-        failed = self.call("PyObject_GetBuffer", _INT, value, view, _INT(_STRIDES_AND_FORMAT))
-        self.require(cgutils.is_null(builder, failed), *refusal)
-        held = dict(zip(_VIEW, cgutils.unpack_tuple(builder, builder.load(view)), strict=True))
-        is_ordered = self.call("PyBuffer_IsContiguous", _INT, view, cgutils.int8_t(ord("C")))
-        self.call("PyBuffer_Release", _VOID, view)  # numpy keeps the shape and format
+        its_class = self._fields(value, _OBJECT)["class"]
+        is_array = self.call("PyType_IsSubtype", _INT, its_class, self._ndarray)
+        self.require(cgutils.is_not_null(builder, is_array), *refusal)
 
-        size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
-        known = self.call("strspn", _SIZE, held["format"], "@=<" + _FORMATS[type(kind.dtype)])
-        fits = cgutils.is_null(builder, builder.load(builder.gep(held["format"], [known])))
-        for found, declared in (held["itemsize"], _SIZE(size)), (held["ndim"], _INT(kind.ndim)):
-            fits = builder.and_(fits, builder.icmp_signed("==", found, declared))
+        held = self._fields(value, _ARRAY)
+        dtype, fits = self._fields(held["descr"], _DTYPE), cgutils.false_bit
+        for one in map(np.dtype, _DTYPES[type(kind.dtype)]):
+            if one.itemsize == size:
+                fits = builder.or_(
+                    fits, builder.icmp_signed("==", dtype["type_num"], _INT(one.num))
+                )
+        fits = builder.and_(fits, builder.icmp_signed("!=", dtype["byteorder"], _SWAPPED))
+        fits = builder.and_(fits, builder.icmp_signed("==", held["nd"], _INT(kind.ndim)))
         self.require(fits, *refusal)
-        is_ordered = cgutils.is_not_null(builder, is_ordered)
-        self.require(is_ordered, "BufferError", f"{name} is not in C order")
+        layout = builder.and_(held["flags"], _ALIGNED_IN_C_ORDER)
+        is_ordered = builder.icmp_signed("==", layout, _ALIGNED_IN_C_ORDER)
+        self.require(is_ordered, "BufferError", "an array is not in C order")
 
-        shape = [builder.load(builder.gep(held["shape"], [_INT(i)])) for i in range(kind.ndim)]
+        shape = [builder.load(builder.gep(held["dimensions"], [_INT(i)])) for i in range(kind.ndim)]
         strides = [_SIZE(size)]
         for extent in shape[:0:-1]:
             strides.insert(0, builder.mul(strides[0], extent))
         array = context.make_array(kind)(context, builder)
-        data = builder.bitcast(held["buf"], array.data.type)
+        data = builder.bitcast(held["data"], array.data.type)
         context.populate_array(
             array, data=data, shape=shape, strides=strides, itemsize=_SIZE(size), meminfo=None
         )
         return array._getvalue()
+
+    def _fields(self, address: Any, layout: dict[str, Any]) -> dict[str, Any]:
+        struct = self.builder.bitcast(address, ir.LiteralStructType(layout.values()).as_pointer())
+        places = (cgutils.gep_inbounds(self.builder, struct, 0, i) for i in range(len(layout)))
+        return dict(zip(layout, map(self.builder.load, places), strict=True))
 
     def _text(self, text: str) -> Any:
         return self._context.insert_const_string(self.builder.module, text)

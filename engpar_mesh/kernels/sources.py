@@ -7,8 +7,10 @@ that its module imports, directly or not. Those include the compiler's own, in t
 import hashlib
 import pkgutil
 import re
+import sys
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 _IMPORT = re.compile(rb"from (engpar_mesh[\w.]*) import (\([^)]*|.*)")
 
@@ -33,16 +35,22 @@ def _digest(module: str) -> str:
         elif origin not in hashes:
             hashes[origin], imports = source
             waiting += imports
-    return hashlib.sha256(b"".join(hashes.values())).hexdigest()[:16]
+    # An entry point knows where an object's fields begin, which free-threaded Python changes.
+    return hashlib.sha256(b"".join([b"%d" % object.__basicsize__, *hashes.values()])).hexdigest()[
+        :16
+    ]
 
 
 @cache
 def _read(module: str) -> tuple[bytes, list[tuple[str, str]]] | None:
     """A hash of a module's source, and what it imports from which of our modules."""
     package, *path = module.split(".")
-    try:
-        source = pkgutil.get_data(package, "/".join(path) + ".py") or b""
-    except FileNotFoundError:
-        return None
+    if not package.startswith("engpar_mesh"):  # a kernel in a test or a script
+        source = Path(str(sys.modules[module].__file__)).read_bytes()
+    else:
+        try:
+            source = pkgutil.get_data(package, "/".join(path) + ".py") or b""
+        except FileNotFoundError:
+            return None
     imports = [(origin.decode(), names.decode()) for origin, names in _IMPORT.findall(source)]
     return hashlib.sha256(source).digest(), imports

@@ -19,6 +19,7 @@ from engpar_mesh.kernels.types import I64
 def following(numbers: I64, place: int) -> int:
     return step(numbers[place])
 """
+STEP_FILE = "engpar_mesh/kernels/probe_step.py"
 STEP = """
 from engpar_mesh.kernels.compiling import inlined
 
@@ -64,7 +65,7 @@ def copy(tmp_path):
         )
     (tmp_path / "engpar_mesh" / "__init__.py").touch()
     (tmp_path / "engpar_mesh" / "kernels" / "probe.py").write_text(PROBE)
-    (tmp_path / "engpar_mesh" / "kernels" / "probe_step.py").write_text(STEP)
+    (tmp_path / STEP_FILE).write_text(STEP)
     return tmp_path
 
 
@@ -81,7 +82,7 @@ def call(copy, place=0, before="", **variables):
 
 
 def edit(copy):
-    (copy / "engpar_mesh" / "kernels" / "probe_step.py").write_text(STEP.replace("+ 1", "+ 2"))
+    (copy / STEP_FILE).write_text(STEP.replace("+ 1", "+ 2"))
 
 
 def files(folder):
@@ -120,6 +121,13 @@ sys.addaudithook(refuse)
     assert call(copy, before=read_only) == [11, "cache"]
     edit(copy)
     assert call(copy, before=read_only) == [12, "numba"]
+
+
+@pytest.mark.long
+def test_an_edit_made_while_a_program_runs_takes_effect_in_the_next(copy):
+    edited = STEP.replace("+ 1", "+ 2")
+    before = f"import engpar_mesh.kernels.probe; open({STEP_FILE!r}, 'w').write({edited!r})\n"
+    assert [call(copy, before=before), call(copy)] == [[11, "numba"], [12, "numba"]]
 
 
 @pytest.mark.long

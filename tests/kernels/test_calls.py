@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from engpar_mesh.kernels import compiling, sources
+from engpar_mesh.kernels import compiling
 from engpar_mesh.kernels.types import F64_2D, U32, Bool
 from engpar_mesh.parallel.arrays import Array
 
@@ -42,16 +42,18 @@ def untyped(values: Array) -> None:
 
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
-    """These are no kernels of the package, so they get no digest, and a cache of their own."""
+    """These are no kernels of the package, so they get a cache of their own."""
     with (
         mock.patch.dict("os.environ", NUMBA_CACHE_DIR=str(tmp_path_factory.mktemp("cache"))),
-        mock.patch.object(sources, "_digest", return_value="0"),
         mock.patch.object(compiling, "KERNELS", []),
     ):
         yield {one: compiling.kernel(one) for one in (scale_rows, count_until, untyped)}
 
 
-@pytest.mark.parametrize("rows", [np.uint32([0, 2, 1]), np.int32([0, 9, 2])[::2], np.int32([0])])
+UNALIGNED = np.frombuffer(b"x" + np.uint32([0, 1]).tobytes(), np.uint32, offset=1)
+
+
+@pytest.mark.parametrize("rows", [np.uint32([0, 2, 1]), np.int32([0, 9, 2])[::2], UNALIGNED])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_a_kernel_does_what_its_python_does_in_any_layout(compiled, rows, order):
     ours, pythons = (np.arange(6.0).reshape(3, 2).copy(order) for _ in range(2))
@@ -75,6 +77,18 @@ def test_empty_arrays_are_taken_and_no_reference_is_kept(compiled):
 def test_an_array_of_another_type_is_refused_by_name(compiled, rows):
     with pytest.raises(TypeError, match=r"scale_rows: table\.rows must be an array of uint32"):
         compiled[scale_rows](Table(rows, np.ones((1, 1)), 1.0), 0, False)
+
+
+def test_other_mistakes_in_a_call_are_refused(compiled):
+    table = Table(np.uint32([0]), np.ones((1, 1)), 1.0)
+    for arguments, cause in [
+        ((table, 0), r"expected \(table, first, negate\)"),
+        ((None, 0, False), r"expected \(table.rows, "),
+        ((table, 0.5, False), "first must be of type int64"),
+        ((table, 2**63, False), "first must be of type int64"),
+    ]:
+        with pytest.raises(TypeError, match=cause):
+            compiled[scale_rows](*arguments)
 
 
 def test_a_kernel_must_declare_its_arrays(compiled):
