@@ -36,7 +36,7 @@ class Surfaces:
 
     def __init__(self, mesh: LocalMesh, types: list[tuple[str, int]]) -> None:
         self._mesh, self._types = mesh, [name for name, _ in types]
-        self._ends = np.cumsum([count for _, count in types])
+        self._ends: Array = np.cumsum([count for _, count in types])
 
     def read(self, scope: Scope) -> None:
         """Add the scope's surfaces. Analytical, cutting and cropped ones list no members."""
@@ -58,7 +58,9 @@ class Surfaces:
         for label, words in _lines(card).items():
             # A line that names no elements stands for all.
             everything = np.arange(self._mesh.n_cells if "" in words else 0)
-            elements = np.r_[everything, _listed(ELSET, list(filter(None, words)), card, scope)]
+            elements: Array = np.r_[
+                everything, _listed(ELSET, list(filter(None, words)), card, scope)
+            ]
             for at, rows in groups_of(self._ends.searchsorted(elements, "right")):
                 sides.append(self._sides(self._types[at], elements[rows], label, card))
         return joined(sides)

@@ -115,8 +115,8 @@ def _numbers(words: list[bytes], numbering: Numbering, name: str) -> Array:
         elif word not in (b"THRU", b"BY"):
             raise BadFile(f"the set {name} has {word.decode(errors='replace')!r} among its numbers")
         before = word
-    tables = (np.array(rows, np.int64).reshape(-1, 3) for rows in (ranges, excepted))
-    return np.setdiff1d(*map(numbering.within, tables))
+    listed, unlisted = (np.array(rows, np.int64).reshape(-1, 3) for rows in (ranges, excepted))
+    return np.setdiff1d(numbering.within(listed), numbering.within(unlisted))
 
 
 def _surfaces(cards: Cards) -> Iterator[tuple[str, Array, Array]]:
