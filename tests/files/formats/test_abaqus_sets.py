@@ -105,6 +105,17 @@ def test_assembly_sets_span_instances(tmp_path):
     assert len(mesh.cell_sets["Both"]) == 5
 
 
+@pytest.mark.parametrize(("old", "new"), [("A.2, S3", "C.2, S3"), ("instance=a", "instance=C")])
+def test_an_unknown_instance_is_refused(tmp_path, old, new):
+    with pytest.raises(em.MeshFileError, match=r"lists 'C\.2'|undefined instance 'C'"):
+        read(tmp_path, TWO_INSTANCES.replace(old, new))
+
+
+def test_a_node_may_be_repeated_exactly(tmp_path):
+    mesh = read(tmp_path, STRIP + "*Node, nset=Again\n5, 1, 1\n")
+    assert (len(mesh.points), listed(mesh.point_sets)) == (6, {"Again": [4]})
+
+
 def test_a_reference_point_is_not_taken_for_the_only_instances_node(tmp_path):
     text = (FAULTS / "assembly_sets.inp").read_text()
     more = "*Node\n1, 9, 9\n*Nset, nset=RP\n1\n*Nset, nset=Plain\n2, Left\n*End Assembly"

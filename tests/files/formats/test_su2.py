@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
+from engpar_mesh_adapters.files.read import load_mesh
 from files.helpers import cell_rows, cell_values, saved, set_sizes, strip_cells, strip_su2, summary
 
 ZONES = f"% two strips\nNZONE= 2\nIZONE= 1\n{strip_su2(2)}IZONE= 2\n{strip_su2(1)}"
@@ -21,6 +22,14 @@ def test_many_runs_are_grouped_by_type_and_say_where_they_were(tmp_path):
     listed = [*strip_cells(300)[1], [0, 1]]
     order = np.concatenate(mesh.cell_data["file_order"])
     assert [nodes for _, nodes in cell_rows(mesh)] == [listed[place] for place in order]
+
+
+def test_a_long_file_has_every_line(tmp_path):
+    """Lines are counted in stretches of the text, whose ends fall within numbers."""
+    points, cells = strip_cells(30_000)
+    mesh = load_mesh(saved(tmp_path, "a.su2", strip_su2(30_000)))
+    assert mesh.points.tolist() == points.tolist()
+    assert mesh.blocks[0].nodes.tolist() == [cell for cell in cells if len(cell) == 4]
 
 
 def test_zones(tmp_path):

@@ -60,10 +60,13 @@ def volume_signs(points: Array, block: Block) -> Array:
     signs, shape = np.zeros(len(block), np.int8), topology.shape(block.type)
     for rows in chunks(len(block)) if shape in _AXES and points.shape[1] == 3 else ():
         weights = np.array(_AXES[shape], np.float64)
-        corners = points[block.nodes[rows, : weights.shape[1]].T]
-        axes = np.tensordot(weights, corners - corners[0], 1)
-        volumes = np.einsum("cx,cx->c", np.cross(axes[0], axes[1]), axes[2])
-        least = _FLAT * np.einsum("acx,acx->c", axes, axes) ** 1.5
+        corners = points.take(block.nodes[rows, : weights.shape[1]].T, axis=0)
+        corners -= corners[0].copy()
+        axes = (weights @ corners.reshape(len(corners), -1)).reshape(3, -1, 3)
+        (a, b, c), (d, e, f), (g, h, i) = axes.transpose(0, 2, 1)
+        volumes = a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g)
+        squares = np.einsum("acx,acx->c", axes, axes)
+        least = _FLAT * squares * np.sqrt(squares)
         signs[rows] = (volumes > least).astype(np.int8) - (volumes < -least)
     return signs
 

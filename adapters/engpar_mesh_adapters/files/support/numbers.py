@@ -13,6 +13,7 @@ from engpar_mesh_adapters.files.support.source import BadFile, quoted
 _INTEGER = rb"[-+]?\d{1,18}"
 _REAL = rb"(?i:[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))"
 _GALLOP = 8
+_CACHED_BYTES = 1 << 18
 _LARGEST_EXACT = 2.0**53
 
 
@@ -68,6 +69,22 @@ def word_starts(text: bytes) -> Array:
     is_start = letters > ord(" ")
     is_start[1:] &= letters[:-1] <= ord(" ")
     return np.flatnonzero(is_start)
+
+
+def _words_by_line(text: bytes) -> tuple[int, Array]:
+    """How many words there are, and how many come before each line end."""
+    letters, count, ends = np.frombuffer(text, np.uint8), 0, [np.empty(0, np.int64)]
+    for start in range(0, len(letters), _CACHED_BYTES):
+        some = letters[start : start + _CACHED_BYTES]
+        is_mark = some > ord(" ")
+        is_mark[1:] &= some[:-1] <= ord(" ")
+        is_mark[0] &= not start or letters[start - 1] <= ord(" ")
+        is_mark |= some == ord("\n")
+        marks = some.compress(is_mark)
+        breaks = np.flatnonzero(marks == ord("\n"))
+        ends.append(breaks - np.arange(len(breaks)) + count)
+        count += len(marks) - len(breaks)
+    return count, np.concatenate(ends)
 
 
 def count_in(text: bytes, what: str) -> int:
@@ -129,15 +146,14 @@ class Rows:
     def of(text: bytes, kind: type[int] | type[float], where: str, blanks: bool = False) -> "Rows":
         """Parse the text. Lines without a number are left out, unless `blanks` is set."""
         values = parse(text, kind, where)
-        letters, words = np.frombuffer(text, np.uint8), word_starts(text)
-        if len(words) != len(values):
+        n_words, ends = _words_by_line(text)
+        if n_words != len(values):
             raise _not_a_number(text, kind, where)
-        ends = np.searchsorted(words, np.flatnonzero(letters == ord("\n")))
         if not text.endswith(b"\n"):
             ends = np.append(ends, len(values))
         lengths = np.diff(ends, prepend=0)
         rows = Rows(values, ends - lengths, lengths)
-        return rows if blanks else rows[lengths > 0]
+        return rows if blanks or lengths.all() else rows[lengths > 0]
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -23,7 +23,7 @@ from engpar_mesh_adapters.files.formats.abaqus.sets import (
 )
 from engpar_mesh_adapters.files.formats.abaqus.surfaces import Surfaces
 from engpar_mesh_adapters.files.support.coordinates import cartesian
-from engpar_mesh_adapters.files.support.numbering import Numbering, unused_name
+from engpar_mesh_adapters.files.support.numbering import Numbering, defined_once, unused_name
 from engpar_mesh_adapters.files.support.numbers import Rows, parse, whole
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import joined
@@ -108,7 +108,8 @@ def _read_instance(
     width = max((points.shape[1] for _, points in tables.values()), default=3)
     points = joined([in_3d(points)[:, :width] for _, points in tables.values()]).reshape(-1, width)
     defined = {at: ids for at, (ids, _) in tables.items()}
-    nodes = Numbering(joined(list(defined.values())), "node")
+    kept = defined_once(ids := joined(list(defined.values())), points)
+    nodes, points = Numbering(ids[kept], "node"), points[kept]
     blocks, element_ids, n_cells = [], [], 0
     for at, card in enumerate(instance.cards):
         if card.keyword == "ELEMENT":

@@ -46,7 +46,7 @@ class Scope:
         return numbering.members(numbers[~np.isin(numbers, own)] if len(own) else numbers) + first
 
     def find(self, kind: str, word: str) -> Array | None:
-        """A number or a set's name, which `INSTANCE.` may precede, and that `ASSEMBLY.`."""
+        """A number or a set's name, alone or after `INSTANCE.` or `ASSEMBLY.INSTANCE.`."""
         key = word.replace('"', "").strip().upper()
         if (kind, key) in self.sets:
             return self.sets[kind, key][1]
@@ -55,11 +55,11 @@ class Scope:
         for name, instance in self.instances.items():
             if key.startswith(f"{name}."):
                 return instance.find(kind, key.removeprefix(f"{name}."))
-        if "." in key:
-            return self.find(kind, key.split(".", 1)[1]) if key.count(".") < 3 else None
+        if key.count(".") == (2 if self.instances else 1):
+            return self.find(kind, key.partition(".")[2])
         # CalculiX has one scope for all, so it needs no instance's name.
         only = list(self.instances.values())
-        return only[0].find(kind, key) if len(only) == 1 else None
+        return only[0].find(kind, key) if len(only) == 1 and "." not in key else None
 
     def named(self, kind: str, word: str, card: Card) -> Array:
         if (members := self.find(kind, word)) is None:
