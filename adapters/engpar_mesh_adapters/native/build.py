@@ -22,7 +22,6 @@ _LIBRARY, _DROP_IN = "libengpar_mesh.so", "libengpar_mesh_metis.so"
 #: EnGPar's other headers, whose declarations are all in one of ours.
 _ALIASES = (
     "agi",
-    "binGraph",
     "engpar_input",
     "engpar_diffusive_input",
     "engpar_split_input",

@@ -15,7 +15,7 @@ from engpar_mesh.parallel.arguments import as_weights
 from engpar_mesh.parallel.arrays import Array, even_starts
 from engpar_mesh.parallel.errors import InputError, InvalidGraphError
 from engpar_mesh_adapters.files.graphs.bgd.layout import files_named, read_part
-from engpar_mesh_adapters.files.support.source import BadFile, blame
+from engpar_mesh_adapters.files.support.source import BadFile, blame, blame_graph
 from engpar_mesh_adapters.native.engpar_graph import EngparGraph
 from engpar_mesh_adapters.native.engpar_part import Part, arcs_of
 from engpar_mesh_adapters.native.engpar_state import (
@@ -197,6 +197,9 @@ def load_from_file(_: int, handle: int, name: int) -> None:
         part = Part(comm.rank, read.is_hypergraph, read.ids, read.weights, read.coords)
         graph.start(part.with_edges(read.edges))
         _finish(graph, read.ghost_ids, read.ghost_parts, f"the graph in {prefix}")
+        if not graph.fault:
+            with blame_graph(Path(prefix)):
+                em.check_validity(graph.graph())
 
 
 def save_to_file(_: int, handle: int, name: int) -> None:

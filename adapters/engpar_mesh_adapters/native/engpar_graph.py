@@ -62,6 +62,8 @@ class EngparGraph:
     def finish(self, comm: Comm, ghosts: Array, owners: Array) -> None:
         """Check the lists, and the owners that the caller gives."""
         self._comm, part = comm, self.part
+        part.rank = part.owners[: part.n_owned] = comm.rank  # the program may have switched
+        self.reset_ownership()
         with comm.together() as agreed:
             agreed.update(is_hypergraph=part.is_hypergraph, edge_types=len(part.edges))
         try:
@@ -88,6 +90,14 @@ class EngparGraph:
         self._comm = g._comm
         self._adopt(self.part)
         self.part.set_aside.clear()
+
+    def start_cut(self, part: Part, n_global: int) -> None:
+        """Hold these lists, in which several ranks own copies of a vertex."""
+        comm = self.comm
+        self.start(part)
+        self._count(comm)
+        self._comm, self.n_global = comm, n_global
+        self.fault = InvalidGraphError("the graph's vertices are cut, so it can only be walked")
 
     def graph(
         self, edge_types: Iterable[int] | None = None, arc_loads: Iterable[int] = ()
@@ -144,7 +154,7 @@ class EngparGraph:
                 _ = self.comm
         first = large.lowest_rank(is_original)
         if first is None:
-            raise InputError("no rank is an original one, so there is no graph to split")
+            raise InputError("no rank is an original one, so there is no graph to spread")
         form = large.bcast((self.part.is_hypergraph, len(self.part.edges)), first)
         if not is_original:
             self.start(Part.empty(large.rank, *form))

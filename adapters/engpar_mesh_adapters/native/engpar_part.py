@@ -98,7 +98,7 @@ class Part:
         self, rank: int, is_hypergraph: bool, ids: Array, weights: Array, coords: Array | None
     ) -> None:
         self.rank, self.is_hypergraph, self.n_owned = rank, is_hypergraph, len(ids)
-        self.ids, self.weights, self.coords = ids, weights.copy(), coords
+        self.ids, self.weights, self.coords = ids, weights.astype(np.float64), coords
         self.owners = np.full(len(ids), rank, np.int32)
         self.edges: list[Edges] = []
         #: For each type, the listed edges of a plain graph that are not arcs from an owned vertex.
@@ -163,8 +163,18 @@ class Part:
         self.ids = np.concatenate([self.ids, ghosts[order]])
         self.weights = np.concatenate([self.weights, np.full(len(ghosts), np.nan)])
         self.owners = np.concatenate([self.owners, np.full(len(ghosts), -1, np.int32)])
-        table = replace(listed, pins=pins, columns={"weights": listed.columns["weights"].copy()})
+        weights = listed.columns["weights"].astype(np.float64)  # a copy, to be set in place
+        table = replace(listed, pins=pins, columns={"weights": weights})
         self.edges.append(Edges(table, self.is_hypergraph, self.n_owned))
+
+    def add_copies(self, vertices: Array, ranks: Array) -> None:
+        """A new type, with an arc from each owned vertex to a new ghost: its copy on that rank."""
+        numbers = np.arange(len(vertices))
+        ends = np.column_stack([vertices, len(self.ids) + numbers]).astype(np.int32)
+        self.edges.append(Edges(arcs_of(numbers, ends, np.ones(len(ends))), False, self.n_owned))
+        self.ids = np.concatenate([self.ids, self.ids[vertices]])
+        self.weights = np.concatenate([self.weights, self.weights[vertices]])
+        self.owners = np.concatenate([self.owners, ranks.astype(np.int32)])
 
     def remove_edges(self, edge_type: int) -> None:
         """The other types keep their numbers, so only the last one goes altogether."""

@@ -24,6 +24,8 @@ _MOST_PORTIONS = 2000
 _MIGRATION_COST = 1e-3
 # The search for a tolerance that can be met ends within this factor of one that was missed.
 _CLOSE_ENOUGH = 1.02
+# Loads stay this far below the tolerance, so that they meet it in whatever order they are summed.
+_ROUNDING = 1e-9
 
 
 def migrate_weights(_: int, handle: int, sources: int, targets: int, amounts: int, n: int) -> None:
@@ -139,9 +141,10 @@ def _plan(
     )
     ranks = em.balance(
         g,
-        priorities={"vertices": tolerance},
+        priorities={"vertices": max(tolerance - _ROUNDING, 1)},
         fixed=np.r_[np.full(count, -1), comm.rank],
         migration_cost=_MIGRATION_COST,
+        effort="fast",
     ).parts
     is_sent = part.owners[targets] == ranks[portions]
     return vertices[portions[is_sent]], targets[is_sent], amounts[portions[is_sent]]

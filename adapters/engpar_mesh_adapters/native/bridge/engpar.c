@@ -189,3 +189,16 @@ void cengpar_color(void *graph, int etype, bool ofEdges, int32_t *colors) {
 int cengpar_distanceQueue(void *graph, int etype, int32_t *edges) {
   return (int)RUN("engpar_orders.distance_queue", P(graph), etype, P(edges));
 }
+
+void cengpar_partitionArcs(void *graph, int nparts, int32_t *parts) {
+  RUN("engpar_vertex_cut.partition_arcs", P(graph), nparts, P(parts));
+}
+
+void cengpar_migrateArcs(void *graph, const int32_t *ranks) {
+  RUN("engpar_vertex_cut.migrate_arcs", P(graph), P(ranks));
+}
+
+int cengpar_exchange(int n, const int32_t *ranks, const int64_t *sizes, const char *bytes,
+                     cengpar_messages *arrived) {
+  return (int)RUN("engpar_messages.exchange", n, P(ranks), P(sizes), P(bytes), P(arrived));
+}

@@ -16,6 +16,7 @@
 #define VTX_TYPE (-1)
 #define NO_TYPE (-2)
 #define MAX_TYPES 7  // EnGPar's limit, by which programs size arrays. We have none.
+#define SPLIT_TYPE 6  // see binGraph.h
 
 namespace agi {
 

@@ -36,7 +36,7 @@ void *cengpar_createLocalSplitInput(void *graph, int smallComm, int largeComm, b
 void cengpar_split(void *input, const char *splitMethod);
 void cengpar_getPartition(void *graph, int64_t *verts, int32_t *parts, int nverts);
 
-/* The rest is for the C++ headers only. The structures are mirrored in engpar_view.py. */
+/* The rest is for the C++ headers only. engpar_view.py mirrors the structures of a graph. */
 
 /* Row i is entries[offsets[i]] up to entries[offsets[i + 1]]. */
 typedef struct {
@@ -68,6 +68,11 @@ typedef struct {
   const cengpar_transfer *transfers;
 } cengpar_view;
 
+typedef struct {
+  const int32_t *senders, *offsets;
+  const char *bytes;
+} cengpar_messages;
+
 __attribute__((noreturn)) void cengpar_fail(const char *cause);
 /* Where the communicator's Fortran handle is. It is -1 for the world. */
 int *cengpar_communicator(void);
@@ -88,6 +93,11 @@ void cengpar_migrateWeights(void *graph, const int32_t *sources, const int32_t *
 void cengpar_balanceWeights(void *graph, int etype, double tol, int verbosity);
 void cengpar_color(void *graph, int etype, bool ofEdges, int32_t *colors);
 int cengpar_distanceQueue(void *graph, int etype, int32_t *edges);
+void cengpar_partitionArcs(void *graph, int nparts, int32_t *parts);
+void cengpar_migrateArcs(void *graph, const int32_t *ranks);
+/* Sends n messages, which lie end to end, and returns how many arrived. Those last a phase. */
+int cengpar_exchange(int n, const int32_t *ranks, const int64_t *sizes, const char *bytes,
+                     cengpar_messages *arrived);
 
 #ifdef __cplusplus
 }

@@ -149,7 +149,8 @@ class ColoringInput : public Input {
   agi::etype primaryType, edgeType;
 };
 
-inline ColoringInput *createColoringInput(agi::Ngraph *g, agi::etype type, bool ofVertices = false) {
+inline ColoringInput *createColoringInput(agi::Ngraph *g, agi::etype type,
+                                          bool ofVertices = false) {
   return new ColoringInput(g, type, ofVertices);
 }
 

@@ -188,9 +188,9 @@ class Ngraph {
   void destroy(PinIterator *at) const { delete at; }
   void destroy(GraphIterator *at) const { delete at; }
 
-  // Second adjacencies: a vertex's vertices, and an edge's edges through its owned pins. Compressed,
-  // they have no repeats and leave out the item itself. As in EnGPar, the iterator equals the end
-  // after one step more than there are neighbours.
+  // Second adjacencies: a vertex's vertices, and an edge's edges through its owned pins.
+  // Compressed, they have no repeats and leave out the item itself. As in EnGPar, the iterator
+  // equals the end after one step more than there are neighbours.
 
   void create_vev_adjacency(etype t, bool compress = true) {
     cengpar_findNeighbours(handle, t, false, compress);
@@ -202,7 +202,8 @@ class Ngraph {
     return packed<VEVIterator>(created(type(t).vertex_neighbours).offsets[owned(vertex)], t);
   }
   VEVIterator *vev_end(GraphVertex *vertex, etype t = 0) const {
-    return packed<VEVIterator>(created(type(t).vertex_neighbours).offsets[owned(vertex) + 1] + 1, t);
+    const lid_t end = created(type(t).vertex_neighbours).offsets[owned(vertex) + 1];
+    return packed<VEVIterator>(end + 1, t);
   }
   EVEIterator *eve_begin(GraphEdge *e) const {
     return packed<EVEIterator>(created(typeOf(e).edge_neighbours).offsets[indexIn(e)], typeIn(e));
@@ -219,7 +220,7 @@ class Ngraph {
   }
 
   // Tags start at 0. A ghost tag has the callback's value for every owned vertex, and the owner's
-  // for every ghost. Making one is collective, as is shareTag, which gives ghosts the owner's value.
+  // for every ghost. Making one is collective, as is shareTag, which updates the ghosts.
 
   GraphTag *createIntTag(etype t = VTX_TYPE) const { return createLongTag(t); }
   GraphTag *createDoubleTag(etype t = VTX_TYPE) const { return createLongTag(t); }
