@@ -1,7 +1,6 @@
 """The rigid motions that files state for their periodic boundaries."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.support.source import BadFile
@@ -9,9 +8,15 @@ from engpar_mesh_adapters.model.mesh import in_3d
 from engpar_mesh_adapters.model.periodic import which_map
 
 
-def both_ways(turn: Rotation, centre: Array, shift: Array) -> list[Array]:
+def rotation(vector: Array) -> Array:
+    """The matrix that turns about a vector by its length, in radians."""
+    from scipy.spatial.transform import Rotation  # slow to load, and few files need it
+
+    return np.asarray(Rotation.from_rotvec(np.nan_to_num(vector)).as_matrix())
+
+
+def both_ways(matrix: Array, centre: Array, shift: Array) -> list[Array]:
     """The map that turns about a centre and then shifts, and its inverse."""
-    matrix = turn.as_matrix()
     offset = centre - matrix @ centre + shift
     return [np.c_[matrix, offset], np.c_[matrix.T, -matrix.T @ offset]]
 
@@ -21,8 +26,11 @@ def euler_maps(centre: Array, angles: Array, shift: Array) -> list[Array]:
     """From angles about x, y and z in turn. Programs differ in their unit and in the sense."""
     if not np.isfinite([centre, angles, shift]).all():
         raise BadFile("a periodic transformation has a number that is not finite")
-    turns = (Rotation.from_euler("xyz", angles, degrees) for degrees in (False, True))
-    return [matrix for turn in turns for matrix in both_ways(turn, centre, shift)]
+    maps = []
+    for radians in (angles, np.radians(angles)):
+        x, y, z = map(rotation, np.diag(radians))
+        maps += both_ways(z @ y @ x, centre, shift)
+    return maps
 
 
 @np.errstate(all="ignore")  # a map that is not finite fits nothing

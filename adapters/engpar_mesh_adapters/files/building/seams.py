@@ -2,8 +2,6 @@
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.building.merging import equal_rows
@@ -19,6 +17,10 @@ _SHARE_OF_SPACING = 0.1
 
 def ids_by_place(pieces: list[Array]) -> Array:
     """For the pieces' points end to end, ids that are equal where only round-off parts them."""
+    # These are slow to load, and few files need them.
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
     pieces = [points for points in pieces if len(points)]
     is_single = any(points.dtype == np.float32 for points in pieces)
     places = np.concatenate(pieces).astype(np.float64)

@@ -1,7 +1,6 @@
 """Points that a file gives by radius and angles."""
 
 import numpy as np
-from scipy.special import cosdg, sindg
 
 from engpar_mesh.parallel.arrays import Array
 
@@ -13,6 +12,8 @@ def cartesian(points: Array, system: str) -> Array:
     """
     if system == "R":
         return points
+    from scipy.special import cosdg, sindg  # slow to load, and few files need it
+
     radius, azimuth, height = points.T
     if system == "S":
         polar, azimuth = azimuth, height

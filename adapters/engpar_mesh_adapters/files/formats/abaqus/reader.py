@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.cells.types import known_dimension
 from engpar_mesh_adapters.files.building.merging import concatenated
+from engpar_mesh_adapters.files.building.motions import rotation
 from engpar_mesh_adapters.files.building.sides import with_side_sets
 from engpar_mesh_adapters.files.formats.abaqus.cards import Card, Instance, read_instances
 from engpar_mesh_adapters.files.formats.abaqus.elements import cell_type, read_elements
@@ -155,6 +155,6 @@ def _placed(points: Array, placement: Array) -> Array:
         raise BadFile("*Instance must give a translation, and may then give an axis and an angle")
     moved = in_3d(points) + in_3d(placement[None, :3])
     if len(placement) == 10 and (length := np.linalg.norm(axis := placement[6:9] - placement[3:6])):
-        turn = Rotation.from_rotvec(axis / length * placement[9], degrees=True)
-        moved = turn.apply(moved - placement[3:6]) + placement[3:6]
+        turn = rotation(axis / length * np.radians(placement[9]))
+        moved = (moved - placement[3:6]) @ turn.T + placement[3:6]
     return moved if moved[:, points.shape[1] :].any() else moved[:, : points.shape[1]]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.building.motions import euler_maps, fitting_map
@@ -101,6 +100,8 @@ def _nearest_partners(
     zone: Zone, points: Array, donor: Zone, theirs: Patch | None, motion: "_Motion | None"
 ) -> Array | None:
     """Where the file pairs faces, or nothing, the coordinates pair the points."""
+    from scipy.spatial import KDTree  # slow to load, and few files need it
+
     candidates = np.arange(len(donor.points)) if theirs is None else donor.points_in(theirs)
     if not len(candidates):
         return None

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
 from engpar_mesh_adapters.files.formats.cgns.elements import (
@@ -99,6 +98,8 @@ class Section:
 
         `widths` is what each value would say. The starts are then a path in a graph.
         """
+        from scipy.sparse.csgraph import breadth_first_order  # slow to load
+
         total = len(values)
         if total >= MAX_LOCAL:
             raise BadFile(f"{self.node} has over {MAX_LOCAL} values; split the section")

@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh_adapters.files.building.motions import both_ways, fitting_map
+from engpar_mesh_adapters.files.building.motions import both_ways, fitting_map, rotation
 from engpar_mesh_adapters.files.formats.foam.stream import Entries
 from engpar_mesh_adapters.files.support.numbers import parse
 from engpar_mesh_adapters.files.support.source import BadFile, as_name
@@ -105,7 +104,7 @@ def _stated_map(patch: Patch, originals: Array, copies: Array) -> Array:
         axis = axis / np.linalg.norm(axis)
         start, end = (np.cross(axis, some - centre) for some in (originals, copies))
         angle = np.arctan2(np.cross(start, end).sum(axis=0) @ axis, (start * end).sum())
-        candidates += both_ways(Rotation.from_rotvec(np.nan_to_num(angle * axis)), centre, origin)
+        candidates += both_ways(rotation(angle * axis), centre, origin)
     if (shift := patch.vector("separationVector", "separation")) is not None:
-        candidates += both_ways(Rotation.identity(), origin, shift)
+        candidates += both_ways(np.eye(3), origin, shift)
     return fitting_map(candidates, originals, copies)

@@ -89,9 +89,9 @@ def _control_sets(control: bytes) -> Iterator[tuple[str, bytes, list[bytes]]]:
         rb"(?m)^[ \t]*SET[ \t]*(\d+)[ \t]*=((?:.*,\s*\n)*+.*)", control
     ):
         words = listed.replace(b",", b" ").split()
-        if all(_is_number(word) or word in (b"THRU", b"BY", b"EXCEPT", b"ALL") for word in words):
-            kinds = (kind for kind in used if number in used[kind])
-            yield from ((f"SET_{number.decode()}", kind, words) for kind in kinds)
+        yield from (
+            (f"SET_{number.decode()}", kind, words) for kind in used if number in used[kind]
+        )
 
 
 def _is_number(word: bytes) -> bool:
