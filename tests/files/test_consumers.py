@@ -12,8 +12,9 @@ from compatibility import solids
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.cells.meshio_internals import meshio_to_gmsh_type
 from engpar_mesh_adapters.files.building.lattices import lattice
+from engpar_mesh_adapters.model.blocks import Block
 from engpar_mesh_adapters.model.conversion import as_local
-from engpar_mesh_adapters.model.mesh import in_3d
+from engpar_mesh_adapters.model.mesh import LocalMesh, in_3d
 from files.models import cell_list, model, written
 from support.consumers import consumer, gmsh_session, read_by_vtk, vtk_arrays, vtk_sizes
 from support.paths import ROOT
@@ -77,6 +78,33 @@ def test_vtk(name, suffix, tmp_path):
             assert_array_equal(
                 found[data_name].reshape(len(rows), -1)[:, : table.shape[1]], table, data_name
             )
+
+
+@pytest.mark.parametrize("suffix", ["vtu", "vtk", "xdmf"])
+def test_vtk_finds_data_of_any_type_and_width(suffix, tmp_path):
+    kinds = product(
+        [1, 3, 4, 6, 9, 12], ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]
+    )
+    rows = {
+        f"{kind}_{width}": np.arange(3 * width, dtype=kind).reshape(3, width)
+        for width, kind in kinds
+    }
+    single = {name: values[:1] for name, values in rows.items()}
+    fields = {"none": np.empty(0)} | rows | {f"one {name}": row for name, row in single.items()}
+    triangle = Block("triangle", np.array([[0, 1, 2]]), np.arange(1))
+    em.write_mesh(
+        tmp_path / f"a.{suffix}", LocalMesh(np.eye(3), [triangle], rows, single, field_data=fields)
+    )
+    grid = read_by_vtk(tmp_path / f"a.{suffix}")
+    for data, wanted in (
+        (grid.GetPointData(), rows),
+        (grid.GetCellData(), single),
+        (grid.GetFieldData(), rows),
+    ):
+        found = vtk_arrays(data)
+        for name, values in wanted.items():
+            assert found[name].ravel().tolist() == values.ravel().tolist(), name
+            assert len(found[name]) == len(values) or data is grid.GetFieldData(), name
 
 
 def gmsh_cells(gmsh, dimension=-1, entity=-1):
@@ -202,14 +230,13 @@ def test_every_node_is_where_vtk_expects_it(cell, tmp_path):
         em.write_mesh(tmp_path / f"a.{suffix}", mesh)
         found = (grid := read_by_vtk(tmp_path / f"a.{suffix}")).GetCell(0)
         points = [grid.GetPoint(found.GetPointId(at)) for at in range(len(mesh.points))]
-        expected = np.reshape(found.GetParametricCoords(), (-1, 3)).copy()
-        if cell[0] == "pyramid":  # VTK's reference cell is a cube
-            expected[:, :2] *= 1 - expected[:, 2:]
         if cell[0] == "line":  # whose reference cells differ in length
-            order = [0, cell[1], *range(1, cell[1])]
-            assert_allclose(np.array(points)[:, 0], np.array(order) / cell[1], atol=1e-6)
+            expected = np.outer([0, cell[1], *range(1, cell[1])], [1 / cell[1], 0, 0])
         else:
-            assert_allclose(points, expected, atol=1e-6, err_msg=suffix)
+            expected = np.array(found.GetParametricCoords()).reshape(-1, 3)
+        if cell[0] == "pyramid":  # whose reference cell is a cube
+            expected[:, :2] *= 1 - expected[:, 2:]
+        assert_allclose(points, expected, atol=1e-6, err_msg=suffix)
 
 
 @pytest.mark.parametrize("cell", UP_TO_ORDER_2, ids=str)
@@ -228,7 +255,7 @@ def test_every_node_is_where_gmsh_has_it_in_med(cell, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["vtu", "vtk"])
-@pytest.mark.parametrize("name", ["awkward_solids", "second_order", "polyhedron"])
+@pytest.mark.parametrize("name", ["solvers/hybrid_sets.exo", "second_order", "polyhedron"])
 def test_what_vtk_saves_again_is_the_same_mesh(name, suffix, tmp_path):
     em.write_mesh(tmp_path / "ours.vtu", model(name))
     if suffix == "vtu":

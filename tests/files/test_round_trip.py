@@ -15,6 +15,10 @@ FILES = [path for folder in ("", "faults", "solvers") for path in (SAMPLES / fol
 NAMES = sorted(str(path.relative_to(SAMPLES)) for path in FILES)
 
 
+def marks_of(name):
+    return () if name.startswith("faults") else pytest.mark.long
+
+
 def check_round_trip(mesh, path):
     if not holds(path.suffix[1:], mesh):
         with pytest.raises(em.MeshFileError, match=r"write (\.vtu|a label file or \.bgd) instead"):
@@ -33,13 +37,16 @@ def check_round_trip(mesh, path):
     np.testing.assert_array_equal(found.cell_data["part"][parts >= 0], parts[parts >= 0])
 
 
-@pytest.mark.parametrize("name", [*MADE, *NAMES])
+@pytest.mark.parametrize(
+    "name", [*MADE, *(pytest.param(name, marks=marks_of(name)) for name in NAMES)]
+)
 def test_every_sample(name, tmp_path, capfd):
     for suffix in SUFFIXES if model(name) else ():
         check_round_trip(model(name), tmp_path / f"out.{suffix}")
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.long
 def test_most_samples_are_meshes():
     assert sum(model(name) is not None for name in NAMES) > 0.7 * len(NAMES)
 

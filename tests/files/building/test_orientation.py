@@ -21,7 +21,7 @@ def reference_nodes(gmsh, code):
     return np.pad(nodes.reshape(count, dimension), [(0, 0), (0, 3 - dimension)])
 
 
-@pytest.mark.parametrize("order", [3, 4, 5, 7])
+@pytest.mark.parametrize("order", [3, 4, 5, 6])
 @pytest.mark.parametrize("shape", ["line", "triangle", "quad", "tetra", "wedge", "hexahedron"])
 def test_gmshs_nodes_in_vtks_order(shape, order):
     corners, code = lattice(shape, 1) * order, meshio_to_gmsh_type[shape]

@@ -7,7 +7,7 @@ import pytest
 
 import engpar_mesh as em
 from engpar_mesh_adapters.files.read import read_share
-from files.helpers import cell_rows, cell_values, saved
+from files.helpers import SAMPLES, cell_rows, cell_values, saved, summary
 
 LEFT, RIGHT = [[0, 0, 0], [1, 0, 0], [0, 1, 0]], [[1, 0, 0], [1, 1, 0], [0, 1, 0]]
 
@@ -70,6 +70,20 @@ def test_appended_big_endian_data(encoding, compressed, tmp_path):
         data,
     )
     assert em.read_mesh(saved(tmp_path, "a.vtu", text.encode() + tail)).points.tolist() == LEFT
+
+
+def test_legacy_lines_may_end_in_cr_alone(tmp_path):
+    source = SAMPLES / "faults/global_ids.vtk"
+    path = saved(tmp_path, "a.vtk", source.read_bytes().replace(b"\n", b"\r"))
+    assert summary(em.read_mesh(path)) == summary(em.read_mesh(source))
+
+
+@pytest.mark.parametrize("suffix", ["vtu", "vtk", "xdmf"])
+@pytest.mark.parametrize("nodes", [[0, 1, 2, 3, 4, 5], [0, 2, 1, 3, 5, 4]])
+def test_prisms_either_way_round_are_upright(nodes, suffix, tmp_path):
+    points = np.r_[LEFT, np.add(LEFT, [0, 0, 1])].astype(float)
+    meshio.Mesh(points, [("wedge", [nodes])]).write(tmp_path / f"a.{suffix}")
+    assert cell_rows(em.read_mesh(tmp_path / f"a.{suffix}")) == [("wedge", [0, 1, 2, 3, 4, 5])]
 
 
 FACES = [[0, 2, 1], [0, 1, 3], [1, 2, 3], [2, 0, 3]]

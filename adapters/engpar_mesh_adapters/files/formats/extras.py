@@ -77,11 +77,10 @@ def set_aside(
     The file will have the cells at the positions `order`. `rising` names cell data that the reader
     gives, and that rises with the position.
     """
-    extras: Extras = {"version": _VERSION, "checksum": _checksum(mesh), "order_by": None}
+    extras: Extras = {"version": _VERSION, "checksum": _checksum(mesh), "order_by": rising}
     cell_data = mesh.cell_data
-    if not is_increasing(order):
-        extras["order_by"] = rising or POSITION
-        cell_data = cell_data if rising else cell_data | {POSITION: np.arange(mesh.n_cells)}
+    if not rising and not is_increasing(order):
+        extras["order_by"], cell_data = POSITION, cell_data | {POSITION: np.arange(mesh.n_cells)}
     # Points and cells share one list of names in MED, so the second of a name gets a prefix.
     cell_names = {name: f"cells:{name}" if name in mesh.point_data else name for name in cell_data}
     stored = data_names.stored([*mesh.point_data, *cell_names.values()])
@@ -130,7 +129,9 @@ def restored(mesh: LocalMesh, extras: Extras) -> LocalMesh:
         )
         keys = mesh.cell_data.get(extras["order_by"])
         mesh.cell_data.pop(POSITION, None)
-        return mesh if keys is None else mesh.take_cells(stable_order(keys.reshape(mesh.n_cells)))
+        if keys is None or is_increasing(keys := keys.reshape(mesh.n_cells)):
+            return mesh
+        return mesh.take_cells(stable_order(keys))
 
 
 def renamed_sets(sets: dict[str, Array], stored: dict[str, str]) -> dict[str, Array]:

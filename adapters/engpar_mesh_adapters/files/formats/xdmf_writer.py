@@ -80,14 +80,18 @@ def _elements(mesh: LocalMesh) -> list[tuple[Element, Array]]:
     points = in_space(mesh.points)[:, : max(mesh.points.shape[1], 2)]
     geometry = Element("Geometry", GeometryType="XYZ"[: points.shape[1]])
     elements = [(geometry, points), _topology(mesh)]
-    tables = {"Node": mesh.point_data, "Cell": mesh.cell_data, "Grid": field_arrays(mesh)}
-    for centre, data in tables.items():
+    for centre, data in (("Node", mesh.point_data), ("Cell", mesh.cell_data)):
         for name in data:
             values = as_table(name, data[name])
             kind = _ATTRIBUTE_TYPES.get(values.shape[1] if values.ndim > 1 else 1, "Matrix")
             attribute = Element("Attribute", Name=name, AttributeType=kind, Center=centre)
             # VTK takes the last two dimensions of a matrix for one row.
             elements.append((attribute, values[..., None] if kind == "Matrix" else values))
+    # VTK crashes on a grid's attribute that is empty, or that is a matrix.
+    for name, values in field_arrays(mesh).items():
+        if values.size:
+            attribute = Element("Attribute", Name=name, AttributeType="Scalar", Center="Grid")
+            elements.append((attribute, as_table(name, values)))
     return elements
 
 

@@ -13,7 +13,7 @@ from engpar_mesh_adapters.files.formats.vtk.high_order import SINCE_LEGACY, in_o
 from engpar_mesh_adapters.files.formats.vtk.legacy_stream import LegacyFile
 from engpar_mesh_adapters.files.formats.vtk.stand_ins import without_stand_ins
 from engpar_mesh_adapters.files.support.numbers import count_in, record_bounds, whole
-from engpar_mesh_adapters.files.support.source import BadFile
+from engpar_mesh_adapters.files.support.source import BadFile, read_head, read_text
 from engpar_mesh_adapters.model.blocks import Block, joined
 from engpar_mesh_adapters.model.checks import check
 from engpar_mesh_adapters.model.mesh import LocalMesh
@@ -38,7 +38,7 @@ class _Sections:
 
 def read_legacy_vtk(path: Path) -> LocalMesh:
     """The mesh with all its arrays of numbers."""
-    data = path.read_bytes()
+    data = path.read_bytes() if b"\n" in read_head(path) else read_text(path)  # or CR alone
     found = _sections(LegacyFile(data))
     points = found.geometry.get("POINTS")
     if "DIMENSIONS" in found.geometry:
