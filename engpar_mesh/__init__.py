@@ -21,6 +21,8 @@ if TYPE_CHECKING:
         InvalidGraphError,
         MeshFileError,
     )
+    from engpar_mesh.parallel.plan import ExchangePlan, exchange_plan
+    from engpar_mesh.parallel.ragged import Ragged
     from engpar_mesh.partitioning.api import PartitionResult, balance, partition
     from engpar_mesh.partitioning.reporting.measures import Report, evaluate
     from engpar_mesh_adapters.distributed.api import distribute
@@ -53,6 +55,7 @@ __all__ = [
     "EdgeSet",
     "EngparError",
     "Entities",
+    "ExchangePlan",
     "Geometry",
     "Graph",
     "GraphQueries",
@@ -64,6 +67,7 @@ __all__ = [
     "ParmetisArrays",
     "PartitionResult",
     "PendingExchange",
+    "Ragged",
     "Report",
     "ZoltanLists",
     "balance",
@@ -75,6 +79,7 @@ __all__ = [
     "destroy_graph",
     "distribute",
     "evaluate",
+    "exchange_plan",
     "from_mesh",
     "from_parmetis",
     "from_parmetis_mesh",
@@ -98,6 +103,8 @@ __all__ = [
 
 _MODULES = {
     "engpar_mesh.parallel.errors": "EngparError InputError InvalidGraphError MeshFileError",
+    "engpar_mesh.parallel.plan": "ExchangePlan exchange_plan",
+    "engpar_mesh.parallel.ragged": "Ragged",
     "engpar_mesh.graph.edges": "EdgeSet",
     "engpar_mesh.graph.ngraph": "Graph create_empty_graph destroy_graph",
     "engpar_mesh.graph.halo": "PendingExchange",

@@ -20,6 +20,7 @@ from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import Exchange, as_bytes
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh.parallel.peers import FIRST_FREE_TAG
+from engpar_mesh.parallel.ragged import ColumnT, concatenate
 from engpar_mesh.parallel.waiting import wait
 
 if TYPE_CHECKING:
@@ -71,13 +72,13 @@ class Halo:
         """Combine ghosts' rows into their owners'."""
         self.start(values, str(op)).finish(values)
 
-    def extend(self, owned_rows: Array) -> Array:
+    def extend(self, owned_rows: ColumnT) -> ColumnT:
         """The owned rows, then their ghosts'. Unchecked: the format must match on all ranks."""
         if self.comm.size == 1:
             return owned_rows
-        return np.concatenate([owned_rows, self.of_ghosts(owned_rows)])
+        return concatenate([owned_rows, self.of_ghosts(owned_rows)])
 
-    def of_ghosts(self, values: Array) -> Array:
+    def of_ghosts(self, values: ColumnT) -> ColumnT:
         """The owners' rows for the ghosts. Unchecked, as `extend` is."""
         return self.plan.reverse(values[self.shared_rows])
 

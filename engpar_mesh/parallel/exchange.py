@@ -15,6 +15,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, offsets_of, stable_order, take, take_rows
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.peers import ROWS_TAG, Peers, find_senders
+from engpar_mesh.parallel.ragged import ColumnT, Ragged
 from engpar_mesh.parallel.waiting import wait
 
 # Below the 2 GiB that MPI libraries before version 4 can count.
@@ -44,13 +45,17 @@ class Exchange:
         """The rank that each arrival comes from. Local."""
         return np.repeat(self.senders.ranks, np.diff(self.senders.bounds))
 
-    def forward(self, values: Array) -> Array:
+    def forward(self, values: ColumnT) -> ColumnT:
         """The arrivals' rows, in a new array."""
+        if isinstance(values, Ragged):
+            return Ragged(*self.forward_ragged(values.offsets, values.values)[::-1])
         outgoing = values if self._rows is None else take(values, self._rows)
         return _swap(self.comm, outgoing, self.receivers, self.senders)
 
-    def reverse(self, values: Array) -> Array:
+    def reverse(self, values: ColumnT) -> ColumnT:
         """Answer each arrival with a row, and return the answer to each departure."""
+        if isinstance(values, Ragged):
+            return Ragged(*self.reverse_ragged(values.offsets, values.values)[::-1])
         answers = _swap(self.comm, values, self.senders, self.receivers)
         if self._order is None:
             return answers

@@ -10,6 +10,7 @@ from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.parallel.ragged import ColumnT, rows_at
 
 
 class Fetch:
@@ -18,8 +19,8 @@ class Fetch:
     def __init__(self, request: Exchange, rows: Array) -> None:
         self._request, self._rows = request, rows
 
-    def __call__(self, values: Array) -> Array:
-        return self._request.reverse(take(values, self._rows))
+    def __call__(self, values: ColumnT) -> ColumnT:
+        return self._request.reverse(rows_at(values, self._rows))
 
     def ragged(self, offsets: Array, values: Array) -> tuple[Array, Array]:
         """The same for CSR rows."""
@@ -58,11 +59,11 @@ class Registry:
         request = Exchange(self.comm, owners)
         return Fetch(request, self.index.find(request.forward(wanted)))
 
-    def gather(self, values: Array, root: int) -> Array:
+    def gather(self, values: ColumnT, root: int) -> ColumnT:
         """The owners' rows on the root, in ascending id order."""
         ids = self.ids[self._owned]
         plan = Exchange(self.comm, np.full(len(ids), root, np.int32))
-        return take(plan.forward(values[self._owned]), stable_order(plan.forward(ids)))
+        return rows_at(plan.forward(values[self._owned]), stable_order(plan.forward(ids)))
 
     def scatter(self, values: Array, root: int, count: int) -> Array:
         """The rows of the first `count` entities held, from the root's in ascending id order."""
