@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arguments import as_integer, as_integers, as_rows, common_rows
-from engpar_mesh.parallel.arrays import Array, offsets_of, row_of_entries, stable_order, take, take_rows
+from engpar_mesh.parallel.arrays import (
+    Array,
+    offsets_of,
+    row_of_entries,
+    stable_order,
+    take,
+    take_rows,
+)
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 
@@ -106,7 +113,7 @@ def spread(column: ColumnT, rows: Array, count: int) -> ColumnT:
 
 
 def as_column(values: object, name: str, length: int | None = None, per: str = "") -> Column:
-    """`as_rows`, or a `Ragged`. That is checked again, because its arrays may have been replaced."""
+    """`as_rows`, or a `Ragged`. That is checked again, since its arrays may have changed."""
     if not isinstance(values, Ragged):
         return as_rows(values, name, length, per)
     if length not in (None, len(values)):

@@ -1,5 +1,6 @@
 """Meshes with fields, the ways to hand them over, and what a naive serial code makes of them."""
 
+import re
 from collections import defaultdict
 from itertools import groupby
 
@@ -11,6 +12,7 @@ import make_meshes
 from support.faces import faces_of
 from support.meshes import Soup, hold, random_ids
 from support.mpi import size_of
+from support.paths import ROOT
 
 CORNERS = {"triangle6": 3, "tetra10": 4}
 OPTIONS = [
@@ -52,6 +54,21 @@ def nodes_of(kind, nodes):
 
 def ring_edges(ring):
     return [frozenset(ends) for ends in zip(ring, np.roll(ring, -1).tolist(), strict=True)]
+
+
+def reference_sides(cell_type, nodes, kind):
+    """A cell's "edges" or "faces", as the manual's table has them."""
+    if cell_type == "polyhedron":
+        edges = {}
+        for ends in (
+            ends for face in nodes for ends in zip(face, [*face[1:], face[0]], strict=True)
+        ):
+            edges.setdefault(frozenset(ends), list(ends))
+        return nodes if kind == "faces" else list(edges.values())
+    manual = (ROOT / "docs" / "distributed.md").read_text()
+    row = re.search(rf"^\| `{cell_type.rstrip('0123456789')}` \|(.*)\|(.*)\|$", manual, re.M)
+    sides = row[1 if kind == "edges" or "edges" in row[2] else 2].split()
+    return [[nodes[int(corner, 16)] for corner in side] for side in sides]
 
 
 class Serial:

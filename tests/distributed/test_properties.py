@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
-from distributed.cases import OPTIONS, keys_of, ring_edges, rows_of, sample
+from distributed.cases import OPTIONS, keys_of, reference_sides, ring_edges, rows_of, sample
 from support.meshes import WAYS, random_owners
 from support.mpi import allgather, rank_of, size_of
 
@@ -126,6 +126,21 @@ def check_geometry(comm, dm, keys):
     )
 
 
+def check_orientations(dm, serial, keys):
+    """Each cell's view, made from the entity's corners, is the naive one."""
+    for kind in ("faces", "edges"):
+        own, link = rows_of(dm.connectivity(kind, "points")), dm.connectivity("cells", kind)
+        turns = rows_of((link[0], dm.orientations(kind)))
+        for cell, sides, its in zip(keys["cells"], rows_of(link), turns, strict=True):
+            views = []
+            for corners, o in zip((own[side] for side in sides), its, strict=True):
+                count = len(corners)
+                assert o in (range(-count, count) if count > 2 else (0, -1))
+                places = [(o + i if o >= 0 else o - i) % count for i in range(count)]
+                views.append([keys["points"][corners[at]] for at in places])
+            assert views == reference_sides(*serial.cells[cell], kind)
+
+
 def check_dofs(comm, dm, keys):
     per_cell = np.array([key % 3 for key in keys["cells"]], int)
     dofs, names = dm.dof_layout(points=2, edges=1, cells=per_cell), {}
@@ -171,6 +186,7 @@ def test_everything_holds_through_repeated_migrations(comm, name, options):
     assert (getattr(dm, primary).owners == np.sort(ranks)[keys[primary]]).all()
     check_geometry(comm, dm, keys)
     check_dofs(comm, dm, keys)
+    check_orientations(dm, serial, keys)
 
 
 @pytest.mark.parametrize("primary", ["points", "cells"])

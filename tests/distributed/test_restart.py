@@ -5,7 +5,7 @@ import pytest
 
 import engpar_mesh as em
 from distributed.cases import rows_of, sample
-from engpar_mesh_adapters.distributed import export
+from engpar_mesh_adapters.distributed import checkpoint
 from files.helpers import snapshot
 from support.mpi import allgather, rank_of
 from support.paths import MESHES
@@ -103,7 +103,7 @@ def test_a_write_that_fails_on_one_rank_leaves_the_earlier_set(comm, shared_tmp,
 
     dm.points.data["u"] = np.ones(len(dm.points))
     if rank_of(comm) == max(allgather(comm, rank_of(comm))):
-        monkeypatch.setattr(export, "write_vtu", full_disk)
+        monkeypatch.setattr(checkpoint, "write_vtu", full_disk)
     with pytest.raises(em.MeshFileError, match="No space left"):
         dm.write(path)
     monkeypatch.undo()

@@ -221,6 +221,118 @@ def test_a_kill_at_each_rename_and_removal(suffix, before, after, tmp_path):
     assert step > 6
 
 
+def write_checkpoint(path, run, kinds=("faces", "edges"), time=None):
+    """One hexahedron. Each kind's data tells which run wrote it."""
+    cube = np.array([[x, y, z] for z in (0, 1) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))])
+    dm = em.distribute((cube + run, [("hexahedron", [range(8)])]), edges=True)
+    for entities in (getattr(dm, kind) for kind in ("cells", *kinds)):
+        entities.data["run"] = np.full(len(entities), run)
+    dm.write(path, time=time)
+
+
+def checkpoint_in(path, step=-1):
+    """The one run that wrote it, and the kinds of side that have its data."""
+    dm = em.distribute(path, edges=True, step=step)
+    kinds = tuple(kind for kind in ("faces", "edges") if "run" in getattr(dm, kind).data)
+    values = [getattr(dm, kind).data["run"] for kind in ("cells", *kinds)]
+    (run,) = set(np.r_[dm.coords.min(), *values])
+    return run, kinds
+
+
+def checkpoint_names(folder, stem, kinds):
+    members = ["_0.vtu", *(f"_{kind}{end}" for kind in kinds for end in (".pvtu", "_0.vtu"))]
+    return [
+        f"{folder}{stem}",
+        f"{folder}{stem}.pvtu",
+        *(f"{folder}{stem}/{stem}{m}" for m in members),
+    ]
+
+
+BOTH = ("faces", "edges")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (("faces",), ("edges",)),
+        *(pytest.param(*pair, marks=pytest.mark.long) for pair in [(BOTH, BOTH), ((), BOTH)]),
+    ],
+)
+def test_a_kill_leaves_a_checkpoint_with_its_own_faces_and_edges(before, after, tmp_path):
+    (tmp_path / "first").mkdir()
+    write_checkpoint(tmp_path / "first" / "a.pvtu", 1, before)
+    seen = []
+    for step in itertools.count():
+        path = shutil.copytree(tmp_path / "first", tmp_path / str(step)) / "a.pvtu"
+        was_killed = killed_at(step, lambda path=path: write_checkpoint(path, 2, after))
+        seen.append(checkpoint_in(path))
+        write_checkpoint(path, 3, ("faces",))
+        assert checkpoint_in(path) == (3, ("faces",))
+        assert names_in(path.parent) == sorted(checkpoint_names("", "a", ["faces"]))
+        if not was_killed:
+            break
+    assert seen == sorted(seen)
+    assert set(seen) == {(1, before), (2, after)}
+
+
+@pytest.mark.parametrize(
+    ("time", "runs"),
+    [
+        (30, [1, 2, 3]),
+        pytest.param(20, [1, 3], marks=pytest.mark.long),
+        pytest.param(10, [3], marks=pytest.mark.long),
+    ],
+)
+def test_a_kill_leaves_a_series_with_or_without_the_whole_step(time, runs, tmp_path):
+    (tmp_path / "first").mkdir()
+    for run in (1, 2):
+        write_checkpoint(tmp_path / "first" / "a.pvd", run, ("faces",), 10 * run)
+    seen = []
+    for step in itertools.count():
+        path = shutil.copytree(tmp_path / "first", tmp_path / str(step)) / "a.pvd"
+        was_killed = killed_at(step, lambda p=path: write_checkpoint(p, 3, ("faces",), time))
+        count = len(ElementTree.parse(path).findall("*/DataSet"))
+        seen.append([checkpoint_in(path, at) for at in range(count)])
+        write_checkpoint(path, 4, ("faces",), 30)
+        assert checkpoint_in(path) == (4, ("faces",))
+        steps = [name for at in range(3) for name in checkpoint_names("a/", f"a_{at}", ["faces"])]
+        assert names_in(path.parent) == sorted(["a", "a.pvd", "a/a_faces.pvd", *steps])
+        if not was_killed:
+            break
+    old, new = ([(run, ("faces",)) for run in some] for some in ([1, 2], runs))
+    assert [steps for steps, _ in itertools.groupby(seen)] == [old, new]
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [
+        ("a.pvtu", "a/a_edges.pvtu"),
+        ("a.pvtu", "a/a_edges_0.vtu"),
+        ("a.pvd", "a/a_1.pvtu"),
+        ("a.pvd", "a/a_1/a_1_faces_0.vtu"),
+        ("a.pvd", "a/a_edges.pvd"),
+    ],
+)
+def test_a_file_that_no_checkpoint_lists_is_never_replaced(name, other, tmp_path):
+    write_checkpoint(tmp_path / name, 1, ("faces",), 0)
+    (tmp_path / other).parent.mkdir(exist_ok=True)
+    saved(tmp_path, other, "the user's")
+    before = snapshot(tmp_path)
+    with pytest.raises(em.MeshFileError, match=f"{other}' is in the way"):
+        write_checkpoint(tmp_path / name, 2, BOTH, 1)
+    assert snapshot(tmp_path) == before
+    write_checkpoint(tmp_path / name, 3, (), 0)
+    assert checkpoint_in(tmp_path / name) == (3, ())
+    assert (tmp_path / other).read_text() == "the user's"
+
+
+def test_a_series_that_cannot_be_read_is_not_replaced(tmp_path):
+    saved(tmp_path, "a.pvd", "<VTKFile><Collection>")
+    with pytest.raises(em.MeshFileError, match="cut off or damaged"):
+        write_checkpoint(tmp_path / "a.pvd", 1)
+    assert snapshot(tmp_path) == {tmp_path / "a.pvd": b"<VTKFile><Collection>"}
+
+
 def half_written(path):
     """Leave a set as a kill just after the commit does."""
     write(path, 1, 2)

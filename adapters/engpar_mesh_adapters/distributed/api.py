@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from engpar_mesh.parallel.arguments import as_flag, as_integer
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.distributed.checkpoint import stored_time
 from engpar_mesh_adapters.distributed.fields import from_owners, land_data
 from engpar_mesh_adapters.distributed.held import Settings
 from engpar_mesh_adapters.distributed.input_fields import FieldReader, input_fields
@@ -78,14 +79,17 @@ def distribute(
     type_names, tables = entity_tables(topology)
     id_names = [name for name in (point_ids, cell_ids) if isinstance(name, str)]
     is_from_files = ranks.any(isinstance(mesh, str | os.PathLike))
-    given = input_fields(topology, FieldReader(ranks, manifest, id_names, is_from_files))
+    given = input_fields(
+        topology, FieldReader(ranks, manifest, local.field_data, id_names, is_from_files)
+    )
+    time = ranks.bcast(stored_time(local), ranks.lowest_rank(len(local.points)) or 0)
     for kind in ("points", "cells"):
         tables[kind].data = given[kind].data
     pairs = periodic_pairs(ranks, topology.pairs, tables["faces"])
     spare_id = int(ranks.allreduce(tables["cells"].ids.max(initial=-1), "max")) + 1
     dimension, new_owners = topology.holding.dimension, topology.owners.astype(np.int32)
     settings = Settings(
-        ranks, primary, layers, names, connectors, type_names, dimension, *pairs, spare_id
+        ranks, primary, layers, names, connectors, type_names, dimension, *pairs, spare_id, time
     )
     del local, topology
     held = place(settings, tables, graph.distribute(), new_owners)

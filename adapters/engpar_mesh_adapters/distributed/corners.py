@@ -41,12 +41,16 @@ def side_corners(blocks: list[Block], kind: str) -> Csr:
 
 def once_in_each_row(link: Csr) -> Csr:
     """A polyhedron, or a collapsed cell, lists a side more than once."""
-    offsets, entries = link
-    rows = row_of_entries(offsets)
-    keys, order = sort_with_order(rows.astype(np.int64) << 32 | entries)
-    is_kept = np.zeros(len(entries), bool)
-    is_kept[order[run_starts(keys)]] = True
-    return offsets_of(np.bincount(rows[is_kept], minlength=len(offsets) - 1)), entries[is_kept]
+    is_kept = first_in_each_row(link)
+    return offsets_of(is_kept)[link[0]], link[1][is_kept]
+
+
+def first_in_each_row(link: Csr) -> Array:
+    """Marks the entries that repeat no earlier one of their row."""
+    keys, order = sort_with_order(row_of_entries(link[0]).astype(np.int64) << 32 | link[1])
+    is_first = np.zeros(len(order), bool)
+    is_first[order[run_starts(keys)]] = True
+    return is_first
 
 
 def edge_points(tables: Tables, type_names: list[str]) -> Csr:

@@ -1,13 +1,18 @@
 """An index map as users see it, for a mesh's entities and for degrees of freedom."""
 
+from typing import Any, cast, overload
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from engpar_mesh.graph import fields
 from engpar_mesh.graph.halo import PendingExchange
 from engpar_mesh.graph.layout import Layout
+from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Reduction
+from engpar_mesh.parallel.errors import InputError
+from engpar_mesh.parallel.ragged import Column, Ragged, as_column, common_column, concatenate
 
 
 class IndexMap:
@@ -29,13 +34,26 @@ class IndexMap:
         """The rank that owns each row."""
         return self._layout.owners
 
-    def update_ghosts(self, values: Array) -> None:
-        """Copy the owners' rows to the ghosts, in place. Talks to neighbours only."""
-        self._layout.halo.update(values)
+    def update_ghosts(self, values: Array | Ragged) -> None:
+        """Copy the owners' rows to the ghosts, in place. An array goes to neighbours only."""
+        if not isinstance(values, Ragged):
+            return self._layout.halo.update(values)
+        whole = self._layout.halo.extend(self._checked(values, "update_ghosts")[: self.n_owned])
+        values.values, values.offsets = whole.values, whole.offsets
 
-    def accumulate(self, values: Array, op: Reduction = "sum") -> None:
-        """Combine the ghosts' rows into their owners', in place. Talks to neighbours only."""
-        self._layout.halo.accumulate(values, op)
+    def accumulate(self, values: Array | Ragged, op: Reduction = "sum") -> None:
+        """Combine the ghosts' rows into their owners', in place. An array goes to neighbours only.
+
+        Ragged rows are joined end to end: the owner's, and then the ghosts' in rank order.
+        """
+        halo = self._layout.halo
+        if not isinstance(values, Ragged):
+            return halo.accumulate(values, op)
+        held = self._checked(values, "accumulate", op)
+        both = concatenate([held, halo.plan.forward(held[self.n_owned :])])
+        rows = np.r_[np.arange(len(self)), halo.shared_rows]
+        whole = Ragged.grouped(both.values, np.repeat(rows, both.counts), len(self))
+        values.values, values.offsets = whole.values, whole.offsets
 
     def begin_update_ghosts(self, values: Array) -> PendingExchange:
         """Send the owned rows as they are now; `finish()` writes the ghost rows."""
@@ -45,23 +63,41 @@ class IndexMap:
         """Send the ghost rows as they are now; `finish()` combines them into the owned rows."""
         return PendingExchange(self._layout.halo, values, str(op))
 
-    def gather(self, values: ArrayLike, root: int = 0) -> Array | None:
+    @overload
+    def gather(self, values: Ragged, root: int = 0) -> Ragged | None: ...  # type: ignore[overload-overlap]
+    @overload
+    def gather(self, values: ArrayLike, root: int = 0) -> Array | None: ...
+    def gather(self, values: object, root: int = 0) -> Column | None:
         """The owners' rows in ascending id order on the root, and None elsewhere."""
-        return fields.gather(self._layout, values, root)
+        if not isinstance(values, Ragged):
+            return fields.gather(self._layout, values, root)
+        comm, held = self._layout.comm, self._checked(values, "gather")
+        with comm.together() as agreed:
+            agreed["root"] = root = as_integer(root, "root", 0, comm.size - 1)
+        gathered = self._layout.registry.gather(held, root)
+        return gathered if comm.rank == root else None
+
+    def _checked(self, values: Ragged, call: str, op: object = "sum") -> Ragged:
+        comm, noun = self._layout.comm, self._layout.noun
+        with comm.together(f"{call} of a Ragged, by {noun}"):
+            if op != "sum":
+                raise InputError(f'a Ragged\'s rows can only be joined, by op="sum"; not {op!r}')
+            rows = as_column(values, "values", len(self), f"{noun} held")
+        return cast(Ragged, common_column(comm, rows, "values"))
 
 
 class Entities(IndexMap):
     """The points, cells, faces or edges that a rank holds."""
 
     def __init__(
-        self, layout: Layout, n_interior: int, data: dict[str, Array], sets: dict[str, Array]
+        self, layout: Layout, n_interior: int, data: dict[str, Any], sets: dict[str, Array]
     ) -> None:
         super().__init__(layout)
         #: Global ids, which no migration or restart changes.
         self.ids = layout.ids
         #: So many of the first rows are on no other rank.
         self.n_interior = n_interior
-        #: Arrays with a row per held entity, and local indices by name. Both are yours to change.
+        #: By name: an array or `Ragged` with a row per held entity; local indices. Yours to change.
         self.data, self.sets = data, sets
 
     def local_index(self, ids: ArrayLike) -> Array:

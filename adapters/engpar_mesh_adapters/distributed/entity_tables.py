@@ -13,6 +13,7 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.parallel.ragged import Column, concatenate, rows_at
 from engpar_mesh.parallel.registry import Fetch
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra
 from engpar_mesh_adapters.model.blocks import Block, Csr, end_to_end, groups_of
@@ -28,7 +29,7 @@ class EntityTable:
     ids: Array
     #: The mesh's own: points' "coords", cells' "types", and faces' lowest and highest "cells".
     columns: dict[str, Array] = field(default_factory=dict)
-    data: dict[str, Array] = field(default_factory=dict)
+    data: dict[str, Column] = field(default_factory=dict)
     #: The cells' CSR rows. Under a kind's name, they index its rows.
     links: dict[str, Csr] = field(default_factory=dict)
 
@@ -40,7 +41,7 @@ class EntityTable:
         return EntityTable(
             take(self.ids, rows),
             {name: take(values, rows) for name, values in self.columns.items()},
-            {name: take(values, rows) for name, values in self.data.items()},
+            {name: rows_at(values, rows) for name, values in self.data.items()},
             {name: take_rows(*link, rows) for name, link in self.links.items()},
         )
 
@@ -87,17 +88,16 @@ def _fetched(
         offsets, values = take_rows(*link, rows)
         values = take(tables[name].ids, values) if name in tables else values
         links[name] = plan.reverse_ragged(offsets, values)
-    columns, data = ({n: fetch(v) for n, v in some.items()} for some in (own.columns, own.data))
+    columns = {name: fetch(values) for name, values in own.columns.items()}
+    data = {name: fetch(values) for name, values in own.data.items()}
     return EntityTable(ids, columns, data, links), providers
 
 
 def _end_to_end(first: EntityTable, second: EntityTable) -> EntityTable:
     if not len(second.ids):
         return first
-    columns, data = (
-        {name: np.concatenate([ours[name], theirs[name]]) for name in ours}
-        for ours, theirs in ((first.columns, second.columns), (first.data, second.data))
-    )
+    columns = {name: concatenate([v, second.columns[name]]) for name, v in first.columns.items()}
+    data = {name: concatenate([v, second.data[name]]) for name, v in first.data.items()}
     links = {name: end_to_end([link, second.links[name]]) for name, link in first.links.items()}
     return EntityTable(np.concatenate([first.ids, second.ids]), columns, data, links)
 

@@ -1,24 +1,18 @@
-"""A rank's mesh as a `LocalMesh`, and the `.pvtu` set that all ranks write."""
+"""A rank's mesh as a `LocalMesh`."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, take_rows
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.exchange import as_bytes
+from engpar_mesh.parallel.ragged import Ragged
 from engpar_mesh_adapters.cells.polyhedra import by_length
 from engpar_mesh_adapters.distributed.entity_tables import cell_blocks
 from engpar_mesh_adapters.distributed.fields import Fields
 from engpar_mesh_adapters.distributed.held import HeldMesh
 from engpar_mesh_adapters.distributed.manifest import Manifest
-from engpar_mesh_adapters.files.formats.vtk.pvtu_output import PvtuOutput
-from engpar_mesh_adapters.files.formats.vtk.reader import GHOST_TYPE
-from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_pvtu, write_vtu
-from engpar_mesh_adapters.files.parts.split import ghost_flags
-from engpar_mesh_adapters.files.support.atomic import staged_together
-from engpar_mesh_adapters.files.support.source import BadFile, blame
 from engpar_mesh_adapters.mesh.periodic import PAIR_LABELS
 from engpar_mesh_adapters.mesh.sides import SIDE_NAMES
 from engpar_mesh_adapters.model.blocks import Block, joined
@@ -26,8 +20,10 @@ from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS
 from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 
 
-def local_mesh(held: HeldMesh, fields: dict[str, Fields], whole_boundary: bool) -> LocalMesh:
-    """The held cells, and then the faces and edges that carry something. Local."""
+def local_mesh(
+    held: HeldMesh, fields: dict[str, Fields], whole_boundary: bool
+) -> tuple[LocalMesh, dict[str, Array]]:
+    """The held cells, and then the faces and edges that carry something; and their rows. Local."""
     settings, tables, layouts = held.settings, held.tables, held.layouts
     coords, count = tables["points"].columns["coords"], len(tables["cells"].ids)
     manifest = Manifest(coords.shape[1])
@@ -57,69 +53,39 @@ def local_mesh(held: HeldMesh, fields: dict[str, Fields], whole_boundary: bool) 
     cell_data[PART] = np.concatenate([layouts[kind].owners[rows] for kind, rows in listed.items()])
     if len(settings.face_pairs):
         cell_data[PAIR_LABELS] = np.concatenate(labels)
-    point_data = {manifest.add("points", n, v): v.copy() for n, v in fields["points"].data.items()}
+    stored = (manifest.add("points", *named) for named in fields["points"].data.items())
+    point_data = {name: values.copy() for name, values in stored}
     point_data |= {POINT_IDS: tables["points"].ids.copy(), PART: layouts["points"].owners.copy()}
     manifest.sets = [[kind, name] for kind in fields for name in fields[kind].sets]
     sets = fields["points"].sets, cell_sets
-    return LocalMesh(coords.copy(), blocks, point_data, cell_data, *sets, manifest.as_field_data())
+    mesh = LocalMesh(coords.copy(), blocks, point_data, cell_data, *sets, manifest.as_field_data())
+    return mesh, listed
 
 
 def _carries(fields: Fields, count: int) -> Array:
     """Marks the rows that are in a set, or whose data is not all zero bits."""
     marks = np.zeros(count, bool)
     for values in fields.data.values() if count else ():
-        marks |= as_bytes(values).reshape(count, -1).any(axis=1)
+        rows = values.counts if isinstance(values, Ragged) else values
+        marks |= as_bytes(rows).reshape(count, -1).any(axis=1)
     for members in fields.sets.values():
         marks[members] = True
     return marks
 
 
-def _on_cells(fields: dict[str, Fields], listed: dict[str, Array], manifest: Manifest) -> Fields:
+def _on_cells(
+    fields: dict[str, Fields], listed: dict[str, Array], manifest: Manifest
+) -> tuple[dict[str, Array], dict[str, Array]]:
     """The data and sets of the listed rows of each kind, end to end."""
     data: dict[str, Array] = {}
     sets: dict[str, Array] = {}
     count, start = sum(map(len, listed.values())), 0
     for kind, rows in listed.items():
-        for name, values in fields[kind].data.items():
-            stored = manifest.add(kind, name, values)
+        for name, column in fields[kind].data.items():
+            stored, values = manifest.add(kind, name, column)
             data.setdefault(stored, np.zeros((count, *values.shape[1:]), values.dtype))
             data[stored][start : start + len(rows)] = values[rows]
         for name, members in fields[kind].sets.items():
             sets[name] = np.r_[sets.get(name, joined([])), start + rows.searchsorted(members)]
         start += len(rows)
-    return Fields(data, sets)
-
-
-def write_set(held: HeldMesh, fields: dict[str, Fields], path: Path) -> None:
-    """Collective."""
-    comm = held.settings.comm
-    with comm.together(), blame(path):
-        output = PvtuOutput(path, comm.size)
-        grid = _as_grid(local_mesh(held, fields, False), comm.rank)
-    with staged_together(comm, output) as staged, comm.together(), blame(path):
-        staged.with_suffix("").mkdir(exist_ok=True)
-        write_vtu(staged.parent / output.sources[comm.rank], grid)
-        if comm.rank == 0:
-            write_pvtu(staged, grid, output.sources, held.settings.layers)
-
-
-def _as_grid(mesh: LocalMesh, rank: int) -> Grid:
-    def stored(data: dict[str, Array]) -> dict[str, Array]:
-        arrays = {name: _as_reals(name, values) for name, values in data.items()}
-        return arrays | {GHOST_TYPE: ghost_flags(data[PART], rank)}
-
-    if mesh.points.shape[1] > 3:
-        raise BadFile("VTK holds at most 3 coordinates")
-    return Grid.of(
-        replace(mesh, point_data=stored(mesh.point_data), cell_data=stored(mesh.cell_data))
-    )
-
-
-def _as_reals(name: str, values: Array) -> Array:
-    if values.dtype.kind == "c":
-        values = np.stack([values.real, values.imag], axis=-1)
-    if values.itemsize > 8 or 0 in values.shape[1:]:
-        raise BadFile(
-            f"VTK cannot hold the data {name!r}, {values.dtype} {values.shape}; remove it"
-        )
-    return values
+    return data, sets

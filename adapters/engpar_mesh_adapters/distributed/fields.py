@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from engpar_mesh.graph.layout import Layout
-from engpar_mesh.parallel.arguments import as_rows, common_rows
 from engpar_mesh.parallel.arrays import Array, take_rows
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh.parallel.ragged import Column, ColumnT, as_column, common_column, spread
 from engpar_mesh_adapters.distributed.entities import Entities
 from engpar_mesh_adapters.model.blocks import joined
 from engpar_mesh_adapters.model.conversion import as_members
@@ -19,7 +19,7 @@ from engpar_mesh_adapters.model.conversion import as_members
 class Fields(NamedTuple):
     """One kind's."""
 
-    data: dict[str, Array]
+    data: dict[str, Column]
     sets: dict[str, Array]
 
 
@@ -30,7 +30,7 @@ def checked_fields(entities: Entities, kind: str) -> Fields:
             raise InputError(f"the names of the {kind}' data and sets must be text, not {name!r}")
     count, per = len(entities), f"{kind[:-1]} held"
     return Fields(
-        {n: as_rows(v, f"{kind}.data[{n!r}]", count, per) for n, v in entities.data.items()},
+        {n: as_column(v, f"{kind}.data[{n!r}]", count, per) for n, v in entities.data.items()},
         {
             n: as_members(v, f"{kind}.sets[{n!r}]", count).astype(np.int32)
             for n, v in entities.sets.items()
@@ -46,26 +46,23 @@ def agreed_fields(entities: Entities, kind: str) -> Fields:
         agreed[f"the names of the {kind}' data"] = sorted(data)
         agreed[f"the names of the {kind}' sets"] = sorted(sets)
     data_names, set_names = layout.comm.bcast((list(data), list(sets)))
-    data = {n: common_rows(layout.comm, data[n], f"{kind}.data[{n!r}]") for n in data_names}
+    data = {n: common_column(layout.comm, data[n], f"{kind}.data[{n!r}]") for n in data_names}
     owned = {name: sets[name][sets[name] < layout.n_owned] for name in set_names}
     return Fields(from_owners(layout, data), _with_ghosts(layout, owned))
 
 
-def from_owners(layout: Layout, data: Mapping[str, Array]) -> dict[str, Array]:
+def from_owners(layout: Layout, data: Mapping[str, ColumnT]) -> dict[str, ColumnT]:
     """The arrays with the owners' rows in the ghosts'."""
     return {name: layout.halo.extend(values[: layout.n_owned]) for name, values in data.items()}
 
 
-def land_data(layout: Layout, ids: Array, data: Mapping[str, Array]) -> dict[str, Array]:
+def land_data(layout: Layout, ids: Array, data: Mapping[str, Column]) -> dict[str, Column]:
     """A row per held entity, from rows for any ids. The first listing counts; the rest are zero."""
     if not data:
         return {}
     plan, arrived = _to_owners(layout, ids)
     rows, firsts = np.unique(arrived, return_index=True)
-    landed = {}
-    for name, values in data.items():
-        landed[name] = np.zeros((layout.n_owned, *values.shape[1:]), values.dtype)
-        landed[name][rows] = plan.forward(values)[firsts]
+    landed = {n: spread(plan.forward(v)[firsts], rows, layout.n_owned) for n, v in data.items()}
     return from_owners(layout, landed)
 
 

@@ -34,6 +34,8 @@ class Settings:
     cell_pairs: Array
     #: An id above all the cells'.
     spare_id: int
+    #: What the input gave as its time.
+    time: float | None
 
 
 @dataclass(frozen=True)

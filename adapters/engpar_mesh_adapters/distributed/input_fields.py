@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engpar_mesh.parallel.arguments import as_rows, common_rows
+from engpar_mesh.parallel.arguments import as_rows
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh.parallel.ragged import Column, common_column
 from engpar_mesh_adapters.distributed.manifest import RESERVED, Manifest
 from engpar_mesh_adapters.mesh.boundary_cells import find_sides
 from engpar_mesh_adapters.mesh.build import Topology
@@ -23,7 +24,7 @@ class InputFields(NamedTuple):
 
     #: The entity that each row of the data is about, or -1.
     ids: Array
-    data: dict[str, Array]
+    data: dict[str, Column]
     #: The members' ids.
     sets: dict[str, Array]
 
@@ -34,6 +35,8 @@ class FieldReader:
 
     comm: Comm
     manifest: Manifest
+    #: This rank's, with the values of its ragged data.
+    field_data: dict[str, Array]
     #: The arrays that gave the ids.
     id_names: list[str]
     #: A set of files may have an array in only some of them, which is then left out.
@@ -44,9 +47,9 @@ class FieldReader:
     ) -> InputFields:
         """The data has a row for each id, and the sets list such rows. Collective."""
         with self.comm.together():
-            data = self._restored(data if len(ids) else {}, kind, len(ids))
-        names = self.comm.union(data)
-        lacking = self.comm.union(name for name in names if len(ids) and name not in data)
+            columns = self._restored(data if len(ids) else {}, kind, len(ids))
+        names = self.comm.union(columns)
+        lacking = self.comm.union(name for name in names if len(ids) and name not in columns)
         if lacking and not self.is_from_files:
             name, rank = next(iter(lacking.items()))
             raise InputError(
@@ -58,14 +61,14 @@ class FieldReader:
         return InputFields(
             ids,
             {
-                name: common_rows(self.comm, data.get(name, np.empty(0)), f"the data {name!r}")
+                name: common_column(self.comm, columns.get(name, np.empty(0)), f"the data {name!r}")
                 for name in names
                 if name not in lacking
             },
             {name: ids[sets.get(name, joined([]))] for name in filled},
         )
 
-    def _restored(self, data: dict[str, Array], kind: str, count: int) -> dict[str, Array]:
+    def _restored(self, data: dict[str, Array], kind: str, count: int) -> dict[str, Column]:
         ours = {*self.id_names, PAIR_LABELS, *(() if kind == "cells" else [FILE_ORDER])}
         if self.manifest.width is not None:
             entries = (e for e in self.manifest.data if (e.kind == "points") == (kind == "points"))
@@ -73,8 +76,7 @@ class FieldReader:
         found = {}
         for entry in self.manifest.data:
             if entry.kind == kind and (entry.stored in data or not count):
-                stored = data.get(entry.stored, np.empty((0, *entry.shape), entry.dtype))
-                found[entry.name] = entry.restored(stored)
+                found[entry.name] = entry.restored(data.get(entry.stored), self.field_data)
         return found | {n: as_rows(v, f"the data {n!r}") for n, v in data.items() if n not in ours}
 
 

@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import meshio
 import numpy as np
 from numpy.typing import ArrayLike
 
+from engpar_mesh.graph.fields import owned_rows
 from engpar_mesh.graph.migration import migrate
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.rearranging import with_only
 from engpar_mesh.parallel.arguments import as_ranks
 from engpar_mesh.parallel.arrays import Array, frozen
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.distributed import export
+from engpar_mesh_adapters.distributed import checkpoint, export
 from engpar_mesh_adapters.distributed.dofs import DofLayout, as_counts
 from engpar_mesh_adapters.distributed.entities import Entities
 from engpar_mesh_adapters.distributed.fields import Fields, agreed_fields, checked_fields, land_sets
 from engpar_mesh_adapters.distributed.geometry import Geometry, measure
 from engpar_mesh_adapters.distributed.held import HeldMesh
+from engpar_mesh_adapters.distributed.moving import moved
+from engpar_mesh_adapters.distributed.orientations import orientations
 from engpar_mesh_adapters.distributed.placement import place
 from engpar_mesh_adapters.files.support.source import PathLike, as_path
+from engpar_mesh_adapters.mesh.options import SIDE_KINDS
 from engpar_mesh_adapters.model.blocks import Csr
 from engpar_mesh_adapters.model.conversion import to_meshio
 
 if TYPE_CHECKING:
     from mpi4py import MPI
+
+
+class ReadOnlyError(InputError, AttributeError):
+    """Also an AttributeError, as for any read-only attribute."""
 
 
 class DistributedMesh:
@@ -51,8 +60,6 @@ class DistributedMesh:
         self.points, self.cells, self.faces = (self._kinds[k] for k in ("points", "cells", "faces"))
         #: To partition or balance. Its owned vertices are the primary entities, in their order.
         self.graph = Graph(held.settings.comm, with_only(held.share, held.settings.edge_types))
-        #: A row per held point.
-        self.coords = frozen(self._tables["points"].columns["coords"])
 
     def __repr__(self) -> str:
         counts = (f"{one.n_owned} of {one.n_global} {kind}" for kind, one in self._kinds.items())
@@ -62,6 +69,20 @@ class DistributedMesh:
     def comm(self) -> MPI.Comm | None:
         """The communicator that the mesh was distributed on, or None."""
         return self._settings.comm.public
+
+    @property
+    def coords(self) -> Array:
+        """A row per held point. To move them, call `with_coords`."""
+        return frozen(self._tables["points"].columns["coords"])
+
+    @coords.setter
+    def coords(self, _: object) -> None:
+        raise ReadOnlyError("dm.coords cannot be assigned; use dm = dm.with_coords(x)")
+
+    @property
+    def time(self) -> float | None:
+        """The time that was stored with the input, as by `write`."""
+        return self._settings.time
 
     @property
     def edges(self) -> Entities:
@@ -103,6 +124,16 @@ class DistributedMesh:
             offsets, indices = self._held.link(*key)
             self._links[key] = frozen(offsets), frozen(indices)
         return self._links[key]
+
+    def orientations(self, kind: str) -> Array:
+        """A number `o` for each entry of `connectivity("cells", kind)`: 0 if the cell sees the edge
+        or face as `connectivity(kind, "points")` has it. Local.
+
+        The cell's corner `i` of `n` is the entity's `(o + i) % n`, or if `o < 0` its `(o - i) % n`.
+        """
+        if self._kind(kind) not in SIDE_KINDS:
+            raise InputError(f'only "edges" and "faces" have orientations, not {kind!r}')
+        return orientations(self._held, self._kind(kind), self.connectivity(kind, "points"))
 
     def geometry(self) -> Geometry:
         """Volumes, centres and normals, for all held cells and faces. Local."""
@@ -163,19 +194,65 @@ class DistributedMesh:
         share = share_of(migrate(Graph(settings.comm, self._held.share), ranks).graph, "migrate")
         return DistributedMesh(place(settings, tables, share, layout.halo.extend(ranks)), sets)
 
+    def rebalance(
+        self,
+        weights: ArrayLike | str | None = None,
+        trigger: float = 1.10,
+        tolerance: float = 1.02,
+        **options: Any,
+    ) -> DistributedMesh:
+        """This mesh while no rank's load is over `trigger` times the mean; or else the mesh
+        balanced to `tolerance` and migrated. Either way, the result's graph has the weights.
+
+        They are the primary entities', with or without the ghosts'; or the name of such data. The
+        other keywords go to `balance`.
+        """
+        from engpar_mesh_adapters.distributed.rebalancing import better_ranks
+
+        comm, primary = self._settings.comm, self._settings.primary
+        entities, g = self._kinds[primary], self.graph
+        with comm.together("rebalance") as agreed:
+            agreed["whether weights are given"] = weights is not None
+            if isinstance(weights, str) and weights not in entities.data:
+                raise InputError(
+                    f"the {primary} have no data {weights!r}; they have {[*entities.data]}"
+                )
+            given = entities.data[weights] if isinstance(weights, str) else weights
+            rows = None if given is None else owned_rows(entities._layout, given, "weights")
+        g = g if rows is None else g.with_weights({"vertices": rows})
+        ranks = better_ranks(g, primary, trigger, tolerance, options)
+        weighted = self if ranks is None else copy(self)
+        share = replace(self._held.share, weights=g.vertex_weights)
+        weighted.graph, weighted._held = g, replace(self._held, share=share)
+        return self if ranks is None else weighted.migrate(ranks)
+
+    def with_coords(self, coords: ArrayLike) -> DistributedMesh:
+        """The mesh with its points here: a row for each owned one, with or without the ghosts'.
+
+        All else keeps its place. The result has its own `data` and `sets`, with the same arrays.
+        """
+        result = DistributedMesh(moved(self._held, coords), {kind: {} for kind in self._kinds})
+        for kind, ours in self._kinds.items():
+            result._kinds[kind].data, result._kinds[kind].sets = dict(ours.data), dict(ours.sets)
+        return result
+
     def to_meshio(self) -> meshio.Mesh:
         """All that this rank holds, with its boundary cells, data and sets. Local.
 
         The data "point_ids", "cell_ids" and "part" has the ids and owners.
         """
         fields = {kind: checked_fields(one, kind) for kind, one in self._kinds.items()}
-        return to_meshio(export.local_mesh(self._held, fields, True).by_type())
+        return to_meshio(export.local_mesh(self._held, fields, True)[0].by_type())
 
-    def write(self, path: PathLike) -> None:
-        """Write `NAME.pvtu`, each rank its own piece, atomically as a set."""
+    def write(self, path: PathLike, *, time: float | None = None) -> None:
+        """Write `NAME.pvtu`, or add a step to the series `NAME.pvd`: all of it, or nothing.
+
+        Each rank writes its own piece. A step's time defaults to the last one's plus 1.
+        """
         with self._settings.comm.together("write") as agreed:
             agreed["path"] = path = as_path(path)
-        export.write_set(self._held, self._agreed_fields(), path)
+            agreed["time"] = time = checkpoint.as_time(time)
+        checkpoint.write(self._held, self._agreed_fields(), path, time)
 
     def _agreed_fields(self) -> dict[str, Fields]:
         return {kind: agreed_fields(one, kind) for kind, one in self._kinds.items()}

@@ -13,6 +13,7 @@ from engpar_mesh_adapters.files.support.source import BadFile, quoted, read_head
 
 _OURS = {".pvtu": "pvtu", ".msh2": "gmsh", ".msh4": "gmsh", ".gmsh": "gmsh", ".ucd": "avsucd"}
 _OURS |= dict.fromkeys(EXODUS_SUFFIXES, "exodus") | {".foam": "openfoam", ".openfoam": "openfoam"}
+_OURS |= {".pvd": "pvd"}
 _GRAPHS = (".graph", ".hgr", ".bgd")
 #: How a file of each format starts, after comments. That is enough where the extension is unknown.
 _SIGNATURES = {
@@ -21,6 +22,7 @@ _SIGNATURES = {
     "medit": rb"MeshVersionFormatted",
     "mfem": rb"MFEM ",
     "pvtu": rb"(<[?!][^>]*>\s*)*+<VTKFile[^>]*[\"']PUnstructuredGrid",
+    "pvd": rb"(<[?!][^>]*>\s*)*+<VTKFile[^>]*[\"']Collection",
     "vtu": rb"(<[?!][^>]*>\s*)*+<VTKFile",
 }
 #: Decks have no header, but their first cards tell.
@@ -104,7 +106,7 @@ def _format_of_header(head: bytes, others: dict[str, bytes]) -> str | None:
 
 
 def _readable() -> list[str]:
-    return sorted({*reader_map, "metis", "openfoam", "pvtu"})
+    return sorted({*reader_map, "metis", "openfoam", "pvd", "pvtu"})
 
 
 def _named(file_format: str) -> str:

@@ -28,6 +28,7 @@ from engpar_mesh_adapters.files.formats.surfaces.ply import read_ply
 from engpar_mesh_adapters.files.formats.tetgen import read_tetgen
 from engpar_mesh_adapters.files.formats.vtk.legacy import read_legacy_vtk
 from engpar_mesh_adapters.files.formats.vtk.reader import read_pvtu, read_pvtu_share, read_vtu
+from engpar_mesh_adapters.files.formats.vtk.series import step_file
 from engpar_mesh_adapters.files.formats.xdmf import read_xdmf
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame
 from engpar_mesh_adapters.files.support.steps import step_index
@@ -77,10 +78,11 @@ def read_mesh(
 ) -> meshio.Mesh:
     """Read a mesh file, an OpenFOAM case, or the whole of the set that a file belongs to.
 
-    `file_format` is one of meshio's names, "metis", "openfoam" or "pvtu"; by default the header and
-    the extension decide. `zone` picks one zone of an SU2 or CGNS file, from 1. `side_sets=False`
-    leaves out an Exodus file's sides, edges and faces. Variables are those of the time step `step`,
-    from 0, or from the end if it is negative. A stored partition is the data "part", from 0.
+    `file_format` is one of meshio's names, "metis", "openfoam", "pvtu" or "pvd"; by default the
+    header and the extension decide. `zone` picks one zone of an SU2 or CGNS file, from 1.
+    `side_sets=False` leaves out an Exodus file's sides, edges and faces. Variables are those of the
+    time step `step`, from 0, or from the end if it is negative. A stored partition is the data
+    "part", from 0.
     Raises `MeshFileError` for a file that cannot be read correctly.
     """
     mesh = load_mesh(path, file_format=file_format, zone=zone, side_sets=side_sets, step=step)
@@ -96,10 +98,12 @@ def load_mesh(
     step: int = -1,
 ) -> LocalMesh:
     """`read_mesh` for use inside the package."""
-    path = as_path(path)
+    path, step = as_path(path), as_integer(step, "step", -MAX_LOCAL)
     with blame(path):
         name = mesh_format(path, file_format)
-        options = _options(path, name, zone, as_integer(step, "step", -MAX_LOCAL))
+        if name == "pvd":
+            return load_mesh(step_file(path, step), zone=zone)
+        options = _options(path, name, zone, step)
         if name == "exodus":
             options["side_sets"] = side_sets
         mesh = read_format(path, name, **options)
@@ -145,6 +149,8 @@ def read_share(path: PathLike, rank: int, size: int, step: int = -1) -> LocalMes
     path = as_path(path)
     with blame(path):
         name = mesh_format(path)
+        if name == "pvd":
+            return read_share(step_file(path, step), rank, size)
         options = _options(path, name, None, step)
         mesh = _SHARE_READERS[name](path, rank, size, **options) if name in _SHARE_READERS else None
         if mesh is None:

@@ -71,7 +71,9 @@ def build(
     piece, points, is_spread = holding.piece, holding.points, holding.is_spread
     _check_cell_edge_types(holding, names)
     ids, columns = piece.ids[piece.primary], piece.columns[piece.primary]
-    columns = columns | {"coords": tables.centroids(piece)} if on_cells else columns
+    if on_cells:
+        coords = tables.centroids(piece.nodes, piece.columns["points"]["coords"])
+        columns = columns | {"coords": coords}
     columns = common_columns(comm, columns, len(ids))
     if is_spread:
         owners, is_sender = ownership.own_pieces(piece, points, columns)

@@ -123,9 +123,10 @@ def united(table: EdgeTable, pin_ids: Array) -> EdgeTable:
     return replace(table, ids=table.ids[firsts], offsets=offsets, pins=pins, columns=columns)
 
 
-def centroids(piece: Piece) -> Array:
+def centroids(cells: Csr, coords: Array) -> Array:
     """The mean of each cell's distinct nodes."""
-    nodes, coords = _nodes(piece).copy(), piece.columns["points"]["coords"]
+    shape = len(cells[0]) - 1, len(coords)
+    nodes = csr_array((np.ones(len(cells[1]), bool), *cells[::-1]), shape, copy=True)
     nodes.sum_duplicates()
     return np.asarray(nodes @ coords / np.diff(nodes.indptr)[:, None])
 

@@ -12,6 +12,8 @@ from engpar_mesh_adapters.model.periodic import Periodic
 
 #: Before a set's name: 1 for a member, -1 for a flipped one, and 0 for the rest.
 SET_PREFIX = "set:"
+#: Before the name of ragged data. Each row is a count, and a start in the field data of that name.
+RAGGED_PREFIX = "ragged:"
 ROLES = "engpar_mesh:role"
 POINT_IDS, CELL_IDS = "point_ids", "cell_ids"
 #: Field data: whether each of those two arrays is the mesh's ids, and not plain data.

@@ -33,24 +33,24 @@ class Document:
 
     def __init__(self, path: Path, kind: str) -> None:
         read_head(path)
-        self._root, self._appended, self._is_raw = _parse(path.read_bytes())
-        grid = self._root.find(kind)
-        if self._root.tag != "VTKFile" or grid is None:
+        self.root, self._appended, self._is_raw = _parse(path.read_bytes())
+        grid = self.root.find(kind)
+        if self.root.tag != "VTKFile" or grid is None:
             raise BadFile(
-                f"this XML file holds {self._root.get('type', self._root.tag)!r}, not a VTK "
+                f"this XML file holds {self.root.get('type', self.root.tag)!r}, not a VTK "
                 f"{kind}; in ParaView, apply Append Datasets and save the result"
             )
-        self.grid, self.version = grid, self._root.get("version", "0.1")
-        self.note = self._root.get("note")
-        self._order = ">" if self._root.get("byte_order") == "BigEndian" else "<"
+        self.grid, self.version = grid, self.root.get("version", "0.1")
+        self.note = self.root.get("note")
+        self._order = ">" if self.root.get("byte_order") == "BigEndian" else "<"
         self._size = np.dtype(self._order + ("u8" if self._has_long_headers else "u4"))
         self._offsets = sorted(
-            count_of(array, "offset") for array in self._root.iterfind(".//*[@format='appended']")
+            count_of(array, "offset") for array in self.root.iterfind(".//*[@format='appended']")
         )
 
     @property
     def _has_long_headers(self) -> bool:
-        return self._root.get("header_type") in ("UInt64", "Int64")
+        return self.root.get("header_type") in ("UInt64", "Int64")
 
     def read(self, array: ElementTree.Element, rows: int | None = None) -> Array:
         """The array's values, which must make so many rows if that is known."""
@@ -74,7 +74,7 @@ class Document:
     def _payload(self, array: ElementTree.Element, what: str) -> bytes:
         try:
             data = self._stored(array)
-            return self._inflate(data) if self._root.get("compressor") else self._unwrap(data)
+            return self._inflate(data) if self.root.get("compressor") else self._unwrap(data)
         except (binascii.Error, zlib.error, lzma.LZMAError, EOFError) as error:
             raise BadFile(f"{what} is cut off or damaged ({error})") from error
 
@@ -99,7 +99,7 @@ class Document:
         return data[self._size.itemsize : end]
 
     def _inflate(self, data: bytes) -> bytes:
-        compressor = self._root.get("compressor")
+        compressor = self.root.get("compressor")
         if compressor not in ("vtkZLibDataCompressor", "vtkLZMADataCompressor"):
             raise BadFile(f"{compressor!r} is not supported; save the file with ZLib compression")
         inflate = zlib.decompress if "ZLib" in compressor else lzma.decompress

@@ -1,52 +1,86 @@
-"""The files of a `.pvtu` set that we write: `NAME.pvtu`, and `NAME/NAME_<part>.vtu`."""
+"""The files of a `.pvtu` set that we write: `NAME.pvtu`, and `NAME/NAME_<part>.vtu`.
 
+A checkpoint's faces are a second set, `NAME/NAME_faces.pvtu` with `NAME/NAME_faces_<part>.vtu`, and
+its edges a third. The first index lists the others, so its one rename commits them all.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
 from engpar_mesh_adapters.files.support.outputs import Output
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, blame, split_number
 
+#: The element of an index whose `Source` is the index of its faces or edges. VTK passes over it.
+SIDES = "Sides"
+SIDE_KINDS = ("faces", "edges")
+
 
 class PvtuOutput(Output):
-    """A set of `count` pieces."""
+    """A set of `count` pieces, with files of their own for these kinds of side."""
 
-    def __init__(self, path: PathLike, count: int) -> None:
+    def __init__(self, path: PathLike, count: int, kinds: Sequence[str] = ()) -> None:
         super().__init__(path)
-        stem = self.main.stem
         with blame(self.path):
-            if self.main.suffix.lower() != ".pvtu" or not stem.strip(".") or not stem.isprintable():
-                raise BadFile("the name of a set of pieces is printable text that ends in .pvtu")
-            if "\\" in stem:
-                raise BadFile("a .pvtu file cannot list pieces with a backslash in their name")
-            self._folder = self.main.with_name(stem)
-            if self._folder.exists() and not self._folder.is_dir():
-                raise BadFile(f"the pieces go in a folder {stem!r}, but a file has that name")
-        #: The pieces' files, as the index lists them.
+            self._folder = folder_of(self.main, ".pvtu")
+        stem, self._kinds = self.main.stem, kinds
+        #: The pieces' files, and each kind's index, as the main index lists them.
         self.sources = [f"{stem}/{stem}_{part}.vtu" for part in range(count)]
+        self.side_indexes = {kind: f"{stem}/{stem}_{kind}.pvtu" for kind in kinds}
+
+    def side_sources(self, kind: str) -> list[str]:
+        """The pieces' files, as that kind's index lists them."""
+        return [f"{self._folder.name}_{kind}_{part}.vtu" for part in range(len(self.sources))]
 
     def earlier(self) -> list[Path]:
         """Pieces under other names may serve other sets too, so they stay."""
-        try:
-            pieces = ElementTree.parse(self.main).iterfind("*/Piece") if self.main.is_file() else ()
-        except (ElementTree.ParseError, LookupError, ValueError):
-            return []
-        listed = {self.main.parent / piece.get("Source", "").replace("\\", "/") for piece in pieces}
-        return [path for _, path in self._numbered() if path in listed]
+        stem, listed = self._folder.name, listed_files(self.main)
+        found = [path for _, path in self._numbered(stem) if path in listed]
+        for kind in SIDE_KINDS:
+            if (index := self._folder / f"{stem}_{kind}.pvtu") in listed:
+                its = listed_files(index)
+                found += [index, *(p for _, p in self._numbered(f"{stem}_{kind}") if p in its)]
+        return found
 
     def claimed(self) -> list[Path]:
         """Viewers take `NAME_0000.vtu` and `NAME_0.vtu` for steps of one series."""
-        return [path for number, path in self._numbered() if number < len(self.sources)]
+        stem, count = self._folder.name, len(self.sources)
+        stems = [stem, *(f"{stem}_{kind}" for kind in self._kinds)]
+        pieces = [path for one in stems for number, path in self._numbered(one) if number < count]
+        return pieces + [self.main.parent / name for name in self.side_indexes.values()]
 
     def index_for(self, index: Path, folder: str) -> bytes:
         root = ElementTree.parse(index).getroot()
-        for piece in root.iterfind("*/Piece"):
-            piece.set("Source", f"{folder}/{piece.attrib['Source']}")
+        for member in root.iterfind(".//*[@Source]"):
+            member.set("Source", f"{folder}/{member.attrib['Source']}")
         return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
 
-    def _numbered(self) -> list[tuple[int, Path]]:
+    def _numbered(self, wanted: str) -> list[tuple[int, Path]]:
         paths = sorted(self._folder.glob("*.vtu"))
         return [
             (number, path)
             for path, (stem, number) in zip(paths, map(split_number, paths), strict=True)
-            if stem == self._folder.name and number is not None and not path.is_dir()
+            if stem == wanted and number is not None and not path.is_dir()
         ]
+
+
+def folder_of(index: Path, suffix: str) -> Path:
+    """Where the members of an index go."""
+    stem = index.stem
+    if index.suffix.lower() != suffix or not stem.strip(".") or not stem.isprintable():
+        raise BadFile(f"the name of a set of pieces is printable text that ends in {suffix}")
+    if "\\" in stem:
+        raise BadFile(f"a {suffix} file cannot list pieces with a backslash in their name")
+    folder = index.with_name(stem)
+    if folder.exists() and not folder.is_dir():
+        raise BadFile(f"the pieces go in a folder {stem!r}, but a file has that name")
+    return folder
+
+
+def listed_files(index: Path) -> set[Path]:
+    """Each `Source` of an index. One that is missing or damaged lists nothing."""
+    try:
+        members = ElementTree.parse(index).iterfind(".//*[@Source]") if index.is_file() else ()
+    except (ElementTree.ParseError, LookupError, ValueError):
+        return set()
+    return {index.parent / member.attrib["Source"].replace("\\", "/") for member in members}

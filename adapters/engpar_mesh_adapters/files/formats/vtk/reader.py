@@ -18,12 +18,14 @@ from engpar_mesh_adapters.files.building.merging import (
 from engpar_mesh_adapters.files.building.seams import ids_by_place, without_copies
 from engpar_mesh_adapters.files.formats.vtk.arrays import DTYPES, Document, count_of
 from engpar_mesh_adapters.files.formats.vtk.cells import to_blocks, with_upright_prisms
+from engpar_mesh_adapters.files.formats.vtk.checkpoints import join_ragged_values, with_sides
 from engpar_mesh_adapters.files.formats.vtk.high_order import (
     DEGREES,
     SINCE_XML,
     WEIGHTS,
     in_other_order,
 )
+from engpar_mesh_adapters.files.formats.vtk.pvtu_output import SIDES
 from engpar_mesh_adapters.files.formats.vtk.stand_ins import without_stand_ins
 from engpar_mesh_adapters.files.support.numbers import whole
 from engpar_mesh_adapters.files.support.source import BadFile, blame, files_of_rank, listed_in
@@ -56,10 +58,15 @@ class PieceSet:
     cell_ids: str | None
     #: Whether the pieces have ghost cells that nothing marks or numbers.
     hides_copies: bool
+    #: The cell data that it declares, with no rows.
+    cell_data: dict[str, Array]
+    #: The sets that have a checkpoint's faces and edges, piece for piece.
+    side_indexes: list[Path]
 
     @staticmethod
     def read(path: Path) -> "PieceSet":
-        grid = Document(path, "PUnstructuredGrid").grid
+        document = Document(path, "PUnstructuredGrid")
+        grid = document.grid
         sources = [piece.get("Source", "").replace("\\", "/") for piece in grid.iterfind("Piece")]
         if not sources or not all(sources):
             raise BadFile("the set lists no pieces, or a piece without a Source")
@@ -68,19 +75,26 @@ class PieceSet:
         names = {array.get("Name") for array in grid.iterfind("PCellData/*")}
         is_marked = cell_ids is not None or not names.isdisjoint(GHOST_MARKS)
         hides_copies = grid.get("GhostLevel", "0").strip() != "0" and not is_marked
-        return PieceSet(paths, _id_name(grid, "P", "Point"), cell_ids, hides_copies)
+        sides = [listed_in(path, one.get("Source", "")) for one in document.root.iterfind(SIDES)]
+        point_ids = _id_name(grid, "P", "Point")
+        return PieceSet(paths, point_ids, cell_ids, hides_copies, _declared(grid), sides)
 
     def merged(self, parts: range) -> LocalMesh:
         """These pieces as one mesh."""
-        pieces = []
+        pieces, side_sets = [], list(map(self._side_set, self.side_indexes))
         for part in parts:
             with blame(self.paths[part]):
-                piece = _without_ghosts(_with_own_pairs(read_vtu(self.paths[part])))
+                piece = _with_own_pairs(read_vtu(self.paths[part]))
+                for sides in side_sets:
+                    piece = sides._added_to(piece, part)
+                piece = _without_ghosts(piece)
                 piece.cell_data.setdefault(PART, np.full(piece.n_cells, part, np.int32))
                 _ids(piece.point_data, self.point_ids, len(piece.points))
                 _ids(piece.cell_data, self.cell_ids, piece.n_cells)
             pieces.append(piece)
+        ragged_values = join_ragged_values(pieces)
         mesh = _merge(pieces, self.point_ids, self.cell_ids, by_place=len(pieces) > 1)
+        mesh.field_data.update(ragged_values)
         if self.point_ids is None or self.hides_copies:
             return mesh
         mesh.field_data[HAS_IDS] = np.array([True, self.cell_ids is not None])
@@ -88,6 +102,21 @@ class PieceSet:
         if self.cell_ids is not None:
             mesh.cell_data[CELL_IDS] = _ids(mesh.cell_data, self.cell_ids, mesh.n_cells)
         return mesh
+
+    def _side_set(self, index: Path) -> "PieceSet":
+        with blame(index):
+            sides = PieceSet.read(index)
+            if len(sides.paths) != len(self.paths):
+                raise BadFile(f"it lists {len(sides.paths)} pieces, and its mesh {len(self.paths)}")
+        return sides
+
+    def _added_to(self, piece: LocalMesh, part: int) -> LocalMesh:
+        with blame(self.paths[part]):
+            sides = read_vtu(self.paths[part])
+            # An empty file shows no arrays, and merging keeps only those that all pieces have.
+            return with_sides(
+                piece, sides if sides.blocks else replace(sides, cell_data=self.cell_data)
+            )
 
 
 def read_pvtu(path: Path) -> LocalMesh:
@@ -165,6 +194,17 @@ def _data(document: Document, parent: Element, tag: str, rows: int | None) -> di
         for array in parent.iterfind(f"{tag}/DataArray")
         if array.get("type") in DTYPES
     }
+
+
+def _declared(grid: Element) -> dict[str, Array]:
+    data = {}
+    for array in grid.iterfind("PCellData/*"):
+        if array.get("type") in DTYPES:
+            width = count_of(array, "NumberOfComponents", "1")
+            data[array.get("Name", "")] = np.empty(
+                (0, width) if width > 1 else 0, DTYPES[array.attrib["type"]]
+            )
+    return data
 
 
 def _id_name(parent: Element, prefix: str, kind: str) -> str | None:

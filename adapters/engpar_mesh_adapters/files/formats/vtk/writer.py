@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
@@ -12,6 +13,7 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.vtk.arrays import DTYPES
 from engpar_mesh_adapters.files.formats.vtk.cells import POLYHEDRON, PRISM_ORDER, CellLists
 from engpar_mesh_adapters.files.formats.vtk.high_order import DEGREES, HEXAHEDRA, WEIGHTS
+from engpar_mesh_adapters.files.formats.vtk.pvtu_output import SIDES
 from engpar_mesh_adapters.files.formats.vtk.stand_ins import stand_ins_among, with_stand_ins
 from engpar_mesh_adapters.files.support.storable import as_table, field_arrays, in_space
 from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, encoded
@@ -78,17 +80,21 @@ def write_vtu(path: Path, grid: Grid) -> None:
     parent = SubElement(piece, "Cells")
     for name, values in lists.items():
         _add_array(parent, name, values)
-    _save(path, root)
+    save_xml(path, root)
 
 
-def write_pvtu(path: Path, sample: Grid, sources: list[str], layers: int) -> None:
-    """List pieces that have the same arrays as the sample."""
+def write_pvtu(
+    path: Path, sample: Grid, sources: list[str], layers: int, side_indexes: Iterable[str] = ()
+) -> None:
+    """List pieces that have the same arrays as the sample, and the sets that have their sides."""
     root, body = _document("PUnstructuredGrid")
     body.set("GhostLevel", str(layers))
     _add_data(body, "P", sample)
     for source in sources:
         SubElement(body, "Piece", Source=source)
-    _save(path, root)
+    for source in side_indexes:
+        SubElement(root, SIDES, Source=source)
+    save_xml(path, root)
 
 
 def _document(kind: str) -> tuple[Element, Element]:
@@ -133,6 +139,6 @@ def _add_array(parent: Element, name: str, values: Array) -> Element:
     return array
 
 
-def _save(path: Path, root: Element) -> None:
+def save_xml(path: Path, root: Element) -> None:
     indent(root)
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
