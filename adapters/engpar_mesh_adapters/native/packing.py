@@ -19,7 +19,14 @@ from engpar_mesh_adapters.native import archive
 
 _OURS = ("engpar_mesh", "engpar_mesh_adapters")
 #: What calls import only once they need it.
-_LATE = ("mpi4py.run", "numpy.ma", "numpy.random", "pymetis", "scipy.optimize")
+_LATE = (
+    "mpi4py.run",
+    "numpy.ma",
+    "numpy.random",
+    "pymetis",
+    "scipy.optimize",
+    "scipy.sparse.csgraph",
+)
 _STANDARD = "the standard library"
 
 
@@ -27,7 +34,7 @@ def _modules() -> Iterator[tuple[str, str]]:
     """The name and path of each module of ours, and of those that they import."""
     for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
         import_module(f"{__package__}.{found.name}")
-    for name in (*_LATE, em.partition.__module__, em.nested_dissection.__module__):
+    for name in (*_LATE, *(getattr(em, public).__module__ for public in em.__all__)):
         import_module(name)
     for name, module in list(sys.modules.items()):
         spec = vars(module).get("__spec__")
