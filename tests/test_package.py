@@ -39,7 +39,7 @@ import engpar_mesh as em
 g = em.from_mesh({str(MESHES / "square.vtu")!r})
 em.check_validity(em.migrate(g.with_overlap(2), [0] * g.n_owned).graph)
 g.update_ghosts(g.gather(g.owned_ids))
-assert not {{"numba", "pymetis", "matplotlib"}} & set(sys.modules)
+assert not {{"numba", "pymetis", "matplotlib", "scipy.linalg"}} & set(sys.modules)
 from engpar_mesh_adapters.cli.main import main
 sys.exit(main(["partition", {str(MESHES / "square.vtu")!r}, "-k", "2", "-o", "out.vtu"]))
 """

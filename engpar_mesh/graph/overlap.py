@@ -1,7 +1,6 @@
 """More layers of ghosts, for wider stencils."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from engpar_mesh.graph.distribution import LocalIndices
 from engpar_mesh.graph.invariants import lacks_owned_pin
@@ -43,6 +42,8 @@ def _first_layer(layout: Layout, tables: list[EdgeTable]) -> tuple[Layout, list[
 
 def _add_layer(layout: Layout, tables: list[EdgeTable]) -> tuple[Layout, list[EdgeTable]]:
     """Owners send each ghost's edges to the ranks that have the ghost."""
+    from scipy.sparse import csr_array
+
     comm, halo = layout.comm, layout.halo
     # The owned vertices keep their order, so the provisional indices are the present ones.
     numbering = LocalIndices(comm, layout.owned_ids, layout.ids, layout.owners)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from engpar_mesh.parallel.arrays import Array, row_of_entries, stable_order
 from engpar_mesh.parallel.comm import Comm
@@ -107,6 +106,8 @@ def _cell_labels(points: Points, stacks: list[tuple[Array, Array, Array]], count
 
 def _chain_labels(directory: Directory, below: Array, above: Array) -> Array:
     """Label what these links join, across ranks, by its lowest id's place among all ids."""
+    from scipy.sparse.csgraph import connected_components
+
     count = len(directory.lowest_holders)
     is_first_copy = directory.lowest_holders == directory.comm.rank
     places, unlinked = directory.count_below(is_first_copy.astype(np.int8))

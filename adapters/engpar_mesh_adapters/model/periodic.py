@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.idindex import IdIndex
@@ -77,6 +76,8 @@ def _once_each(table: Array) -> Array:
 
 def linked_groups(pairs: Array) -> tuple[Array, Array, Array]:
     """The distinct ids; the pairs as places among those; and a label for each linked group."""
+    from scipy.sparse.csgraph import connected_components
+
     members, ends = np.unique(pairs, return_inverse=True)
     ends = ends.reshape(-1, 2)
     links = coo_array((np.ones(len(pairs)), tuple(ends.T)), shape=(len(members),) * 2)
