@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from engpar_mesh_adapters.native.metis_options import OPTIONS
+from support.metis import option_places, system_header
 from support.mpi import allgather, rank_of, size_of
 
 SIDE = 12
@@ -21,20 +21,17 @@ WEIGHTS = np.stack([np.ones(N, int), 1 + 2 * (XY[:, 1] < 4)], 1)
 class Library:
     """Lists become idx_t or real_t arrays, by their first entry. Arrays pass as they are."""
 
-    def __init__(self, prefix, bits, metis_minor, comm):
+    def __init__(self, prefix, bits, header, comm):
         self._library = ctypes.CDLL(prefix / "lib" / "libengpar_mesh_metis.so")
-        self.idx, self._real, self._minor, self._comm = (
-            f"i{bits // 8}",
-            f"f{bits // 8}",
-            metis_minor,
-            comm,
-        )
+        self.idx, self._real = f"i{bits // 8}", f"f{bits // 8}"
+        self._header, self._comm = header, comm
 
     def out(self, count):
         return np.full(count, -7, self.idx)
 
     def options(self, **values):
-        return [values.get(name, -1) for name in [*OPTIONS[self._minor], *[""] * 40][:40]]
+        places = {option_places(self._header)[name]: value for name, value in values.items()}
+        return [places.get(place, -1) for place in range(40)]
 
     def __call__(self, name, *arguments):
         arrays = [self._array(value) for value in arguments]
@@ -60,15 +57,14 @@ class Library:
 
 @pytest.fixture(params=[32, 64])
 def metis(request):
-    bits = request.param
-    return Library(
-        request.getfixturevalue("prefix" if bits == 32 else "wide_prefix"), bits, bits // 32, None
-    )
+    prefix = request.getfixturevalue("prefix" if request.param == 32 else "wide_prefix")
+    header = system_header() if request.param == 32 else prefix / "metis.h"
+    return Library(prefix, request.param, header, None)
 
 
 @pytest.fixture
 def parmetis(comm, prefix):
-    return Library(prefix, 32, 1, comm)
+    return Library(prefix, 32, None, comm)
 
 
 def own(comm, count):
@@ -251,3 +247,64 @@ def test_metis_errors_and_the_effort(metis, capfd, monkeypatch):
     assert "ubvec must be at least 1" in status(ubvec=[0.03])[1]
     monkeypatch.setenv("ENGPAR_MESH_EFFORT", "best")
     assert "effort must be one of" in status()[1]
+
+
+def test_metis_takes_a_sparsity_pattern_with_repeats_and_one_way_arcs(metis):
+    rows = [[at, *GRID[[at]].indices, *GRID[[at]].indices[:1], (at + 30) % N] for at in range(N)]
+    xadj, adjncy = np.cumsum([0, *map(len, rows)]), np.concatenate(rows)
+    adjwgt, sources = 1 + np.arange(len(adjncy)) % 3, np.repeat(np.arange(N), np.diff(xadj))
+    objective, part = metis.out(1), metis.out(N)
+    lists = N, 1, xadj, adjncy, None, None, adjwgt, 4, None, None
+    assert metis("METIS_PartGraphKway", *lists, None, objective, part) == 1
+    assert objective == adjwgt[part[sources] != part[adjncy]].sum() // 2
+    assert metis("METIS_PartGraphKway", *lists, metis.options(OBJTYPE=1), objective, part) == 1
+    around = [{*adjncy[sources == at], *sources[adjncy == at]} for at in range(N)]
+    assert objective == sum(len({*part[[*others]]}) - 1 for others in around)
+
+
+@pytest.mark.ranks(1, 3)
+def test_parmetis_takes_the_diagonal_and_unequal_directions(comm, parmetis):
+    matrix = csr_array(GRID.toarray() * (1 + 2 * np.tri(N, dtype=int)) + np.eye(N, dtype=int))
+    bounds, rows = own(comm, N)
+    lists = bounds, matrix[rows].indptr, matrix[rows].indices, None, matrix[rows].data
+    cut, part = parmetis.out(1), parmetis.out(rows.stop - rows.start)
+    assert parmetis("ParMETIS_V3_PartKway", *lists, 1, 0, 1, 4, None, None, [0], cut, part) == 1
+    assert cut == cut_of(whole(comm, part), matrix)
+
+
+@pytest.mark.parametrize("nparts", [1, 4])
+@pytest.mark.parametrize("base", [0, 1])
+def test_indices_of_another_width_are_refused(metis, capfd, nparts, base):
+    options, metis.idx = metis.options(NUMBERING=base or -1), {"i4": "i8", "i8": "i4"}[metis.idx]
+    part = metis.out(2 * N)
+    lists = [N, 0], [1, 0], GRID.indptr + base, GRID.indices + base, None, None, None, [nparts, 0]
+    assert metis("METIS_PartGraphKway", *lists, None, None, options, metis.out(2), part) == -2
+    assert ("--metis-header" in capfd.readouterr().err, (part == -7).all()) == (True, True)
+
+
+@pytest.mark.ranks(1, 3)
+@pytest.mark.parametrize("nparts", [1, 4])
+def test_parmetis_refuses_wider_indices(comm, parmetis, capfd, nparts):
+    parmetis.idx = "i8"
+    part = parmetis.out(N)
+    arguments = None, None, 0, 0, 1, nparts, None, None, [0], parmetis.out(1), part
+    assert parmetis("ParMETIS_V3_PartKway", *graph(comm), *arguments) == -4
+    assert "idx_t has not 32 bits" in "".join(allgather(comm, capfd.readouterr().err))
+
+
+@pytest.mark.parametrize(
+    ("tpwgts", "ubvec"), [([0.25] * 4 + [0] * 4, None), (None, [1.03, 0]), (None, [1.05, 0])]
+)
+def test_reals_of_another_width_are_refused(metis, capfd, tpwgts, ubvec):
+    metis._real = {"f4": "f8", "f8": "f4"}[metis._real]
+    lists = N, 1, GRID.indptr, GRID.indices, None, None, None, 4, tpwgts, ubvec, None
+    assert metis("METIS_PartGraphKway", *lists, metis.out(1), metis.out(N)) == -2
+    assert "if the program's real_t has not" in capfd.readouterr().err
+
+
+def test_a_tolerance_in_another_versions_place_is_not_ignored(metis, wide_prefix, capfd):
+    metis._header = wide_prefix / "metis.h" if metis.idx == "i4" else system_header()
+    lists = N, 1, GRID.indptr, GRID.indices, None, None, None, 4, None, None
+    options = metis.options(UFACTOR=5)
+    assert metis("METIS_PartGraphKway", *lists, options, metis.out(1), metis.out(N)) == -2
+    assert "--metis-header" in capfd.readouterr().err

@@ -18,19 +18,24 @@ STRICT = ["-Wall", "-Wextra", "-Werror"]
 
 
 def needed(program):
-    """Its path. CI has them all, and so must not skip."""
+    """Its path."""
     path = shutil.which(
         program, path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     )
-    if path is None:
-        (pytest.fail if os.environ.get("ENGPAR_MESH_CI") else pytest.skip)(f"needs {program}")
-    return path
+    return str(installed(path, program))
 
 
-def built(prefix, width=32, metis_minor=1):
+def installed(path, package):
+    """A file that the package has. CI has them all, and so must not skip."""
+    if path is None or not Path(path).exists():
+        (pytest.fail if os.environ.get("ENGPAR_MESH_CI") else pytest.skip)(f"needs {package}")
+    return Path(path)
+
+
+def built(prefix, **settings):
     needed("cc")
     with mock.patch.dict(os.environ, CFLAGS=" ".join(STRICT)):
-        build_native(prefix, width, width, metis_minor)
+        build_native(prefix, **settings)
     return prefix
 
 

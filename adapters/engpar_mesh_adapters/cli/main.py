@@ -62,9 +62,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _build_native(options: Namespace) -> int:
     from engpar_mesh_adapters.native.build import build_native
 
-    minor = int(options.metis_version.partition(".")[2])
-    build_native(Path(options.prefix), options.idx_width, options.real_width, minor)
-    print(f"Wrote {display.printable(options.prefix)}")
+    metis = build_native(
+        Path(options.prefix),
+        metis_header=options.metis_header,
+        metis_version=options.metis_version,
+        idx_width=options.idx_width,
+        real_width=options.real_width,
+    )
+    print(display.printable(f"Wrote {options.prefix}, with {metis}"))
     return 0
 
 

@@ -3,6 +3,7 @@
 import argparse
 import math
 from importlib.metadata import version
+from pathlib import Path
 from typing import NoReturn
 
 from engpar_mesh.parallel.errors import InputError
@@ -28,7 +29,7 @@ _COMMANDS = {
     ),
 }
 
-_BUILD = "compile the libraries for C, C++ and Fortran, and the ParMETIS drop-in"
+_BUILD = "compile the libraries for C, C++ and Fortran, and the drop-ins for METIS and Scotch"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -75,14 +76,19 @@ def _add_build(command: argparse.ArgumentParser) -> None:
             f"--{name}-width",
             type=int,
             choices=[32, 64],
-            default=32,
-            help=f"the bits of the drop-in's {name}_t (default: 32)",
+            help=f"the bits of the drop-in's {name}_t (default: the header's, or 32)",
         )
-    add(
+    either = command.add_mutually_exclusive_group().add_argument
+    either(
+        "--metis-header",
+        type=Path,
+        metavar="PATH",
+        help="the metis.h that your programs were compiled with (default: the compiler's own)",
+    )
+    either(
         "--metis-version",
         choices=["5.1", "5.2"],
-        default="5.1",
-        help="the METIS whose order of options the drop-in takes (default: 5.1)",
+        help="take the options of METIS 5.1.0 or 5.2.1 (default: the header's, or 5.1)",
     )
 
 

@@ -1,6 +1,7 @@
 """`engpar-mesh build-native`: compile the bridge for the Python that runs this."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -15,10 +16,11 @@ from engpar_mesh_adapters.files.support.atomic import atomic_write
 from engpar_mesh_adapters.files.support.outputs import Output
 from engpar_mesh_adapters.files.support.source import blame
 from engpar_mesh_adapters.native import runtime
-from engpar_mesh_adapters.native.metis_options import OPTIONS
+from engpar_mesh_adapters.native.metis_header import MetisHeader, choose_header
 
 _HERE = Path(__file__).parent
-_LIBRARY, _DROP_IN = "libengpar_mesh.so", "libengpar_mesh_metis.so"
+_LIBRARY = "libengpar_mesh.so"
+_DROP_INS = {"libengpar_mesh_metis.so": "dropin.c", "libengpar_mesh_scotch.so": "scotch.c"}
 #: EnGPar's other headers, whose declarations are all in one of ours.
 _ALIASES = (
     "agi",
@@ -32,6 +34,7 @@ _ALIASES = (
     "engpar_queue",
     "engpar_types",
 )
+_ALIAS = '#include "engpar.h"\n'
 
 
 class _Installed(Output):
@@ -44,23 +47,44 @@ class _Installed(Output):
         self._files = [self.main.parent / name for name in {*copied, *map(Path, made)}]
 
     def earlier(self) -> list[Path]:
-        """Without our main file there, a `parmetis.h` is ParMETIS's own."""
-        return [path for path in self._files if path != self.main] if self.main.exists() else []
+        """A `parmetis.h` or `ngraph.h` may be the original. Ours all name us, or are an alias."""
+        return [path for path in self._files if path != self.main and _is_ours(path)]
 
     def claimed(self) -> list[Path]:
         return self._files
 
 
-def build_native(prefix: Path, idx_width: int, real_width: int, metis_minor: int) -> None:
-    """Fill the prefix. A failure leaves what was there, and programs that are running go on."""
+def _is_ours(path: Path) -> bool:
+    if not path.is_file() or "engpar_mesh" in path.name:
+        return path.is_file()
+    text = path.read_bytes()
+    return text == _ALIAS.encode() or re.search(rb"(?i)engpar[-_]mesh", text) is not None
+
+
+def build_native(
+    prefix: Path,
+    *,
+    metis_header: Path | None = None,
+    metis_version: str | None = None,
+    idx_width: int | None = None,
+    real_width: int | None = None,
+) -> MetisHeader:
+    """Fill the prefix, and return what the drop-in was built for.
+
+    A failure leaves what was there, and programs that are running go on.
+    """
     compiler, prefix = _compiler(), prefix.absolute()
     environment = runtime.header(prefix / "lib")
+    metis = choose_header(compiler, metis_header, metis_version, idx_width, real_width)
+    options = (f"  METIS_OPTION_{name} = {place}" for name, place in metis.options.items())
     values = {
         "VERSION": em.__version__,
-        "IDX_WIDTH": idx_width,
-        "REAL_WIDTH": real_width,
-        "REAL_TYPE": "float" if real_width == 32 else "double",
-        "METIS_OPTIONS": ",\n".join(f"  METIS_OPTION_{name}" for name in OPTIONS[metis_minor]),
+        "IDX_WIDTH": metis.idx_width,
+        "IDX_MPI_TYPE": "MPI_INT" if metis.idx_width == 32 else "MPI_INT64_T",
+        "REAL_WIDTH": metis.real_width,
+        "REAL_TYPE": "float" if metis.real_width == 32 else "double",
+        "REAL_MPI_TYPE": "MPI_FLOAT" if metis.real_width == 32 else "MPI_DOUBLE",
+        "METIS_OPTIONS": ",\n".join(options),
     }
     with blame(prefix):
         for folder in ("include", "lib"):
@@ -69,13 +93,15 @@ def build_native(prefix: Path, idx_width: int, real_width: int, metis_minor: int
         atomic_write(
             _Installed(prefix / "include" / "engpar_mesh.h", [f"{a}.h" for a in _ALIASES])
         ) as header,
-        atomic_write(_Installed(prefix / "lib" / _LIBRARY, [_DROP_IN, *runtime.FILES])) as library,
+        atomic_write(
+            _Installed(prefix / "lib" / _LIBRARY, [*_DROP_INS, *runtime.FILES])
+        ) as library,
         TemporaryDirectory() as scratch,
     ):
         _fill_in(_HERE / "include", header.parent, values)
         _fill_in(_HERE / "lib", library.parent, values)
         for name in _ALIASES:
-            header.with_name(f"{name}.h").write_text('#include "engpar.h"\n')
+            header.with_name(f"{name}.h").write_text(_ALIAS)
         Path(scratch, "environment.h").write_text(environment)
         folders = [
             header.parent,
@@ -86,13 +112,17 @@ def build_native(prefix: Path, idx_width: int, real_width: int, metis_minor: int
         flags = [*compiler, *(f"-I{folder}" for folder in folders)]
         sources = [_HERE / "bridge" / name for name in ("bridge.c", "interface.c", "engpar.c")]
         _link(flags, [*sources, "-ldl", "-lm"], library, prefix)
+        places = " ".join(f"{name}={place}" for name, place in metis.options.items())
         flags += [
-            f"-DIDX_WIDTH={idx_width}",
-            f"-DREAL_WIDTH={real_width}",
-            f"-DMETIS_MINOR={metis_minor}",
+            f"-DIDX_TYPE=int{metis.idx_width}_t",
+            f"-DREAL_WIDTH={metis.real_width}",
+            f'-DMETIS_OPTIONS="{places}"',
         ]
-        _link(flags, [_HERE / "bridge" / "dropin.c", library], library.with_name(_DROP_IN), prefix)
+        for name, source in _DROP_INS.items():
+            inputs: list[Path | str] = [_HERE / "bridge" / source, library, "-ldl"]
+            _link(flags, inputs, library.with_name(name), prefix)
         runtime.install(library.parent)
+    return metis
 
 
 def _compiler() -> list[str]:

@@ -3,20 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 import engpar_mesh as em
 from engpar_mesh.graph.ngraph import Graph
-from engpar_mesh.parallel.arguments import as_integer
-from engpar_mesh.parallel.arrays import Array, row_of_entries, run_starts, scramble
+from engpar_mesh.parallel.arrays import Array, row_of_entries, run_starts, scramble, stable_order
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.adjacency import sharing
-from engpar_mesh_adapters.native.dropin_call import Call
+from engpar_mesh_adapters.native.dropin_call import MetisCall
 from engpar_mesh_adapters.native.memory import optional, view
-from engpar_mesh_adapters.native.metis_options import OPTIONS
+from engpar_mesh_adapters.native.metis_options import Options
+from engpar_mesh_adapters.parmetis import graph_of_lists
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _RECURSIVE, _VOLUME = 0, 1
 
@@ -25,97 +27,84 @@ _RECURSIVE, _VOLUME = 0, 1
 class _Job:
     """What the graph and mesh calls both take."""
 
-    call: Call
-    options: int
+    call: MetisCall
+    options: Options
     vwgt: int
     vsize: int
     nparts: int
     tpwgts: int
     objval: int
 
-    def option(self, name: str, default: int, high: int = 2**31 - 1) -> int:
-        place = OPTIONS[self.call.metis_minor].index(name)
-        value = (
-            self.call.integers(self.options, "options", place + 1)[place] if self.options else -1
-        )
-        low = -(2**63) if name == "SEED" else 0
-        return default if value == -1 else as_integer(value, f"METIS_OPTION_{name}", low, high)
-
     @property
     def base(self) -> int:
-        return self.option("NUMBERING", 0, 1)
+        return self.options.get("NUMBERING", 0, 1)
 
-    def run(
-        self,
-        xadj: Array,
-        adjncy: Array,
-        adjwgt: Array | None,
-        is_recursive: bool,
-        ncon: int = 1,
-        ubvec: int = 0,
-    ) -> tuple[Array, str]:
-        """For rows that count from 0: the labels from 0, and the line for the log."""
+    def graph(
+        self, xadj: Array, adjncy: Array, adjwgt: Array | None, base: int, ncon: int
+    ) -> Graph:
+        """The graph whose volume is the objective."""
         call, count = self.call, len(xadj) - 1
         vwgt = optional(self.vwgt, call.idx, "vwgt", count, ncon)
-        tolerances = optional(ubvec, call.real, "ubvec", ncon)
-        if tolerances is None:
-            usual = 30 if not is_recursive else 1 if ncon == 1 else 10
-            tolerances = np.full(ncon, 1 + self.option("UFACTOR", usual) / 1000)
-        used, seed = 1 if vwgt is None else ncon, self.option("SEED", 0, 2**63)
+        g = graph_of_lists(call.comm, [base, base + count], xadj, adjncy, vwgt, adjwgt, base)
+        if self.options.get("OBJTYPE", 0, _VOLUME) != _VOLUME:
+            return g
+        return _by_volume(g, optional(self.vsize, call.idx, "vsize", count))
+
+    def run(self, g: Graph, is_recursive: bool, ncon: int = 1, ubvec: int = 0) -> tuple[Array, str]:
+        """The labels from 0, and the line for the log."""
+        call, option = self.call, self.options.get
+        usual = 30 if not is_recursive else 1 if ncon == 1 else 10
+        if ubvec:
+            tolerances = call.tolerances(ubvec, ncon)
+        else:
+            tolerances = np.full(ncon, 1 + option("UFACTOR", usual) / 1000)
+        used, seed = ncon if self.vwgt else 1, option("SEED", 0, 2**63, -(2**63))
         goals = call.goals(self.nparts, ncon, used, self.tpwgts, tolerances, seed)
-        lists = np.array([0, count]) + self.base, xadj + self.base, adjncy + self.base
-        g = em.from_parmetis(*lists, vwgt=vwgt, adjwgt=adjwgt, numflag=self.base)
-        if self.option("OBJTYPE", 0, _VOLUME) == _VOLUME:
-            g = _by_volume(g, xadj, adjncy, optional(self.vsize, call.idx, "vsize", count))
         keywords: dict[str, Any] = goals.keywords
-        keywords["connected"] = "edges" if self.option("CONTIG", 0, 1) else False
+        keywords["connected"] = "edges" if option("CONTIG", 0, 1) else False
         tries = (
             em.partition(g, **keywords | {"seed": keywords["seed"] + extra})
-            for extra in range(max(self.option("NCUTS", 1), 1))
+            for extra in range(max(option("NCUTS", 1), 1))
         )
         best = min(tries, key=lambda result: (not result.met, sum(result.report.volume.values())))
         return goals.names[best.parts], call.report(best, self.objval)
 
 
-def _by_volume(g: Graph, xadj: Array, adjncy: Array, vsize: Array | None) -> Graph:
+def _by_volume(g: Graph, vsize: Array | None) -> Graph:
     """A vertex is sent to each other part that its neighbourhood touches. Edges only connect."""
     ids, edges, hypergraph = g.owned_ids, g.edges["edges"], em.create_empty_graph()
     hypergraph.construct_verts(True, ids, g.vertex_weights)
-    hypergraph.construct_edges(
-        ids, np.diff(xadj) + 1, np.insert(ids[adjncy], xadj[:-1], ids), vsize
-    )
+    centres = np.concatenate([np.arange(len(ids)), edges.pins])
+    members = np.concatenate([ids, edges.pin_ids.reshape(-1, 2)[:, ::-1].ravel()])
+    hypergraph.construct_edges(ids, np.bincount(centres), members[stable_order(centres)], vsize)
     hypergraph.construct_edges(edges.ids, edges.degrees, edges.pin_ids, 0 * edges.weights, "edges")
     hypergraph.construct_ghosts()
     return hypergraph
 
 
 def _part_graph(
-    is_recursive: bool, call: Call, nvtxs: int, ncon: int, xadj: int, adjncy: int, *rest: int
+    is_recursive: bool, call: MetisCall, nvtxs: int, ncon: int, xadj: int, adjncy: int, *rest: int
 ) -> str:
     vwgt, vsize, adjwgt, nparts, tpwgts, ubvec, options, objval, part = rest
-    job, count = (
-        _Job(call, options, vwgt, vsize, nparts, tpwgts, objval),
-        call.number(nvtxs, "nvtxs"),
-    )
+    count, columns = call.number(nvtxs, "nvtxs"), call.number(ncon, "ncon", 1)
+    job = _Job(call, Options(call, options), vwgt, vsize, nparts, tpwgts, objval)
     offsets, targets = call.rows(xadj, adjncy, "xadj adjncy", count, job.base)
-    labels, weights = (
-        call.integers(part, "part", count),
-        optional(adjwgt, call.idx, "adjwgt", len(targets)),
-    )
-    columns = call.number(ncon, "ncon", 1)
-    parts, line = job.run(
-        offsets - job.base, targets - job.base, weights, is_recursive, columns, ubvec
-    )
+    labels = call.integers(part, "part", count)
+    weights = optional(adjwgt, call.idx, "adjwgt", len(targets))
+    g = job.graph(offsets, targets, weights, job.base, columns)
+    parts, line = job.run(g, is_recursive, columns, ubvec)
     labels[...] = parts + job.base
     return line
 
 
 def _part_mesh(
-    call: Call, ne: int, nn: int, eptr: int, eind: int, vwgt: int, vsize: int, *rest: int
+    call: MetisCall, ne: int, nn: int, eptr: int, eind: int, vwgt: int, vsize: int, *rest: int
 ) -> str:
     """The rest starts with ncommon if the elements are to be divided, and not the nodes."""
+    from scipy.sparse import csr_array
+
     *ncommon, nparts, tpwgts, options, objval, epart, npart = rest
-    job = _Job(call, options, vwgt, vsize, nparts, tpwgts, objval)
+    job = _Job(call, Options(call, options), vwgt, vsize, nparts, tpwgts, objval)
     shape = call.number(ne, "ne"), call.number(nn, "nn")
     offsets, nodes = (
         rows - job.base for rows in call.rows(eptr, eind, "eptr eind", shape[0], job.base)
@@ -128,14 +117,16 @@ def _part_mesh(
     if ncommon:  # an element with few nodes needs to share all but one
         needed = (np.diff(offsets) - 1).clip(1, call.number(ncommon[0], "ncommon", 1))
         users, results = users.T.tocsr(), results[::-1]
-    xadj, second = sharing(users, len(needed), needed)
-    parts, line = job.run(xadj, second, None, job.option("PTYPE", 1, 1) == _RECURSIVE)
+    g = job.graph(*sharing(users, len(needed), needed), None, 0, 1)
+    parts, line = job.run(g, job.options.get("PTYPE", 1, 1) == _RECURSIVE)
     results[0][...], results[1][...] = _commonest(users, parts) + job.base, parts + job.base
     return line
 
 
 def _commonest(rows: "csr_array[np.bool_]", parts: Array) -> Array:
     """The part that most of each row's entries have. Ties are spread evenly."""
+    from scipy.sparse import csr_array
+
     shape = rows.shape[0], int(parts.max(initial=0)) + 1
     entries = row_of_entries(rows.indptr), parts[rows.indices]
     votes = csr_array((np.ones(rows.nnz, np.int32), entries), shape).tocoo()

@@ -11,9 +11,10 @@ import engpar_mesh as em
 from engpar_mesh.graph.ngraph import Graph
 from engpar_mesh.graph.rearranging import with_coords
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.native.dropin_call import Call, Goals
+from engpar_mesh.parallel.errors import InputError, listing
+from engpar_mesh_adapters.native.dropin_call import Goals, MetisCall, migration_cost
 from engpar_mesh_adapters.native.memory import optional, store, view
+from engpar_mesh_adapters.parmetis import graph_of_lists
 
 _COUPLED = 1
 #: RefineKway has no price for moving, but is to stay near its start.
@@ -24,7 +25,7 @@ class _Rows:
     """This rank's rows of a distributed graph or mesh. Reading them is local."""
 
     def __init__(
-        self, call: Call, names: str, dist: int, pointers: int, entries: int, numflag: int
+        self, call: MetisCall, names: str, dist: int, pointers: int, entries: int, numflag: int
     ) -> None:
         name, rest = names.split(maxsplit=1)
         self.call, self.base = call, call.number(numflag, "numflag", 0, 1)
@@ -52,15 +53,13 @@ class _Rows:
             )
         if flag & 1 and adjwgt >= 0:
             self.adjwgt = call.integers(adjwgt, "adjwgt, which wgtflag names,", len(self.entries))
-        tolerances = view(ubvec, call.real, "ubvec", columns) if ubvec else np.full(columns, 1.05)
+        tolerances = call.tolerances(ubvec, columns) if ubvec else np.full(columns, 1.05)
         used = columns if flag & 2 else 1
         return call.goals(nparts, columns, used, tpwgts, tolerances, _option(call, options, 2, 0))
 
     def graph(self) -> Graph:
-        lists, comm = (self.dist, self.offsets, self.entries), self.call.comm.public
-        return em.from_parmetis(
-            *lists, vwgt=self.vwgt, adjwgt=self.adjwgt, numflag=self.base, comm=comm
-        )
+        lists = self.dist, self.offsets, self.entries, self.vwgt, self.adjwgt
+        return graph_of_lists(self.call.comm, *lists, self.base)
 
     def dual(self, common: int) -> Graph:
         lists, comm = (self.dist, self.offsets, self.entries), self.call.comm.public
@@ -75,26 +74,27 @@ class _Rows:
         return self.call.report(result, edgecut)
 
 
-def _distribution(call: Call, address: int, name: str) -> tuple[Array, int]:
+def _distribution(call: MetisCall, address: int, name: str) -> tuple[Array, int]:
     bounds = call.integers(address, name, call.comm.size + 1)
-    if (np.diff(bounds) < 0).any():
-        raise InputError(f"{name} must never fall, but is {bounds.tolist()}")
+    # ParMETIS refuses an empty graph, which is also how wider integers may read.
+    if bounds[0] not in (0, 1) or bounds[-1] == bounds[0] or (bounds[1:] < bounds[:-1]).any():
+        raise call.other_width(f"{name} must rise from 0 or 1, but is {listing(bounds)}")
     return bounds, int(np.diff(bounds)[call.comm.rank])
 
 
-def _option(call: Call, options: int, place: int, default: int) -> int:
+def _option(call: MetisCall, options: int, place: int, default: int) -> int:
     """The rest need not exist unless the first is set."""
     if not options or not call.integers(options, "options"):
         return default
     return int(call.integers(options, "options", place + 1)[place])
 
 
-def _coords(call: Call, ndims: int, xyz: int, count: int) -> Array:
+def _coords(call: MetisCall, ndims: int, xyz: int, count: int) -> Array:
     return view(xyz, call.real, "xyz", count, call.number(ndims, "ndims", 1))
 
 
 def _part_kway(
-    call: Call,
+    call: MetisCall,
     vtxdist: int,
     xadj: int,
     adjncy: int,
@@ -115,7 +115,7 @@ def _part_kway(
     return rows.answer(result, goals, labels, edgecut)
 
 
-def _part_geom(call: Call, vtxdist: int, ndims: int, xyz: int, part: int) -> str:
+def _part_geom(call: MetisCall, vtxdist: int, ndims: int, xyz: int, part: int) -> str:
     with call.comm.together():
         bounds, count = _distribution(call, vtxdist, "vtxdist")
         coords, labels = _coords(call, ndims, xyz, count), call.integers(part, "part", count)
@@ -128,7 +128,7 @@ def _part_geom(call: Call, vtxdist: int, ndims: int, xyz: int, part: int) -> str
 
 
 def _part_mesh_kway(
-    call: Call,
+    call: MetisCall,
     elmdist: int,
     eptr: int,
     eind: int,
@@ -149,7 +149,7 @@ def _part_mesh_kway(
 
 
 def _adaptive_repart(
-    call: Call, vtxdist: int, xadj: int, adjncy: int, vwgt: int, vsize: int, *rest: int
+    call: MetisCall, vtxdist: int, xadj: int, adjncy: int, vwgt: int, vsize: int, *rest: int
 ) -> str:
     adjwgt, wgtflag, numflag, ncon, nparts, tpwgts, ubvec, itr, options, edgecut, part = rest
     comm = call.comm
@@ -174,18 +174,23 @@ def _adaptive_repart(
     )
     cost = _REFINING_COST
     if ratio is not None:  # ParMETIS minimises itr * cut + the sizes moved
-        cut = em.evaluate(g, start, len(goals.names)).cut["edges"]
-        cost = float(comm.allreduce(sizes.sum(dtype=np.float64))) / (ratio * max(cut, 1.0))
+        cost = migration_cost(g, start, len(goals.names), sizes, 1 / ratio)
     result = em.balance(g, start, migration_cost=cost, sizes=sizes, **goals.keywords)
     return rows.answer(result, goals, labels, edgecut)
 
 
-def _refine_kway(call: Call, *arguments: int) -> str:
+def _refine_kway(call: MetisCall, *arguments: int) -> str:
     return _adaptive_repart(call, *arguments[:4], 0, *arguments[4:11], -1, *arguments[11:])
 
 
 def _mesh_to_dual(
-    call: Call, elmdist: int, eptr: int, eind: int, numflag: int, ncommonnodes: int, *results: int
+    call: MetisCall,
+    elmdist: int,
+    eptr: int,
+    eind: int,
+    numflag: int,
+    ncommonnodes: int,
+    *results: int,
 ) -> str:
     with call.comm.together():
         rows = _Rows(call, "elmdist eptr eind", elmdist, eptr, eind, numflag)
@@ -204,7 +209,9 @@ def _mesh_to_dual(
     return f"{g.n_global} elements on {call.comm.size} ranks"
 
 
-def _node_nd(is_v32: bool, call: Call, vtxdist: int, xadj: int, adjncy: int, *rest: int) -> str:
+def _node_nd(
+    is_v32: bool, call: MetisCall, vtxdist: int, xadj: int, adjncy: int, *rest: int
+) -> str:
     keywords: dict[str, Any] = {}
     with call.comm.together():
         rows = _Rows(call, "vtxdist xadj adjncy", vtxdist, xadj, adjncy, rest[is_v32])

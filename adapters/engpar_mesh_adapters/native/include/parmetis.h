@@ -24,6 +24,9 @@
 #define PARMETIS_DBGLVL_RMOVEINFO 32
 #define PARMETIS_DBGLVL_REMAP 64
 
+#define IDX_T @IDX_MPI_TYPE@
+#define REAL_T @REAL_MPI_TYPE@
+
 #ifdef __cplusplus
 extern "C" {
 #endif
