@@ -4,6 +4,7 @@ import re
 import shutil
 
 import numpy as np
+import pytest
 
 import engpar_mesh as em
 from files.helpers import SAMPLES
@@ -30,6 +31,42 @@ def test_a_case_gets_its_decomposition_in_one_command(cli, tmp_path):
     assert cli("balance", tmp_path, "--parts", path, "--no-periodic", "--json")["before"][
         "cut"
     ] == {"faces": inner}
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("constraints { fan { type preserveFaceZones; zones (fan); } }", "fan"),
+        ("constraints//\r\n{ a { enabled off; } b { type preserveBaffles; } }", "b"),
+        ("method scotch; preservePatches (left right);", "preservePatches"),
+        ('#includeEtc "x"\n#include "<system>/more"\nmethod scotch;', "included"),
+        ("/* constraints { a { type preserveBaffles; } } */ constraints { }", None),
+        ("constraints { a { type preserveBaffles; enabled false; } }", None),
+        ("n #eval #{ 1; } preserveBaffles; #}; coeffs { preserveBaffles yes; }", None),
+    ],
+)
+def test_a_case_with_constraints_gets_no_decomposition(cli, tmp_path, text, named):
+    case = write_case(tmp_path / "case", (2, 2, 3))
+    (case / "system").mkdir()
+    (case / "system" / "decomposeParDict").write_text(f"FoamFile {{ format ascii; }}\n{text}")
+    (case / "system" / "more").write_text('#include "more"\nconstraints { included { } }')
+    path = case / "constant" / "cellDecomposition"
+    said = cli("partition", case, "-k", 2, "-o", path, code=2 if named else 0).err
+    assert path.exists() == (named is None)
+    assert named is None or re.search(f"constraints '{named}'.*libengpar_mesh_scotch.so", said)
+
+
+def test_a_case_of_several_regions_is_decomposed_region_by_region(cli, tmp_path):
+    case = write_case(tmp_path / "case", (2, 2, 3))
+    (case / "system" / "air").mkdir(parents=True)
+    (case / "constant" / "regionProperties").write_text("regions (fluid (air) solid 1(wall));")
+    said = cli("partition", case, "-k", 2, "-o", case / "constant" / "cellDecomposition", code=2)
+    assert re.search("regions 'air wall'.*splitMeshRegions", said.err)
+    region = shutil.copytree(case / "constant" / "polyMesh", case / "constant/air/polyMesh").parent
+    cli("partition", region, "-k", 2, "-o", region / "cellDecomposition")
+    (case / "system" / "air" / "decomposeParDict").write_text("preserveBaffles true;")
+    said = cli("partition", region, "-k", 2, "-o", region / "cellDecomposition", code=2)
+    assert "system/air/decomposeParDict has the constraints" in said.err
 
 
 def test_polyhedra_keep_openfoams_numbers(cli, tmp_path):

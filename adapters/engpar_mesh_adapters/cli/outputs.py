@@ -13,7 +13,11 @@ from engpar_mesh_adapters.cli.case import Case, holds_graph
 from engpar_mesh_adapters.files.detect import mesh_format
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
 from engpar_mesh_adapters.files.formats.exodus.writer import NOT_FROM_EXODUS
-from engpar_mesh_adapters.files.formats.foam.decomposition import is_decomposition
+from engpar_mesh_adapters.files.formats.foam.decomposition import (
+    check_manual_method,
+    is_decomposition,
+)
+from engpar_mesh_adapters.files.formats.foam.reader import mesh_folder
 from engpar_mesh_adapters.files.parts.labels import is_label_file
 from engpar_mesh_adapters.files.support.source import BadFile, blame
 from engpar_mesh_adapters.files.write import check_output
@@ -39,6 +43,9 @@ def check_outputs(options: Namespace, n_parts: int) -> None:
         raise InputError("a .bgd set has no place for groups; write a label file, then split by it")
     if is_decomposition(Path(options.output)) and options.primary != "cells":
         raise InputError("a cellDecomposition has a label for each cell, so use --primary cells")
+    if is_decomposition(Path(options.output)) and (mesh := mesh_folder(Path(options.file))):
+        with blame(Path(options.file)):
+            check_manual_method(mesh)
     if suffix in EXODUS_SUFFIXES:
         with blame(Path(options.file)):
             if mesh_format(Path(options.file), options.format) != "exodus":
