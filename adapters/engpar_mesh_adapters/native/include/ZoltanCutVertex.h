@@ -1,1 +1,2 @@
+/* Part of EnGPar's interface, as engpar-mesh serves it. */
 #include "binGraph.h"
