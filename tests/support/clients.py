@@ -37,7 +37,7 @@ def petsc_with(mpi):
 
 
 def compiled_in(environment, source, folder, *libraries):
-    """One of the programs in tests/clients, linked with the environment's MPI."""
+    """A C source, by default in tests/clients, linked with the environment's MPI."""
     flags = f"-I{environment}/include", f"-L{environment}/lib", f"-Wl,-rpath,{environment}/lib"
     linked, program = (f"-l{name}" for name in (*libraries, "mpi")), folder / Path(source).stem
     run_in(
