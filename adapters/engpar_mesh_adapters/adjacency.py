@@ -102,7 +102,7 @@ class Adjacency:
         sources, near_ends = plan.forward(rows + first), plan.forward(far_ends) - first
         self._ghosts = ghosts = distinct(np.concatenate([far_ends, sources]))
         self._n_below = below = int(ghosts.searchsorted(first))
-        from_below = int(sources.searchsorted(first))
+        from_below, index = int(sources.searchsorted(first)), IdIndex(ghosts)
 
         def between(theirs: Array, ours: Array, at: int = from_below) -> Array:
             return np.concatenate([theirs[:at], ours, theirs[at:]], dtype=ours.dtype)
@@ -110,10 +110,10 @@ class Adjacency:
         # Arcs that leave may wrap round here, and are then given their numbers.
         own = np.empty(len(targets), np.int32)
         np.subtract(targets, np.int64(first - below), out=own, casting="unsafe")
-        own[leaving] = ghosts.searchsorted(far_ends) + count * (far_ends >= first)
+        own[leaving] = index.find(far_ends) + count * (far_ends >= first)
         if weights is not None:
             weights = between(plan.forward(weights[leaving]), weights)
-        lengths = np.bincount(ghosts.searchsorted(sources), minlength=len(ghosts))
+        lengths = np.bincount(index.find(sources), minlength=len(ghosts))
         with self._comm.together():
             offsets = offsets_of(between(lengths, np.diff(offsets), below))
         return offsets, between(near_ends + below, own), weights
