@@ -139,7 +139,8 @@ def _compute(
         start = call.integers(old_parts, "parotab", count)
         moving = (call.integers(sizes, "vmlotab", count) if sizes else 1) * (start >= 0)
         if (start < 0).any():  # new vertices start beside the old ones, and move for free
-            start = em.partition(g, shape, **keywords | {"fixed": start, "effort": "fast"}).parts
+            priorities = keywords["priorities"]
+            start = em.partition(g, shape, priorities=priorities, fixed=start, effort="fast").parts
         cost = migration_cost(g, start, architecture.nparts, moving, real(price))
         result = em.balance(g, start, shape, migration_cost=cost, sizes=moving, **keywords)
     labels[...] = result.parts
