@@ -43,6 +43,11 @@ class LocalIndices:
         #: The provisional index of each held vertex.
         self.of_held = self._admit(held_ids, held_owners)
 
+    def hold(self, ids: Array, owners: Array) -> Array:
+        """Add held vertices, and return their places among all those held."""
+        self.of_held = np.concatenate([self.of_held, self._admit(ids, owners)])
+        return np.arange(len(self.of_held) - len(ids), len(self.of_held))
+
     def _admit(self, ids: Array, owners: Array) -> Array:
         local = self._index.find(ids)
         foreign = np.flatnonzero(local < 0)

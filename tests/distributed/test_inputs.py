@@ -151,5 +151,5 @@ def test_what_a_mesh_lacks(comm):
     dm = em.distribute(MESHES / "box.vtu", comm=comm)
     with pytest.raises(em.InputError, match="edges=True"):
         dm.dof_layout(edges=1)
-    with pytest.raises(em.InputError, match="not from faces to cells"):
-        dm.connectivity("faces", "cells")
+    with pytest.raises(em.InputError, match="not from faces to edges"):
+        em.distribute(MESHES / "box.vtu", comm=comm, edges=True).connectivity("faces", "edges")

@@ -41,7 +41,7 @@ def check_pairs(comm, build, expected):
     """Periodicity replaces two boundary faces by one edge for each pair, and changes no other."""
     g = build(periodic=True)
     assert em.check_validity(g)
-    joined, plain = edges_of(comm, g), edges_of(comm, build())
+    joined, plain = edges_of(comm, g), edges_of(comm, build(periodic=False))
     assert len(joined) == len(plain) - len(expected)
     assert joined.keys() <= plain.keys()
     changed = [pins for face, pins in joined.items() if pins != plain[face]]
@@ -114,7 +114,7 @@ def test_a_gmsh_file_and_a_set_with_a_point_on_the_axis(comm, name):
     path = SAMPLES / name
     mesh = em.read_mesh(path)
     g = em.from_mesh(path, comm=comm, primary="cells", periodic=True)
-    plain = em.from_mesh(path, comm=comm, primary="cells", edge_types="faces")
+    plain = em.from_mesh(path, comm=comm, primary="cells", edge_types="faces", periodic=False)
     assert list(g.edges) == ["faces"]
     joined = plain.edges["faces"].n_global - g.edges["faces"].n_global
     assert joined == len(mesh.field_data["periodic_pairs"]) - 1

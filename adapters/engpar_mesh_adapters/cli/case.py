@@ -37,7 +37,7 @@ _MESH_OPTIONS: tuple[str, ...] = (
     "columns",
     "plot",
 )
-_MESH_OPTIONS += ("cell_types", "periodic", "step")
+_MESH_OPTIONS += ("cell_types", "periodic", "step", "cut_faces")
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,8 @@ def fill_defaults(options: Namespace) -> None:
         named = filter(None, (options.output, options.parts))
         by_cells = is_case or (any(map(labels_only_cells, named)) and not holds_graph(options))
         options.primary = "cells" if by_cells else "points"
-    if is_case and options.edge_type is None and options.primary == "cells":
+    if (is_case or options.cut_faces) and options.edge_type is None and options.primary == "cells":
         options.edge_type = ["faces"]
-    if options.periodic is None:
-        options.periodic = is_case and "faces" in (options.edge_type or [])
 
 
 def open_case(options: Namespace, world: MPI.Comm | None) -> Case:
@@ -101,6 +99,7 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
         cell_types=options.cell_types,
         groups=groups,
         periodic=options.periodic,
+        cut_faces=options.cut_faces,
     )
     parts = graph.scatter(labels) if comm.any(labels is not None) else None
     return Case(comm, graph, mesh, parts, comm.bcast(counts))

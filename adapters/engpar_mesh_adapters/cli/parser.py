@@ -121,7 +121,7 @@ def _add_input(command: argparse.ArgumentParser, name: str) -> None:
         type=_names,
         action="extend",
         metavar="TYPE,...",
-        help="the types that are cells, or all (default: those of the highest dimension)",
+        help="the types that are cells, or all (default: all but boundary cells)",
     )
     add(
         "--edge-type",
@@ -140,7 +140,14 @@ def _add_input(command: argparse.ArgumentParser, name: str) -> None:
     add(
         "--periodic",
         action=argparse.BooleanOptionalAction,
-        help="join each pair of periodic faces (default: only for a case)",
+        help="join each pair of periodic faces (default: wherever faces are an edge type)",
+    )
+    add(
+        "--cut-faces",
+        type=_names,
+        action="extend",
+        metavar="SET,...",
+        help="sets of interior faces that join no cells, as a baffle does not",
     )
     add("--point-weights", metavar="NAME", help="a data array (default: 1)")
 

@@ -1,5 +1,6 @@
 """An index map as users see it, for a mesh's entities and for degrees of freedom."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any, cast, overload
 
 import numpy as np
@@ -8,8 +9,8 @@ from numpy.typing import ArrayLike
 from engpar_mesh.graph import fields
 from engpar_mesh.graph.halo import PendingExchange
 from engpar_mesh.graph.layout import Layout
-from engpar_mesh.parallel.arguments import as_integer
-from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.arguments import as_integer, as_integers, as_rows
+from engpar_mesh.parallel.arrays import Array, frozen
 from engpar_mesh.parallel.comm import Reduction
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.ragged import Column, Ragged, as_column, common_column, concatenate
@@ -90,7 +91,12 @@ class Entities(IndexMap):
     """The points, cells, faces or edges that a rank holds."""
 
     def __init__(
-        self, layout: Layout, n_interior: int, data: dict[str, Any], sets: dict[str, Array]
+        self,
+        layout: Layout,
+        n_interior: int,
+        data: dict[str, Any],
+        sets: dict[str, Array],
+        flipped: dict[str, Array],
     ) -> None:
         super().__init__(layout)
         #: Global ids, which no migration or restart changes.
@@ -99,6 +105,12 @@ class Entities(IndexMap):
         self.n_interior = n_interior
         #: By name: an array or `Ragged` with a row per held entity; local indices. Yours to change.
         self.data, self.sets = data, sets
+        self._flipped = flipped
+
+    @property
+    def signs(self) -> "Signs":
+        """By a set's name, +1 or -1 for each member: whether the set points as the entity does."""
+        return Signs(self.sets, self._flipped)
 
     def local_index(self, ids: ArrayLike) -> Array:
         """The rows of global ids, or -1 where absent. Local."""
@@ -107,3 +119,27 @@ class Entities(IndexMap):
     def contiguous_ids(self) -> Array:
         """A number from 0 for each row, counting the owned ones rank by rank."""
         return np.asarray(self._layout.contiguous_ids())
+
+
+class Signs(Mapping[str, Array]):
+    """They stay with their entities when a set is changed, and a new member's is +1."""
+
+    def __init__(self, sets: dict[str, Array], flipped: dict[str, Array]) -> None:
+        self._sets, self._flipped = sets, flipped
+
+    def __getitem__(self, name: str) -> Array:
+        is_flipped = np.isin(self._sets[name], self._flipped.get(name, ()))
+        return frozen(np.where(is_flipped, -1, 1).astype(np.int8))
+
+    def __setitem__(self, name: str, signs: ArrayLike) -> None:
+        members = as_integers(self._sets[name], f"the set {name!r}")
+        values = as_rows(signs, "signs", len(members), f"member of {name!r}")
+        if values.ndim != 1 or not np.isin(values, (1, -1)).all():
+            raise InputError(f"the signs of {name!r} must each be 1 or -1")
+        self._flipped[name] = members[values < 0]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sets)
+
+    def __len__(self) -> int:
+        return len(self._sets)

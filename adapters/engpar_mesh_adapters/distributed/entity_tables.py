@@ -16,10 +16,16 @@ from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh.parallel.ragged import Column, concatenate, rows_at
 from engpar_mesh.parallel.registry import Fetch
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra
+from engpar_mesh_adapters.mesh.hanging import with_faces
 from engpar_mesh_adapters.model.blocks import Block, Csr, end_to_end, groups_of
 
 #: Polyhedra's faces: how many corners each has, and where those are among the cell's points.
 FACE_SIZES, FACE_CORNERS = "face sizes", "face corners"
+#: All the faces of the cells that have tiles: how many corners each has, and those points' ids.
+TILED_SIZES, TILED_POINTS = "tiled sizes", "tiled points"
+#: Further columns: whether the input lists a face; the id of the face that a cell lies on, or -1;
+#: and the ids of the corners that a point hangs between.
+IS_LISTED, HOST, BETWEEN = "is listed", "host", "between"
 
 
 @dataclass
@@ -27,7 +33,7 @@ class EntityTable:
     """Entities of one kind. All ranks have the same names in each mapping."""
 
     ids: Array
-    #: The mesh's own: points' "coords", cells' "types", and faces' lowest and highest "cells".
+    #: The mesh's own: points' "coords", cells' "types", and faces' left and right "cells".
     columns: dict[str, Array] = field(default_factory=dict)
     data: dict[str, Column] = field(default_factory=dict)
     #: The cells' CSR rows. Under a kind's name, they index its rows.
@@ -115,3 +121,16 @@ def cell_blocks(cells: EntityTable, type_names: list[str]) -> list[Block]:
         nodes = take_rows(offsets, pins, rows)[1].reshape(len(rows), -1)
         blocks.append(Block(name, nodes, rows, faces))
     return blocks
+
+
+def face_blocks(cells: EntityTable, points: EntityTable, type_names: list[str]) -> list[Block]:
+    """`cell_blocks` with tiles in place of coarse sides, as in the cells' link to their faces."""
+    blocks = cell_blocks(cells, type_names)
+    if TILED_SIZES not in cells.links:
+        return blocks
+    (offsets, sizes), corners = cells.links[TILED_SIZES], cells.links[TILED_POINTS][1]
+    rows = np.flatnonzero(np.diff(offsets))
+    faces = Polyhedra(
+        np.append(offsets[rows], offsets[-1]), offsets_of(sizes), points.index.find(corners)
+    )
+    return with_faces(blocks, rows, faces)

@@ -21,6 +21,8 @@ class Fields(NamedTuple):
 
     data: dict[str, Column]
     sets: dict[str, Array]
+    #: The members whose sign is -1, for the sets that may have any.
+    flipped: dict[str, Array]
 
 
 def checked_fields(entities: Entities, kind: str) -> Fields:
@@ -29,26 +31,30 @@ def checked_fields(entities: Entities, kind: str) -> Fields:
         if not isinstance(name, str):
             raise InputError(f"the names of the {kind}' data and sets must be text, not {name!r}")
     count, per = len(entities), f"{kind[:-1]} held"
-    return Fields(
-        {n: as_column(v, f"{kind}.data[{n!r}]", count, per) for n, v in entities.data.items()},
-        {
-            n: as_members(v, f"{kind}.sets[{n!r}]", count).astype(np.int32)
-            for n, v in entities.sets.items()
-        },
-    )
+    data = {n: as_column(v, f"{kind}.data[{n!r}]", count, per) for n, v in entities.data.items()}
+    sets = {
+        n: as_members(v, f"{kind}.sets[{n!r}]", count).astype(np.int32)
+        for n, v in entities.sets.items()
+    }
+    flipped = {n: sets[n][np.isin(sets[n], v)] for n, v in entities._flipped.items() if n in sets}
+    return Fields(data, sets, flipped)
 
 
 def agreed_fields(entities: Entities, kind: str) -> Fields:
     """The same in one order and form on all ranks, with the owners' rows in the ghosts'."""
     layout = entities._layout
     with layout.comm.together() as agreed:
-        data, sets = checked_fields(entities, kind)
+        data, sets, flipped = checked_fields(entities, kind)
         agreed[f"the names of the {kind}' data"] = sorted(data)
         agreed[f"the names of the {kind}' sets"] = sorted(sets)
     data_names, set_names = layout.comm.bcast((list(data), list(sets)))
     data = {n: common_column(layout.comm, data[n], f"{kind}.data[{n!r}]") for n in data_names}
     owned = {name: sets[name][sets[name] < layout.n_owned] for name in set_names}
-    return Fields(from_owners(layout, data), _with_ghosts(layout, owned))
+    signed = {name: flipped.get(name, joined([])) for name in layout.comm.union(flipped)}
+    signed = {name: rows[rows < layout.n_owned] for name, rows in signed.items()}
+    return Fields(
+        from_owners(layout, data), _with_ghosts(layout, owned), _with_ghosts(layout, signed)
+    )
 
 
 def from_owners(layout: Layout, data: Mapping[str, ColumnT]) -> dict[str, ColumnT]:

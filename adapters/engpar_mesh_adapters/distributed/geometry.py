@@ -10,7 +10,7 @@ from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.distributed.corners import is_left
 from engpar_mesh_adapters.distributed.entity_tables import Tables, cell_blocks
-from engpar_mesh_adapters.distributed.measures import cell_middles, divided, in_space, ring_measures
+from engpar_mesh_adapters.mesh.measures import cell_middles, divided, in_space, ring_measures
 from engpar_mesh_adapters.model.blocks import Csr
 
 

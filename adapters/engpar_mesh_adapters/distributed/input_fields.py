@@ -6,17 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from engpar_mesh.parallel.arguments import as_rows
-from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.arrays import Array, is_increasing
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.ragged import Column, common_column
+from engpar_mesh_adapters.distributed.directions import Listings
 from engpar_mesh_adapters.distributed.manifest import RESERVED, Manifest
 from engpar_mesh_adapters.mesh.boundary_cells import find_sides
 from engpar_mesh_adapters.mesh.build import Topology
+from engpar_mesh_adapters.mesh.hanging import FIRST_COORDS
 from engpar_mesh_adapters.mesh.periodic import PAIR_LABELS
-from engpar_mesh_adapters.mesh.sides import outlines
-from engpar_mesh_adapters.model.blocks import joined
-from engpar_mesh_adapters.model.mesh import FILE_ORDER
+from engpar_mesh_adapters.mesh.winding import senses
+from engpar_mesh_adapters.model.blocks import joined, outlines, take_blocks
+from engpar_mesh_adapters.model.mesh import FILE_ORDER, LocalMesh, Role
+from engpar_mesh_adapters.model.periodic import GROUPS
 
 
 class InputFields(NamedTuple):
@@ -25,8 +28,9 @@ class InputFields(NamedTuple):
     #: The entity that each row of the data is about, or -1.
     ids: Array
     data: dict[str, Column]
-    #: The members' ids.
+    #: The ids of the members, and of those whose sign is -1.
     sets: dict[str, Array]
+    flipped: dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -66,13 +70,31 @@ class FieldReader:
                 if name not in lacking
             },
             {name: ids[sets.get(name, joined([]))] for name in filled},
+            {},
         )
+
+    def read_entries(self, kind: str, mesh: LocalMesh, listings: Listings) -> InputFields:
+        """For the entities that entries stand for. A member's first listing has its sign."""
+        entries, ids, signs = listings
+        is_all = len(entries) == mesh.n_cells and is_increasing(entries)
+        data = {name: v if is_all else v[entries] for name, v in mesh.cell_data.items()}
+        sets, flipped = {}, {}
+        for name, members in mesh.cell_sets.items():
+            starts, stops = entries.searchsorted(members), entries.searchsorted(members, "right")
+            rows = np.repeat(stops - np.cumsum(stops - starts), stops - starts)
+            sets[name] = rows = rows + np.arange(len(rows))
+            is_flipped = (signs[rows] < 0) != np.isin(entries[rows], mesh.flipped.get(name, ()))
+            if is_flipped.any():
+                firsts = np.unique(ids[rows], return_index=True)[1]
+                flipped[name] = ids[rows[firsts[is_flipped[firsts]]]]
+        signed = {name: flipped.get(name, joined([])) for name in self.comm.union(flipped)}
+        return self.read(kind, ids, data, sets)._replace(flipped=signed)
 
     def _restored(self, data: dict[str, Array], kind: str, count: int) -> dict[str, Column]:
         ours = {*self.id_names, PAIR_LABELS, *(() if kind == "cells" else [FILE_ORDER])}
         if self.manifest.width is not None:
             entries = (e for e in self.manifest.data if (e.kind == "points") == (kind == "points"))
-            ours |= {*RESERVED, *(entry.stored for entry in entries)}
+            ours |= {*RESERVED, GROUPS, FIRST_COORDS, *(entry.stored for entry in entries)}
         found = {}
         for entry in self.manifest.data:
             if entry.kind == kind and (entry.stored in data or not count):
@@ -80,25 +102,36 @@ class FieldReader:
         return found | {n: as_rows(v, f"the data {n!r}") for n, v in data.items() if n not in ours}
 
 
-def input_fields(topology: Topology, reader: FieldReader) -> dict[str, InputFields]:
+def input_fields(
+    topology: Topology, faces: Listings, reader: FieldReader
+) -> dict[str, InputFields]:
     """By kind. Boundary cells stand for the sides that they lie on. Collective."""
     holding, comm = topology.holding, topology.holding.comm
     mesh, is_cell, ids = holding.piece.mesh, holding.piece.is_cell, holding.piece.ids
-    cells = mesh if is_cell.all() else mesh.take_cells(np.flatnonzero(is_cell))
+    cells, dimensions = np.flatnonzero(is_cell), mesh.dimensions()
+    # A line in a solid mesh is a face only if a shell has it.
+    is_face = (faces.ids >= 0) | (dimensions[faces.entries] == holding.dimension - 1)
     fields = {
-        "cells": reader.read("cells", ids["cells"], cells.cell_data, cells.cell_sets),
+        "cells": reader.read_entries(
+            "cells", mesh, Listings(cells, ids["cells"], np.ones(len(cells), np.int8))
+        ),
         "points": reader.read("points", ids["points"], mesh.point_data, mesh.point_sets),
+        "faces": reader.read_entries(
+            "faces", mesh, faces if is_face.all() else Listings(*(one[is_face] for one in faces))
+        ),
     }
-    others = mesh.take_cells(np.flatnonzero(~is_cell))
-    for kind, sides in topology.sides.items():
-        dimension = holding.dimension - 1 if kind == "faces" else 1
-        some = others.take_cells(np.flatnonzero(others.dimensions() == dimension))
-        found = joined([])
-        if comm.any(some.blocks):
-            found = find_sides(holding.points, sides, outlines(some.blocks)).ids
-        fields[kind] = reader.read(kind, found, some.cell_data, some.cell_sets)
+    if topology.edges is not None:
+        is_edge = ~is_cell & (dimensions == 1)
+        if reader.manifest.width is not None and mesh.roles is not None:
+            is_edge &= mesh.roles == Role.EDGE
+        lines, found = outlines(take_blocks(mesh.blocks, np.flatnonzero(is_edge))), joined([])
+        if comm.any(is_edge.any()):
+            found = find_sides(holding.points, topology.edges, lines).ids
+        edges = Listings(np.flatnonzero(is_edge), found, senses(lines, ids["points"]))
+        fields["edges"] = reader.read_entries("edges", mesh, edges)
     # Gmsh keeps a group of points as cells of no dimension.
-    some = others.take_cells(np.flatnonzero((others.dimensions() == 0) & (holding.dimension > 1)))
+    is_vertex = ~is_cell & (dimensions == 0) & (holding.dimension > 1)
+    some = mesh.take_cells(np.flatnonzero(is_vertex & (reader.manifest.width is None)))
     vertices = reader.read("vertices", ids["points"][outlines(some.blocks)[1]], {}, some.cell_sets)
     sets = fields["points"].sets
     sets |= {name: np.r_[sets.get(name, joined([])), its] for name, its in vertices.sets.items()}

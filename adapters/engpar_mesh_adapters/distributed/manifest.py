@@ -23,6 +23,7 @@ from engpar_mesh_adapters.model.encoding import (
     CELL_IDS,
     POINT_IDS,
     RAGGED_PREFIX,
+    ROLES,
     SET_PREFIX,
     plain_column,
 )
@@ -30,7 +31,7 @@ from engpar_mesh_adapters.model.mesh import FILE_ORDER, PART
 
 MANIFEST = "engpar_mesh:manifest"
 #: The arrays that we add, or that a reader acts on. Users' data of these names is stored aside.
-RESERVED = (POINT_IDS, CELL_IDS, PART, FILE_ORDER, PAIR_LABELS, *GHOST_MARKS)
+RESERVED = (POINT_IDS, CELL_IDS, PART, FILE_ORDER, PAIR_LABELS, ROLES, *GHOST_MARKS)
 _VERSION = 2
 
 

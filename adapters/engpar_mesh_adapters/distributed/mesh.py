@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from engpar_mesh.graph.fields import owned_rows
 from engpar_mesh.graph.migration import migrate
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.rearranging import with_only
-from engpar_mesh.parallel.arguments import as_ranks
+from engpar_mesh.parallel.arguments import as_flag, as_ranks
 from engpar_mesh.parallel.arrays import Array, frozen
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.distributed import checkpoint, export
@@ -23,7 +24,7 @@ from engpar_mesh_adapters.distributed.dofs import DofLayout, as_counts
 from engpar_mesh_adapters.distributed.entities import Entities
 from engpar_mesh_adapters.distributed.fields import Fields, agreed_fields, checked_fields, land_sets
 from engpar_mesh_adapters.distributed.geometry import Geometry, measure
-from engpar_mesh_adapters.distributed.held import HeldMesh
+from engpar_mesh_adapters.distributed.held import HangingPoints, HeldMesh
 from engpar_mesh_adapters.distributed.moving import moved
 from engpar_mesh_adapters.distributed.orientations import orientations
 from engpar_mesh_adapters.distributed.placement import place
@@ -47,12 +48,15 @@ class DistributedMesh:
     collective unless they say otherwise.
     """
 
-    def __init__(self, held: HeldMesh, sets: dict[str, dict[str, Array]]) -> None:
-        """`sets` has, by kind and name, the ids of members that this rank knows of."""
+    def __init__(self, held: HeldMesh, sets: Mapping[str, Sequence[dict[str, Array]]]) -> None:
+        """`sets` has, by kind, the ids of members that this rank knows of, and of flipped ones."""
         self._held, self._settings, self._tables = held, held.settings, held.tables
         self._kinds = {
             kind: Entities(
-                layout, held.n_interior[kind], held.tables[kind].data, land_sets(layout, sets[kind])
+                layout,
+                held.n_interior[kind],
+                held.tables[kind].data,
+                *(land_sets(layout, ids) for ids in sets[kind]),
             )
             for kind, layout in held.layouts.items()
         }
@@ -98,9 +102,10 @@ class DistributedMesh:
 
     @cached_property
     def face_cells(self) -> Array:
-        """Each face's left and right cell, or -1 where none is held. Left has the lower id.
+        """Each face's left and right cell, or -1 where none is held.
 
-        A periodic face has its own cell on the left, and the cell across on the right.
+        A face that the input lists keeps its direction, and on any other left has the lower id. A
+        periodic face has its own cell on the left, and the cell across on the right.
         """
         return frozen(self._held.face_cells())
 
@@ -114,10 +119,26 @@ class DistributedMesh:
         """The other face of each one's periodic pair, or -1 if it has none or that is not held."""
         return frozen(self._held.face_partners())
 
-    def connectivity(self, source: str, target: str) -> tuple[Array, Array]:
-        """CSR offsets and local indices, from cells to anything or from anything to points. Local.
+    @property
+    def periodic_maps(self) -> Array:
+        """Each takes `x` to `map[:, :3] @ x + map[:, 3]`, and is followed by its inverse."""
+        return frozen(self._settings.seam.maps)
 
-        A cell's are in its own order. A face's corners wind about its normal.
+    @cached_property
+    def face_maps(self) -> Array:
+        """Which of `periodic_maps` takes each face onto its partner, or -1."""
+        return frozen(self._held.face_maps())
+
+    @cached_property
+    def hanging_points(self) -> HangingPoints:
+        """The points that lie on a coarser cell's side, and the corners that each lies between."""
+        return self._held.hanging_points()
+
+    def connectivity(self, source: str, target: str) -> tuple[Array, Array]:
+        """CSR offsets and local indices, to or from cells, or from faces or edges to points. Local.
+
+        A cell's are in its own order. A face's corners wind about its normal. An entity's cells
+        ascend by id.
         """
         key = self._kind(source), self._kind(target)
         if key not in self._links:
@@ -133,7 +154,9 @@ class DistributedMesh:
         """
         if self._kind(kind) not in SIDE_KINDS:
             raise InputError(f'only "edges" and "faces" have orientations, not {kind!r}')
-        return orientations(self._held, self._kind(kind), self.connectivity(kind, "points"))
+        return orientations(
+            self._held, self._kind(kind), self._held.leading_corners(self._kind(kind))
+        )
 
     def geometry(self) -> Geometry:
         """Volumes, centres and normals, for all held cells and faces. Local."""
@@ -147,10 +170,15 @@ class DistributedMesh:
         edges: ArrayLike = 0,
         faces: ArrayLike = 0,
         cells: ArrayLike = 0,
+        periodic: bool | None = None,
     ) -> DofLayout:
-        """Number so many degrees of freedom on each entity: one count, or one per held entity."""
+        """Number so many degrees of freedom on each entity: one count, or one per held entity.
+
+        Periodic copies share theirs, unless `periodic` is False.
+        """
         comm, counts = self._settings.comm, {}
         with comm.together("dof_layout") as agreed:
+            agreed["periodic"] = shares = periodic is None or as_flag(periodic, "periodic")
             for kind, given in {
                 "points": points,
                 "edges": edges,
@@ -171,7 +199,9 @@ class DistributedMesh:
             )
             for kind, each in counts.items()
         }
-        return DofLayout(comm, kinds, len(self.cells))
+        shared = kinds if shares and self._settings.seam else ()
+        classes = {kind: self._held.periodic_classes(self._kind(kind)) for kind in shared}
+        return DofLayout(comm, kinds, len(self.cells), classes)
 
     def migrate(self, parts: ArrayLike) -> DistributedMesh:
         """The mesh with each owned primary entity on the rank that `parts` names.
@@ -186,9 +216,10 @@ class DistributedMesh:
             kind: replace(rows, data=fields[kind].data) for kind, rows in self._tables.items()
         }
         sets = {
-            kind: {
-                name: one.ids[rows[rows < one.n_owned]] for name, rows in fields[kind].sets.items()
-            }
+            kind: [
+                {name: one.ids[rows[rows < one.n_owned]] for name, rows in some.items()}
+                for some in (fields[kind].sets, fields[kind].flipped)
+            ]
             for kind, one in self._kinds.items()
         }
         share = share_of(migrate(Graph(settings.comm, self._held.share), ranks).graph, "migrate")
@@ -231,9 +262,10 @@ class DistributedMesh:
 
         All else keeps its place. The result has its own `data` and `sets`, with the same arrays.
         """
-        result = DistributedMesh(moved(self._held, coords), {kind: {} for kind in self._kinds})
+        result = DistributedMesh(moved(self._held, coords), dict.fromkeys(self._kinds, ({}, {})))
         for kind, ours in self._kinds.items():
             result._kinds[kind].data, result._kinds[kind].sets = dict(ours.data), dict(ours.sets)
+            result._kinds[kind]._flipped = dict(ours._flipped)
         return result
 
     def to_meshio(self) -> meshio.Mesh:

@@ -3,8 +3,7 @@
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, row_of_entries, take_rows
-from engpar_mesh_adapters.distributed.corners import first_in_each_row, side_corners
-from engpar_mesh_adapters.distributed.entity_tables import cell_blocks
+from engpar_mesh_adapters.distributed.corners import cell_views, first_in_each_row
 from engpar_mesh_adapters.distributed.held import HeldMesh
 from engpar_mesh_adapters.model.blocks import Csr
 
@@ -15,7 +14,7 @@ def orientations(held: HeldMesh, kind: str, own: Csr) -> Array:
     Of its `n` corners, number `i` is the entity's `(o + i) % n`, or if `o < 0` its `(o - i) % n`.
     """
     cells = held.tables["cells"]
-    views = side_corners(cell_blocks(cells, held.settings.type_names), kind)
+    views = cell_views(cells, held.tables["points"], held.settings.type_names, kind)
     is_listed = first_in_each_row(cells.links[kind])
     offsets, corners = take_rows(*own, cells.links[kind][1][is_listed])
     rows, firsts, widths = row_of_entries(offsets), views[0][:-1][is_listed], np.diff(offsets)

@@ -27,14 +27,16 @@ from engpar_mesh.parallel.arrays import (
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.exchange import Exchange
-from engpar_mesh_adapters.distributed.corners import side_corners
+from engpar_mesh_adapters.distributed.corners import cell_views
 from engpar_mesh_adapters.distributed.entity_tables import (
+    BETWEEN,
+    TILED_POINTS,
     EntityTable,
     Tables,
-    cell_blocks,
     fetch_missing,
 )
 from engpar_mesh_adapters.distributed.held import HeldMesh, Settings
+from engpar_mesh_adapters.mesh.hanging import NO_ID
 from engpar_mesh_adapters.model.blocks import Csr
 
 _RANK_BITS = 31
@@ -52,8 +54,9 @@ def place(settings: Settings, tables: Tables, share: Share, owners: Array) -> He
     comm, on_points = settings.comm, settings.primary == "points"
     cell_ids, owned_ids = _held_cells(settings, tables, share, owners), share.layout.owned_ids
     fetch_missing(comm, tables, cell_ids, owned_ids if on_points else owned_ids[:0])
+    needed = _fetch_hanging(comm, tables, cell_ids, owned_ids if on_points else owned_ids[:0])
     is_held, is_owned = _mask(tables["cells"], cell_ids), _mask(tables[settings.primary], owned_ids)
-    shared = _find_shared(settings, tables, is_held, is_owned)
+    shared = _find_shared(settings, tables, is_held, is_owned, needed)
     nearby = _neighbours_together(tables)
     placed = HeldMesh(settings, {}, {}, {}, share)
 
@@ -70,6 +73,7 @@ def place(settings: Settings, tables: Tables, share: Share, owners: Array) -> He
     for kind in list(tables):
         (offsets, entries), count = links[kind], len(tables[kind].ids)
         lone = is_owned if kind == settings.primary else np.zeros(count, bool)
+        lone = lone | needed if kind == "points" else lone
         order, numbers = settle(kind, _by_first_use(links[kind], lone)), np.empty(count, np.int32)
         numbers[order] = np.arange(len(order), dtype=np.int32)
         links[kind] = offsets, take(numbers, entries, out=entries)
@@ -83,14 +87,30 @@ def _held_cells(settings: Settings, tables: Tables, share: Share, owners: Array)
     reach = with_layers(with_only(share, settings.connectors), settings.layers)
     if settings.primary == "cells":
         return reach.layout.ids
-    if not len(settings.cell_pairs):
+    if not settings.seam:
         return reach.edges["cells"].ids
     # Whoever holds a cell for one of its points also holds the cells across its periodic faces.
-    rows = tables["cells"].index.find(settings.cell_pairs.ravel())
+    rows = tables["cells"].index.find(settings.seam.cells.ravel())
     offsets, points = take_rows(*tables["cells"].links["points"], rows[rows >= 0])
-    across = np.repeat(settings.cell_pairs[:, ::-1].ravel()[rows >= 0], np.diff(offsets))
+    across = np.repeat(settings.seam.cells[:, ::-1].ravel()[rows >= 0], np.diff(offsets))
     arrived = Exchange(settings.comm, owners[points]).forward(across)
-    return distinct(np.concatenate([reach.edges["cells"].ids, arrived]))
+    return distinct(np.concatenate([*(edges.ids for edges in reach.edges.values()), arrived]))
+
+
+def _fetch_hanging(comm: Comm, tables: Tables, cell_ids: Array, point_ids: Array) -> Array:
+    """Add the points of these cells' tiles, and the corners that any point to be held hangs
+    between. Returns a mask of all those."""
+    if BETWEEN not in tables["points"].columns:
+        return np.zeros(len(tables["points"].ids), bool)
+    rows, links = tables["cells"].index.find(cell_ids), tables["cells"].links
+    own = tables["points"].ids[take_rows(*links["points"], rows)[1]]
+    ids = new = distinct(np.concatenate([point_ids, own, take_rows(*links[TILED_POINTS], rows)[1]]))
+    while comm.any(len(new)):
+        fetch_missing(comm, tables, cell_ids[:0], new)
+        corners = tables["points"].columns[BETWEEN][tables["points"].index.find(new)]
+        new = np.setdiff1d(corners[corners != NO_ID], ids)
+        ids = np.concatenate([ids, new])
+    return _mask(tables["points"], ids)
 
 
 def _mask(rows: EntityTable, ids: Array) -> Array:
@@ -100,7 +120,7 @@ def _mask(rows: EntityTable, ids: Array) -> Array:
 
 
 def _find_shared(
-    settings: Settings, tables: Tables, is_held: Array, is_owned: Array
+    settings: Settings, tables: Tables, is_held: Array, is_owned: Array, needed: Array
 ) -> dict[str, _Shared]:
     """Only the cells round a shared point, and their sides, can be shared."""
     comm, cells, on_points = settings.comm, tables["cells"], settings.primary == "points"
@@ -114,11 +134,13 @@ def _find_shared(
 
     offsets, pins = cells.links["points"]
     may_own = is_owned if on_points else points_of(is_owned)
-    points = np.flatnonzero(points_of(is_held) | may_own)
+    points = np.flatnonzero(points_of(is_held) | may_own | needed)
     shared = {"points": _bid(comm, tables["points"], points, may_own[points])}
     is_shared = np.zeros(len(may_own), bool)
     is_shared[shared["points"].rows] = True
     near = rows_with(offsets, take(is_shared, pins))
+    if TILED_POINTS in cells.links:
+        near = np.union1d(near, np.flatnonzero(np.diff(cells.links[TILED_POINTS][0])))
     near = near[is_held[near]]
     border = replace(cells, data={}).select(near)
     claims = _any_in_rows(border.links["points"], is_owned) if on_points else is_owned[near]
@@ -127,7 +149,7 @@ def _find_shared(
         bounds, sides = border.links[kind]
         if on_points:
             touches = _any_in_rows(
-                side_corners(cell_blocks(border, settings.type_names), kind), is_owned
+                cell_views(border, tables["points"], settings.type_names, kind), is_owned
             )
         else:
             touches = np.repeat(claims, np.diff(bounds))

@@ -2,38 +2,84 @@
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, offsets_of, row_of_entries, stable_order
-from engpar_mesh.parallel.comm import Comm
-from engpar_mesh.parallel.exchange import allgather_rows
+from engpar_mesh.parallel.arrays import Array, offsets_of, row_of_entries, scramble, stable_order
+from engpar_mesh.parallel.directory import Directory
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra
 from engpar_mesh_adapters.distributed.entity_tables import (
+    BETWEEN,
     FACE_CORNERS,
     FACE_SIZES,
+    HOST,
+    IS_LISTED,
+    TILED_POINTS,
+    TILED_SIZES,
     EntityTable,
     Tables,
 )
+from engpar_mesh_adapters.distributed.face_cells import face_cells
 from engpar_mesh_adapters.mesh.build import Topology
-from engpar_mesh_adapters.mesh.sides import Sides, cells_beside, slot_offsets
+from engpar_mesh_adapters.mesh.faces import Faces
+from engpar_mesh_adapters.mesh.hanging import FIRST_COORDS, NO_ID
+from engpar_mesh_adapters.mesh.sides import Sides, slot_offsets
+from engpar_mesh_adapters.mesh.tables import lying_cells
 from engpar_mesh_adapters.model.blocks import Block, Csr, joined, per_cell
 
 
 def entity_tables(topology: Topology) -> tuple[list[str], Tables]:
     """The names of the cell types, and the tables without their data. Collective."""
-    holding, piece = topology.holding, topology.holding.piece
-    names = sorted(set(map(_type_name, holding.cell_types)))
+    holding, piece, faces = topology.holding, topology.holding.piece, topology.faces
+    assert faces is not None
+    names, count = sorted(set(map(_type_name, holding.cell_types))), len(piece.ids["cells"])
     types = [names.index(_type_name(block.type)) for block in piece.blocks]
-    links = {"points": piece.nodes} | (_polyhedra(piece.blocks) if "polyhedron" in names else {})
-    tables = {
-        "cells": EntityTable(
-            piece.ids["cells"], {"types": per_cell(piece.blocks, types, np.uint16)}, links=links
-        ),
-        "points": EntityTable(piece.ids["points"], {"coords": piece.columns["points"]["coords"]}),
+    cells = EntityTable(piece.ids["cells"], {"types": per_cell(piece.blocks, types, np.uint16)})
+    cells.links = {"points": piece.nodes, "faces": _link(faces.sides, faces.blocks, "faces")}
+    columns = {
+        "cells": face_cells(holding, faces, cells.links["faces"]),
+        IS_LISTED: np.zeros(len(faces.sides.ids), bool),
     }
-    for kind, sides in topology.sides.items():
-        links[kind], tables[kind] = _link(sides, piece.blocks, kind), EntityTable(sides.ids)
-    ends = cells_beside(holding.points, topology.sides["faces"], piece.ids["cells"])
-    tables["faces"].columns["cells"] = ends
+    tables = {
+        "cells": cells,
+        "points": EntityTable(piece.ids["points"], {"coords": piece.columns["points"]["coords"]}),
+        "faces": EntityTable(faces.sides.ids, columns),
+    }
+    if topology.edges is not None:
+        cells.links["edges"] = _link(topology.edges, piece.blocks, "edges")
+        tables["edges"] = EntityTable(topology.edges.ids)
+    if "polyhedron" in names:
+        positions = joined([block.positions for block in piece.blocks if block.faces is not None])
+        listed = Polyhedra.joined(
+            [block.faces for block in piece.blocks if block.faces is not None]
+        )
+        links = _face_links(np.sort(positions), listed[stable_order(positions)], count)
+        cells.links[FACE_SIZES], cells.links[FACE_CORNERS] = links
+    if (lying := lying_cells(holding, faces)) is not None:
+        cells.columns[HOST] = np.full(count, -1)
+        cells.columns[HOST][lying.cells[1]] = lying.ids
+    if holding.comm.any(faces.hanging is not None):
+        _add_hanging(tables, faces)
     return names, tables
+
+
+def _add_hanging(tables: Tables, faces: Faces) -> None:
+    """A point on several coarse sides takes the widest, whose corners hang the least."""
+    cells, points, hanging = tables["cells"], tables["points"], faces.hanging
+    rows, listed = (
+        (joined([]), Polyhedra.joined([])) if hanging is None else (hanging.cells, hanging.faces)
+    )
+    cells.links[TILED_SIZES], (offsets, corners) = _face_links(rows, listed, len(cells.ids))
+    cells.links[TILED_POINTS] = offsets, faces.points.ids[corners]
+    points.columns[FIRST_COORDS] = faces.coords[: len(points.ids)]
+    points.columns[BETWEEN] = between = np.full((len(points.ids), 4), NO_ID)
+    if hanging is not None:
+        directory, count = (
+            Directory(faces.points.comm, np.r_[hanging.ids, points.ids]),
+            len(hanging.ids),
+        )
+        keys = hanging.spans.astype(np.float32).view(np.int32).astype(np.int64) << 32
+        keys |= (scramble(hanging.between).sum(axis=1) >> np.uint64(32)).astype(np.int64)
+        is_best = keys == directory.combine(np.r_[keys, between[:, 0]], "max")[:count]
+        offers = np.where(is_best[:, None], hanging.between, NO_ID)
+        between[:] = directory.combine(np.r_[offers, between], "max")[count:]
 
 
 def _type_name(cell_type: str) -> str:
@@ -52,21 +98,10 @@ def _link(sides: Sides, blocks: list[Block], kind: str) -> Csr:
     return offsets_of(np.bincount(sides.cells[1], minlength=len(offsets) - 1)), rows[rows >= 0]
 
 
-def _polyhedra(blocks: list[Block]) -> dict[str, Csr]:
-    listed = [(block.positions, block.faces) for block in blocks if block.faces is not None]
-    positions, counts = joined([at for at, _ in listed]), np.zeros(sum(map(len, blocks)), np.int32)
-    faces = Polyhedra.joined([some for _, some in listed])[stable_order(positions)]
-    counts[np.sort(positions)] = np.diff(faces.face_offsets)
+def _face_links(rows: Array, faces: Polyhedra, count: int) -> tuple[Csr, Csr]:
+    """For so many cells, of which these ascending ones list faces: the sizes, and the corners."""
+    counts = np.zeros(count, np.int32)
+    counts[rows] = np.diff(faces.face_offsets)
     offsets = offsets_of(counts)
-    return {
-        FACE_SIZES: (offsets, np.diff(faces.corner_offsets)),
-        FACE_CORNERS: (faces.corner_offsets[offsets], faces.corners.astype(np.int32)),
-    }
-
-
-def periodic_pairs(comm: Comm, pairs: Array, faces: EntityTable) -> tuple[Array, Array]:
-    """On every rank, the pairs that the holders know, and the cell of each face in them."""
-    pairs = allgather_rows(comm, pairs if comm.rank == comm.lowest_rank(len(pairs)) else pairs[:0])
-    rows, cells = faces.index.find(pairs.ravel()), np.full(pairs.size, np.iinfo(np.int64).min)
-    cells[rows >= 0] = faces.columns["cells"][rows[rows >= 0], 0]
-    return pairs, comm.allreduce(cells, "max").reshape(-1, 2)
+    sizes = offsets, np.diff(faces.corner_offsets)
+    return sizes, (faces.corner_offsets[offsets], faces.corners.astype(np.int32))

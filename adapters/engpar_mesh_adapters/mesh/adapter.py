@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from engpar_mesh.graph.ngraph import Graph
 from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.mesh.build import build
 from engpar_mesh_adapters.mesh.loading import load
 from engpar_mesh_adapters.mesh.options import Options
@@ -31,23 +32,27 @@ def from_mesh(
     cell_ids: ArrayLike | str | None = None,
     groups: ArrayLike | str | None = None,
     index_base: int = 0,
-    periodic: bool = False,
+    periodic: bool | None = None,
     step: int = -1,
+    cut_faces: Iterable[str] | None = None,
 ) -> Graph:
     """Build the N-graph of a mesh. Collective.
 
     `mesh` is a `meshio.Mesh`, a path, a `(points, cells)` pair, or None on a rank that holds
     nothing. With `point_ids` it is this rank's piece; without, it is the whole mesh, on one rank
     or on all. `owners` gives each primary entity a rank. Wherever an array is taken, so is the name
-    of one of the mesh's data arrays. With `periodic`, each pair of periodic faces is one edge.
+    of one of the mesh's data arrays. Each pair of periodic faces is one edge of the type "faces",
+    unless `periodic` is False, and each face in the sets that `cut_faces` names is two.
     `step` is the time step to read from a path.
     """
     ranks = Comm.of(comm)
     options = Options(
         primary, owners, cell_weights, point_weights, cell_types, point_ids, cell_ids, groups,
-        index_base, periodic, step,
+        index_base, periodic, step, cut_faces,
     )  # fmt: skip
     with ranks.together("from_mesh") as agreed:
         agreed |= options.checked()
         agreed["edge_types"] = names = options.edge_types(edge_types)
+        if agreed["cut_faces"] and "faces" not in names:
+            raise InputError(f'cut_faces parts faces, so add "faces" to the edge types {names}')
     return Graph(ranks, build(ranks, load(ranks, mesh, options), options, names)[1].distribute())

@@ -3,10 +3,11 @@
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, row_of_entries, take, take_rows
+from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh_adapters.cells.polyhedra import by_length
 from engpar_mesh_adapters.mesh.matching import Points
-from engpar_mesh_adapters.mesh.sides import Sides, match_sides
+from engpar_mesh_adapters.mesh.sides import Sides, match_sides, shared_sides
 from engpar_mesh_adapters.model.blocks import Csr, end_to_end
 
 
@@ -15,9 +16,7 @@ def find_sides(points: Points, sides: Sides, rings: Csr) -> Sides:
 
     The side may be among another rank's. Collective on `points.comm`.
     """
-    count, is_corner = len(rings[0]) - 1, np.zeros(len(points.ids), np.int8)
-    is_corner[rings[1]] = 1
-    near = rows_within(sides.corners, points.directory.combine(is_corner, "max") > 0)
+    count, near = len(rings[0]) - 1, rows_near(points, sides, rings)
     both = end_to_end([rings, take_rows(*sides.corners, near)])
     batches = (
         (rows, [points.ordinals(column) for column in corners.T], 1)
@@ -26,10 +25,25 @@ def find_sides(points: Points, sides: Sides, rings: Csr) -> Sides:
     matched = match_sides(points, batches)
     places, ids = np.empty(len(both[0]) - 1, np.int32), np.full(len(matched.ids), -1)
     places[matched.cells[1]] = row_of_entries(matched.cells[0])
-    ids[places[count:]] = sides.ids[near]
-    ids = Directory(points.comm, matched.ids).combine(ids, "max")
+    np.maximum.at(ids, places[count:], sides.ids[near])  # the two sides of a cut match the same
+    shared = shared_sides(points, matched)
+    ids[shared] = Directory(points.comm, matched.ids[shared]).combine(ids[shared], "max")
     itself = np.arange(count + 1, dtype=np.int32), np.arange(count, dtype=np.int32)
     return Sides(ids[places[:count]], take_rows(*matched.corners, places[:count]), itself)
+
+
+def rows_near(points: Points, sides: Sides, rings: Csr) -> Array:
+    """The sides whose corners are all among those of any rank's rings. Collective."""
+    is_corner = np.zeros(len(points.ids), np.int8)
+    is_corner[rings[1]] = 1
+    if points.comm.size > 1:
+        is_corner = points.directory.combine(is_corner, "max")
+    return rows_within(sides.corners, is_corner > 0)
+
+
+def among(comm: Comm, ids: Array, wanted: Array) -> Array:
+    """Whether each wanted id is one of any rank's `ids`. Collective."""
+    return Directory(comm, ids).find(wanted) >= 0
 
 
 def rows_within(rings: Csr, is_marked: Array) -> Array:

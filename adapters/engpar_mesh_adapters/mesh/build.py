@@ -15,11 +15,13 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh import ownership, tables
+from engpar_mesh_adapters.mesh.faces import Faces, derive_faces
 from engpar_mesh_adapters.mesh.holding import Holding, hold
 from engpar_mesh_adapters.mesh.options import SIDE_KINDS, Options
 from engpar_mesh_adapters.mesh.periodic import pair_faces
 from engpar_mesh_adapters.mesh.sides import Sides, derive_sides
 from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.selection import NOBODY
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,9 @@ class Topology:
     """What is known of a rank's piece before anything moves."""
 
     holding: Holding
-    #: The faces or edges that were asked for, with their slots.
-    sides: dict[str, Sides]
+    #: With their slots, if they were asked for.
+    faces: Faces | None
+    edges: Sides | None
     #: The owner of each primary entity held.
     owners: Array
     #: The ids of all periodic pairs of faces, on the ranks that hold points.
@@ -67,9 +70,22 @@ def build(
     The topology keeps the sides of these kinds; in 2-D the edges are the faces. Collective.
     """
     on_cells, of_cells = options.primary == "cells", [n for n in names if n not in SIDE_KINDS]
-    holding = hold(comm, mesh, options, on_cells or bool(of_cells) or options.periodic)
+    holding = hold(comm, mesh, options, names != ["edges"] or on_cells)
     piece, points, is_spread = holding.piece, holding.points, holding.is_spread
     _check_cell_edge_types(holding, names)
+    faces, edges, pairs, of_sides = None, None, np.empty((0, 2), np.int64), dict[str, EdgeTable]()
+    with_tiles = points
+    if "faces" in (*names, *kinds):
+        faces = derive_faces(holding, options, "slots" if kinds else "cells", locates=bool(kinds))
+        pairs = pair_faces(holding, faces, options.periodic)
+        of_sides |= {"faces": tables.of_faces(holding, faces, pairs)} if "faces" in names else {}
+        with_tiles, faces = faces.points, faces if kinds else None
+    keeps_edges = "edges" in kinds and holding.dimension != 2
+    if keeps_edges or "edges" in names:
+        uses = "slots" if keeps_edges else "cells" if on_cells else None
+        edges = derive_sides(piece.blocks, points, "edges", options.index_base, uses)
+        of_sides |= {"edges": tables.of_edges(holding, edges)} if "edges" in names else {}
+        edges = edges if keeps_edges else None
     ids, columns = piece.ids[piece.primary], piece.columns[piece.primary]
     if on_cells:
         coords = tables.centroids(piece.nodes, piece.columns["points"]["coords"])
@@ -82,28 +98,18 @@ def build(
         is_sender = owners == comm.rank if holding.is_everywhere and comm.size > 1 else None
     move = VertexMove(comm, ids, owners, is_sender)
     numbering = LocalIndices(comm, move.ids, ids, owners)
+    if with_tiles is not points and not on_cells:  # a tile's pins may be other ranks' points
+        theirs = np.r_[owners, np.full(len(with_tiles.ids) - len(ids), NOBODY, owners.dtype)]
+        numbering.hold(
+            with_tiles.ids[len(ids) :], with_tiles.directory.combine(theirs, "min")[len(ids) :]
+        )
     columns = {name: move.forward(column) for name, column in columns.items()}
-    kept = {
-        kind: derive_sides(piece.blocks, points, kind, options.index_base, "slots")
-        for kind in kinds
-        if kind == "faces" or holding.dimension != 2
-    }
-    edges, pairs = [], np.empty((0, 2), np.int64)
-    for name in names:
-        if name not in SIDE_KINDS:
-            edges.append(tables.of_points_or_cells(holding, name))
-            continue
-        is_joined = options.periodic and name == "faces"
-        uses = "cells" if on_cells or is_joined else None
-        sides = kept.get(name) or derive_sides(piece.blocks, points, name, options.index_base, uses)
-        pairs = pair_faces(holding, sides) if is_joined else pairs
-        edges.append(tables.of_sides(holding, sides, name, pairs if is_joined else pairs[:0]))
-        del sides
-    return Topology(holding, kept, owners, pairs), PendingGraph(
+    has_pairs = comm.any(len(pairs))
+    return Topology(holding, faces, edges, owners, pairs), PendingGraph(
         numbering,
         columns,
-        edges,
-        partial=[is_spread and (on_cells or (options.periodic and n == "faces")) for n in names],
+        [of_sides.get(name) or tables.of_points_or_cells(holding, name) for name in names],
+        partial=[is_spread and (on_cells or (has_pairs and name == "faces")) for name in names],
         complete=holding.is_everywhere,
         unchecked=of_cells if is_spread and holding.has_given_cell_ids and not on_cells else [],
     )

@@ -6,19 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engpar_mesh.parallel.arguments import all_or_none, common_rows
-from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
-from engpar_mesh.parallel.directory import Directory
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh.loading import no_mesh
 from engpar_mesh_adapters.mesh.matching import Points
 from engpar_mesh_adapters.mesh.notices import warn
 from engpar_mesh_adapters.mesh.options import Options
 from engpar_mesh_adapters.mesh.ownership import check_same_mesh
-from engpar_mesh_adapters.mesh.piece import Piece, cell_blocks, piece_of
-from engpar_mesh_adapters.mesh.sides import make_cell_ids, outlines
+from engpar_mesh_adapters.mesh.piece import Piece, ids_of, piece_of
+from engpar_mesh_adapters.mesh.shells import choose_cells
+from engpar_mesh_adapters.mesh.sides import make_cell_ids
 from engpar_mesh_adapters.model.mesh import LocalMesh
-from engpar_mesh_adapters.model.selection import choose_types, nearest_cells, of_types
 
 
 @dataclass(frozen=True)
@@ -48,23 +46,25 @@ class Holding:
 def hold(comm: Comm, mesh: LocalMesh, options: Options, needs_cell_ids: bool = True) -> Holding:
     """Choose the cells, and check the options against them. Collective."""
     all_types = sorted(comm.union(block.type for block in mesh.blocks))
-    cell_types, n_points = choose_types(all_types, options.cell_types), len(mesh.points)
+    n_points, nothing = len(mesh.points), np.empty(0, bool)
     is_piece = mesh.extent == "piece" or (options.point_ids is not None and n_points > 0)
-    with comm.together():
-        piece = piece_of(mesh, of_types(mesh, cell_types), options, comm.size)
     in_pieces = all_or_none(comm, is_piece, n_points, "point_ids")
+    with comm.together():
+        points = Points(comm if in_pieces else Comm(), ids_of(mesh, nothing, "points", options))
+    is_cell = choose_cells(comm, mesh, points, options.cell_types, all_types)
+    with comm.together():
+        piece = piece_of(mesh, is_cell, points.ids, options, comm.size)
+    cell_types = sorted(comm.union(block.type for block in piece.blocks))
     n_cells, n_holders = len(piece.ids["cells"]), comm.total(n_points > 0)
     is_numbered = options.cell_ids is not None or mesh.cell_ids is not None
     has_cell_ids = all_or_none(comm, is_numbered and n_points > 0, n_cells, "cell_ids")
     _warn_of_idle_weights(options.cell_weights, cell_types, all_types)
-    if options.cell_types is None and cell_types != all_types:
-        _warn_of_shells(comm, piece, in_pieces, cell_types, all_types)
     if not in_pieces and n_holders > 1:
         first = comm.lowest_rank(n_points) or 0
         check_same_mesh(comm, piece, first)
         if n_holders < comm.size and comm.rank != first:
-            piece = piece_of(no_mesh(), np.empty(0, bool), options, comm.size)
-    points = Points(comm if in_pieces else Comm(), piece.ids["points"])
+            points = Points(Comm(), points.ids[:0])
+            piece = piece_of(no_mesh(), nothing, points.ids, options, comm.size)
     columns = {
         name: common_rows(comm, rows, f"the points' {name}")
         for name, rows in piece.columns["points"].items()
@@ -90,26 +90,4 @@ def _warn_of_idle_weights(weights: object, chosen: list[str], present: list[str]
         warn(
             f"the cell weights name {', '.join(idle)}, but only {', '.join(chosen) or 'none'} "
             "count as cells; add the type to cell_types (--cell-types), or drop its weight"
-        )
-
-
-def _warn_of_shells(
-    comm: Comm, piece: Piece, in_pieces: bool, chosen: list[str], present: list[str]
-) -> None:
-    """Shells and beams that lie on no cell are part of the model, and no boundary."""
-    others, ids = cell_blocks(piece.mesh, ~piece.is_cell), piece.ids["points"]
-    offsets, corners = outlines(others)
-    is_lying: Array = nearest_cells(piece.nodes, (offsets, corners), len(ids))[1]
-    if in_pieces and comm.size > 1:
-        # The cell under a piece's face may be on another rank, so go by its points.
-        is_used = np.zeros(len(ids), np.int8)
-        is_used[piece.nodes[1]] = 1
-        is_used = Directory(comm, ids).combine(is_used, "max")
-        is_lying |= np.minimum.reduceat(is_used[corners], offsets[:-1]) > 0
-    loose = (one.type for one in others if one.dimension and not is_lying[one.positions].all())
-    if names := sorted(comm.union(loose)):
-        warn(
-            f"some {' and '.join(names)} cells lie on no cell of a higher dimension, as shells and "
-            'beams do, and are left out; cell_types="all" (--cell-types all) takes them in, and '
-            f"naming {', '.join(chosen)} there leaves them out quietly"
         )

@@ -27,12 +27,18 @@ class Options:
     cell_ids: object = None
     groups: object = None
     index_base: int = 0
-    periodic: bool = False
+    periodic: bool | None = None
     step: int = -1
+    cut_faces: object = None
+    #: A checkpoint from before hanging faces were joined has data on their coarse sides.
+    joins_hanging: bool = True
 
     def __post_init__(self) -> None:
-        if isinstance(self.cell_types, Iterator):  # it is read more than once
-            self.cell_types = list(self.cell_types)
+        """Lists of names are read more than once."""
+        self.cell_types, self.cut_faces = (
+            list(names) if isinstance(names, Iterator) else names
+            for names in (self.cell_types, self.cut_faces)
+        )
 
     def checked(self) -> dict[str, object]:
         """Those on which all ranks must agree. Local."""
@@ -42,7 +48,8 @@ class Options:
             "primary": as_primary(self.primary),
             "index_base": as_integer(self.index_base, "index_base", 0, 1),
             "step": as_integer(self.step, "step", -MAX_LOCAL),
-            "periodic": as_flag(self.periodic, "periodic"),
+            "periodic": None if self.periodic is None else as_flag(self.periodic, "periodic"),
+            "cut_faces": as_names(() if self.cut_faces is None else self.cut_faces, "cut_faces"),
             "cell_types": self.cell_types
             if self.cell_types is None
             else sorted(as_names(self.cell_types, "cell_types")),

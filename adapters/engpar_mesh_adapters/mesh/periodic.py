@@ -7,28 +7,43 @@ import numpy as np
 
 from engpar_mesh.parallel.arguments import as_ids
 from engpar_mesh.parallel.arrays import Array, distinct
+from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import allgather_rows, gather_rows
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.mesh.boundary_cells import find_sides, rows_within
+from engpar_mesh_adapters.mesh.faces import Faces
 from engpar_mesh_adapters.mesh.holding import Holding
 from engpar_mesh_adapters.mesh.notices import warn
 from engpar_mesh_adapters.mesh.periodic_maps import PointPairs
 from engpar_mesh_adapters.mesh.piece import cell_blocks, rows_of
-from engpar_mesh_adapters.mesh.sides import Sides, cells_beside, outlines
+from engpar_mesh_adapters.mesh.sides import cells_beside
+from engpar_mesh_adapters.model.blocks import outlines
 from engpar_mesh_adapters.model.checks import check_periodic
+from engpar_mesh_adapters.model.mesh import LocalMesh
 from engpar_mesh_adapters.model.periodic import widened
 
-#: Cell data in a piece: one number on the two boundary cells of a pair, and -1 elsewhere.
+#: Cell data in a checkpoint of 01d0b20: one number on the two faces of a pair, and else -1.
 PAIR_LABELS = "periodic_face_pair"
 
 
-def pair_faces(holding: Holding, faces: Sides) -> Array:
+def is_periodic(comm: Comm, mesh: LocalMesh, periodic: bool | None) -> bool:
+    """What the caller says, or else whether the input has pairs. Collective."""
+    return (
+        comm.any(mesh.periodic or PAIR_LABELS in mesh.cell_data)
+        if periodic is None
+        else bool(periodic)
+    )
+
+
+def pair_faces(holding: Holding, faces: Faces, periodic: bool | None) -> Array:
     """All periodic pairs, as rows of two face ids with the lower first. Collective.
 
     All the ranks that the faces were matched over get the same rows.
     """
     comm, holders, mesh = holding.comm, holding.points.comm, holding.piece.mesh
+    if not is_periodic(comm, mesh, periodic):
+        return np.empty((0, 2), np.int64)
     with comm.together():
         check_periodic(mesh)
     given = mesh.periodic.named_by(holding.points.ids)
@@ -37,33 +52,37 @@ def pair_faces(holding: Holding, faces: Sides) -> Array:
         pairs = np.concatenate([pairs, _labelled_faces(holding, faces)])
     if comm.any(len(given.pairs)) and not comm.any(len(pairs)):
         pairs = _mapped_faces(holding, faces, PointPairs(allgather_rows(holders, given.pairs)))
-        if not comm.any(len(pairs)):
+        if not comm.any(len(pairs)) and periodic:
             warn(
                 "periodic=True joins nothing: the mesh pairs points, but no two boundary faces, as "
                 'where it has a halo of copied cells; use groups="periodic_group" instead'
             )
-    # The two sides of a cyclic baffle are on the same points, and so one face already.
+    if len(same := np.flatnonzero(pairs[:, 0] == pairs[:, 1])):
+        # The two sides of a cyclic baffle have the same corners, and those find the second.
+        twins = np.unique(allgather_rows(holders, faces.twins), axis=0)
+        rows = IdIndex(twins[:, 1]).find(pairs[same, 1])
+        pairs[same[rows >= 0], 0] = twins[rows[rows >= 0], 0]
     pairs = np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
     with comm.together():
         if len(distinct(pairs)) < pairs.size:
             ids, counts = np.unique(pairs, return_counts=True)
             raise InputError(
                 f"face {listing(ids[counts > 1])} has more than one periodic partner; pair each "
-                "boundary with one other"
+                "boundary with one other, or pass periodic=False"
             )
     return pairs
 
 
-def _listed_faces(holding: Holding, faces: Sides, listed: Array) -> Array:
+def _listed_faces(holding: Holding, faces: Faces, listed: Array) -> Array:
     """The pairs that any rank lists by their corners' ids."""
-    points = holding.points
+    points = faces.points
     width = int(points.comm.allreduce(listed.shape[1] // 2, "max"))
     listed = allgather_rows(points.comm, widened(listed, width))
     corners = IdIndex(points.ids).find(listed.ravel()).reshape(-1, width)
     ids, is_held = np.full(len(corners), -1), (corners >= 0).all(axis=1)
     if len(listed):
         rings = np.arange(is_held.sum() + 1) * width, corners[is_held].ravel()
-        ids[is_held] = find_sides(points, faces, rings).ids
+        ids[is_held] = find_sides(points, faces.sides, rings).ids
         ids = points.comm.allreduce(ids, "max")
     with holding.comm.together():
         if len(rows := distinct(np.flatnonzero(ids < 0) // 2)):
@@ -71,13 +90,13 @@ def _listed_faces(holding: Holding, faces: Sides, listed: Array) -> Array:
     return ids.reshape(-1, 2)
 
 
-def _labelled_faces(holding: Holding, faces: Sides) -> Array:
-    """The pairs whose boundary cells have one label, as a distributed mesh writes them."""
-    mesh, is_side, points = holding.piece.mesh, ~holding.piece.is_cell, holding.points
+def _labelled_faces(holding: Holding, faces: Faces) -> Array:
+    """The pairs whose boundary cells have one label, as in checkpoints of 01d0b20."""
+    mesh, is_side, points = holding.piece.mesh, ~holding.piece.is_cell, faces.points
     with holding.comm.together():
         labels = as_ids(rows_of(mesh, is_side, "cells", PAIR_LABELS, "periodic"), PAIR_LABELS)
     rows = np.column_stack(
-        [labels, find_sides(points, faces, outlines(cell_blocks(mesh, is_side))).ids]
+        [labels, find_sides(points, faces.sides, outlines(cell_blocks(mesh, is_side))).ids]
     )
     rows = np.unique(allgather_rows(points.comm, rows[(rows >= 0).all(axis=1)]), axis=0)
     with holding.comm.together():
@@ -90,17 +109,17 @@ def _labelled_faces(holding: Holding, faces: Sides) -> Array:
     return rows[:, 1].reshape(-1, 2)
 
 
-def _mapped_faces(holding: Holding, faces: Sides, links: PointPairs) -> Array:
+def _mapped_faces(holding: Holding, faces: Faces, links: PointPairs) -> Array:
     """The first holder matches the boundary faces whose corners are all in pairs of points."""
-    holders, members = holding.points.comm, links.index.find(holding.points.ids)
-    near = faces.select(rows_within(faces.corners, members >= 0))
-    low, high = cells_beside(holding.points, near, holding.piece.ids["cells"]).T
+    holders, members = holding.points.comm, links.index.find(faces.points.ids)
+    near = faces.sides.select(rows_within(faces.sides.corners, members >= 0))
+    low, high = cells_beside(faces.points, near, holding.piece.ids["cells"]).T
     outer, found = near.select(np.flatnonzero(low == high)), []
     widths = np.diff(outer.corners[0])
     for width in sorted(holders.union(distinct(widths).tolist())):
         some = outer.select(np.flatnonzero(widths == width))
         corners = some.corners[1].reshape(-1, width)
-        columns = some.ids, members[corners], holding.piece.columns["points"]["coords"][corners]
+        columns = some.ids, members[corners], faces.coords[corners]
         ids, *rest = (gather_rows(holders, values) for values in columns)
         firsts = np.unique(ids, return_index=True)[1]
         found.append((ids[firsts], *(values[firsts] for values in rest)))

@@ -16,7 +16,7 @@ from engpar_mesh_adapters.mesh.matching import match_rows, sort_across
 from engpar_mesh_adapters.model.periodic import linked_groups
 
 # How far a translation may miss a corner, as a share of the face's shortest side.
-_TOLERANCE = 1e-2
+TOLERANCE = 1e-2
 # A box two cells wide and periodic three ways has 8 faces whose corners are in the same groups.
 _MOST_ALIKE = 64
 
@@ -43,9 +43,9 @@ class PointPairs:
         first, second = candidates.T
         ours = corners[first]
         sides = np.linalg.norm(coords - np.roll(coords, 1, axis=1), axis=2)
-        slack = _TOLERANCE * sides.min(axis=1)[first]
+        slack = TOLERANCE * sides.min(axis=1)[first]
         is_shifted, is_mapped = np.zeros((2, len(first)), bool)
-        for turn in _turns(corners.shape[1]):
+        for turn in turns(corners.shape[1]):
             theirs = corners[second[:, None], turn]
             forwards, backwards = self._lists(ours, theirs), self._lists(theirs, ours)
             is_mapped |= forwards.all(axis=1)
@@ -76,7 +76,7 @@ class PointPairs:
         return np.concatenate(found)
 
 
-def _turns(width: int) -> Iterator[Array]:
+def turns(width: int) -> Iterator[Array]:
     """The ways in which to lay one ring of corners on another."""
     for start in range(width):
         for step in (1, -1) if width > 2 else (1,):

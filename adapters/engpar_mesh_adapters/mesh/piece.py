@@ -11,7 +11,7 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh.options import Options, type_weights
-from engpar_mesh_adapters.model.blocks import Block, Csr, connectivity, per_cell
+from engpar_mesh_adapters.model.blocks import Block, Csr, connectivity, per_cell, take_blocks
 from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, plain_column
 from engpar_mesh_adapters.model.mesh import LocalMesh
 from engpar_mesh_adapters.model.selection import lowest_incident
@@ -36,23 +36,16 @@ class Piece:
     owners_are_derived: bool = False
 
 
-def piece_of(mesh: LocalMesh, is_cell: Array, options: Options, rank_count: int) -> Piece:
+def piece_of(
+    mesh: LocalMesh, is_cell: Array, point_ids: Array, options: Options, rank_count: int
+) -> Piece:
     """The mesh with these entries as its cells."""
     if not len(mesh.points) and not mesh.blocks:  # ignore what describes a mesh that is not here
         options = Options(options.primary)
-    blocks, ids, columns = cell_blocks(mesh, is_cell), {}, {}
-    for kind, count, given, stored, weights in (
-        ("points", len(mesh.points), options.point_ids, mesh.point_ids, options.point_weights),
-        ("cells", int(is_cell.sum()), options.cell_ids, mesh.cell_ids, options.cell_weights),
-    ):
+    ids = {"points": point_ids, "cells": ids_of(mesh, is_cell, "cells", options)}
+    blocks, columns = cell_blocks(mesh, is_cell), {}
+    for kind, weights in (("points", options.point_weights), ("cells", options.cell_weights)):
         noun, is_primary = kind[:-1], kind == options.primary
-        if given is None and stored is None:
-            ids[kind] = np.arange(options.index_base, options.index_base + count)
-        else:
-            name = f"{noun}_ids"
-            listed = rows_of(mesh, is_cell, kind, name if given is None else given, name)
-            ids[kind] = arguments.as_ids(listed, name)
-            check_listed_once(ids[kind], noun, InputError)
         if kind == "cells" and isinstance(weights, Mapping):
             values = _weights_by_type(blocks, type_weights(weights))
         else:
@@ -78,8 +71,25 @@ def piece_of(mesh: LocalMesh, is_cell: Array, options: Options, rank_count: int)
 
 def cell_blocks(mesh: LocalMesh, chosen: Array) -> list[Block]:
     """The marked entries, with positions that count only them."""
-    bare = LocalMesh(mesh.points, mesh.blocks)
-    return mesh.blocks if chosen.all() else bare.take_cells(np.flatnonzero(chosen)).blocks
+    return mesh.blocks if chosen.all() else take_blocks(mesh.blocks, np.flatnonzero(chosen))
+
+
+def ids_of(mesh: LocalMesh, is_cell: Array, kind: str, options: Options) -> Array:
+    """The caller's, or else the mesh's own, or else the positions."""
+    given, stored = (
+        (options.point_ids, mesh.point_ids)
+        if kind == "points"
+        else (options.cell_ids, mesh.cell_ids)
+    )
+    if (given is None and stored is None) or not len(mesh.points):
+        count = len(mesh.points) if kind == "points" else np.count_nonzero(is_cell)
+        return np.arange(options.index_base, options.index_base + count)
+    name = f"{kind[:-1]}_ids"
+    ids = arguments.as_ids(
+        rows_of(mesh, is_cell, kind, name if given is None else given, name), name
+    )
+    check_listed_once(ids, kind[:-1], InputError)
+    return ids
 
 
 def kind_with(mesh: LocalMesh, name: object, first: str) -> str | None:

@@ -14,7 +14,6 @@ from engpar_mesh_adapters.mesh.matching import Points, match_rows, sort_across
 from engpar_mesh_adapters.model.blocks import (
     Block,
     Csr,
-    connectivity,
     joined,
     one_per_type,
     per_cell,
@@ -113,19 +112,30 @@ def cells_beside(points: Points, sides: Sides, cell_ids: Array) -> Array:
             )
             ends[chunk, 0], ends[chunk, 1] = np.minimum(one, other), np.maximum(one, other)
     if points.comm.size > 1:
-        anchors = take(sides.corners[1], sides.corners[0][:-1])
-        near = np.flatnonzero(take(points.directory.copy_counts > 1, anchors))
+        near = shared_sides(points, sides)
         directory = Directory(points.comm, sides.ids[near])
         ends[near, 0] = directory.combine(ends[near, 0], "min")
         ends[near, 1] = directory.combine(ends[near, 1], "max")
     return ends
 
 
-def outlines(blocks: list[Block]) -> Csr:
-    """The corners round each cell of up to two dimensions, by position."""
-    return connectivity(
-        [replace(one, nodes=one.nodes[:, topology.outline(one.type, one.width)]) for one in blocks]
-    )
+def shared_sides(points: Points, sides: Sides) -> Array:
+    """The rows that other ranks may have too: those whose first corner they have. Collective."""
+    if points.comm.size == 1:
+        return joined([])
+    anchors = take(sides.corners[1], sides.corners[0][:-1])
+    return np.flatnonzero(take(points.directory.copy_counts > 1, anchors))
+
+
+def padded(rings: Csr, width: int, values: Array) -> Array:
+    """The values at each ring's points, in a row of this width. A short ring repeats its last."""
+    (offsets, corners), count = rings, len(rings[0]) - 1
+    table = np.empty((count, width, *values.shape[1:]), values.dtype)
+    for chunk in chunks(count):
+        bounds = offsets[chunk.start : chunk.stop + 1].astype(np.intp)
+        places = np.minimum(bounds[:-1, None] + np.arange(width), bounds[1:, None] - 1)
+        values.take(corners.take(places), axis=0, out=table[chunk], mode="clip")
+    return table
 
 
 def rings(

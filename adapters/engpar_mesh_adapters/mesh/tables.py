@@ -12,7 +12,6 @@ from engpar_mesh.graph.matrices import pin_matrix
 from engpar_mesh.graph.table import EdgeTable, concatenate
 from engpar_mesh.parallel.arrays import (
     Array,
-    chunks,
     is_increasing,
     run_starts,
     stable_order,
@@ -23,10 +22,11 @@ from engpar_mesh.parallel.exchange import allgather_rows
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh.boundary_cells import find_sides
+from engpar_mesh_adapters.mesh.faces import Faces
 from engpar_mesh_adapters.mesh.holding import Holding
 from engpar_mesh_adapters.mesh.piece import Piece, cell_blocks
-from engpar_mesh_adapters.mesh.sides import SIDE_NAMES, Sides, outlines
-from engpar_mesh_adapters.model.blocks import Csr, per_cell
+from engpar_mesh_adapters.mesh.sides import SIDE_NAMES, Sides, padded
+from engpar_mesh_adapters.model.blocks import Csr, end_to_end, outlines, per_cell
 
 
 def of_points_or_cells(holding: Holding, name: str) -> EdgeTable:
@@ -47,29 +47,39 @@ def of_points_or_cells(holding: Holding, name: str) -> EdgeTable:
     return table.select(np.flatnonzero(is_wanted[kinds]))
 
 
-def of_sides(holding: Holding, sides: Sides, name: str, pairs: Array) -> EdgeTable:
-    """Mesh edges or faces, with these pairs of them joined. Collective."""
-    piece = holding.piece
+def of_edges(holding: Holding, edges: Sides) -> EdgeTable:
+    """Collective."""
+    if holding.piece.primary == "points":
+        return _on_points(edges, "edges")
+    return _on_cells(holding, edges, "edges", holding.points.ids)
+
+
+def of_faces(holding: Holding, faces: Faces, pairs: Array) -> EdgeTable:
+    """With these pairs of them joined. Collective."""
+    piece, sides = holding.piece, faces.sides
     if piece.primary == "points":
-        table = _on_points(sides, name)
+        table = _on_points(sides, "faces")
+    elif (lying := lying_cells(holding, faces)) is None:
+        table = _on_cells(holding, sides, "faces", faces.points.ids)
     else:
-        width = int(holding.comm.allreduce(np.diff(sides.corners[0]).max(initial=1), "max"))
-        table = _on_cells(piece, sides, name, width)
-        if name == "faces" and (lying := lying_cells(holding, sides)) is not None:
-            both = concatenate([table, _on_cells(piece, lying, name, width)])
-            table = united(both, piece.ids["cells"])
+        corners, cells = (
+            end_to_end([sides.corners, lying.corners]),
+            end_to_end([sides.cells, lying.cells]),
+        )
+        both = Sides(np.r_[sides.ids, lying.ids], corners, cells)
+        table = united(_on_cells(holding, both, "faces", faces.points.ids), piece.ids["cells"])
     if not len(pairs):
         return table
     return _with_pairs_joined(holding.points.comm, table, pairs, piece.ids[piece.primary])
 
 
-def lying_cells(holding: Holding, faces: Sides) -> Sides | None:
+def lying_cells(holding: Holding, faces: Faces) -> Sides | None:
     """For each cell that is a face of another, that face with that cell. Collective."""
     dimensions, mesh = set(map(topology.dimension, holding.cell_types)), holding.piece.mesh
     if not (lower := [one for one in dimensions if one + 1 in dimensions]):
         return None
     is_lower = holding.piece.is_cell & np.isin(mesh.dimensions(), lower)
-    found = find_sides(holding.points, faces, outlines(cell_blocks(mesh, is_lower)))
+    found = find_sides(faces.points, faces.sides, outlines(cell_blocks(mesh, is_lower)))
     rows = np.flatnonzero(is_lower[holding.piece.is_cell]).astype(np.int32)
     return replace(found, cells=(found.cells[0], rows)).select(np.flatnonzero(found.ids >= 0))
 
@@ -80,22 +90,11 @@ def _on_points(sides: Sides, name: str) -> EdgeTable:
     return EdgeTable(name, sides.ids, *sides.corners, columns, SIDE_NAMES)
 
 
-def _on_cells(piece: Piece, sides: Sides, name: str, width: int) -> EdgeTable:
-    table, corners = _on_points(sides, name), padded(sides.corners, width, piece.ids["points"])
-    offsets, pins = _tidy(sides.cells[0].copy(), sides.cells[1].copy(), piece.ids["cells"])
+def _on_cells(holding: Holding, sides: Sides, name: str, point_ids: Array) -> EdgeTable:
+    width = int(holding.comm.allreduce(np.diff(sides.corners[0]).max(initial=1), "max"))
+    table, corners = _on_points(sides, name), padded(sides.corners, width, point_ids)
+    offsets, pins = _tidy(sides.cells[0].copy(), sides.cells[1].copy(), holding.piece.ids["cells"])
     return replace(table, offsets=offsets, pins=pins, columns=table.columns | {"corners": corners})
-
-
-def padded(rings: Csr, width: int, values: Array) -> Array:
-    """The values at each ring's points, in a row of this width. A short ring repeats its last."""
-    (offsets, corners), count = rings, len(rings[0]) - 1
-    table = np.empty((count, width, *values.shape[1:]), values.dtype)
-    for chunk in chunks(count):
-        bounds = offsets[chunk.start : chunk.stop + 1]
-        for column in range(width):
-            places = np.minimum(bounds[:-1] + column, bounds[1:] - 1)
-            table[chunk, column] = values.take(corners.take(places), axis=0)
-    return table
 
 
 def _with_pairs_joined(holders: Comm, table: EdgeTable, pairs: Array, pin_ids: Array) -> EdgeTable:

@@ -1,13 +1,14 @@
 """Cells in rectangular blocks, one type and node count in each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, is_increasing, offsets_of, run_starts, stable_order
+from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra
 from engpar_mesh_adapters.cells.types import known_dimension
 
@@ -76,6 +77,16 @@ def _as_one(blocks: list[Block]) -> Block:
     return block if is_increasing(block.positions) else block[stable_order(block.positions)]
 
 
+def take_blocks(blocks: list[Block], chosen: Array) -> list[Block]:
+    """The cells at these positions, with their places in `chosen` as their new ones."""
+    new, taken = inverse(chosen, sum(map(len, blocks))), []
+    for block in blocks:
+        moved = replace(block, positions=new[block.span])
+        if (is_kept := moved.positions >= 0).any():
+            taken.append(moved if is_kept.all() else moved[np.flatnonzero(is_kept)])
+    return taken
+
+
 def run_bounds(block: Block) -> Array:
     """Where each run of consecutive positions starts in an ascending block, and last its length."""
     if block.positions[-1] - block.positions[0] == len(block) - 1:
@@ -108,6 +119,13 @@ def connectivity(blocks: list[Block]) -> Csr:
         else:
             nodes[offsets[block.positions, None] + np.arange(block.width)] = block.nodes
     return offsets, nodes
+
+
+def outlines(blocks: list[Block]) -> Csr:
+    """The corners round each cell of up to two dimensions, by position."""
+    return connectivity(
+        [replace(one, nodes=one.nodes[:, topology.outline(one.type, one.width)]) for one in blocks]
+    )
 
 
 def end_to_end(some: list[Csr]) -> Csr:

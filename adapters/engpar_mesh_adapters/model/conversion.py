@@ -136,7 +136,7 @@ def _listed_blocks(cells: Any) -> list[tuple[str, Any]]:
 def _blocks(cell_type: str, data: Any, start: int, index_base: int) -> list[Block]:
     """One of the caller's blocks. Polygons and polyhedra may differ in size within it."""
     shape, name = topology.shape(cell_type), f"the {cell_type} connectivity"
-    cell_type, positions = str(cell_type), np.arange(start, start + len(data))
+    cell_type, positions = str(cell_type), np.arange(start, start + len(data), dtype=np.int32)
 
     def from_zero(nodes: Array) -> Array:
         flat = as_integers(nodes.ravel(), name)

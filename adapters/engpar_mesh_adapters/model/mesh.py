@@ -17,6 +17,7 @@ from engpar_mesh_adapters.model.blocks import (
     per_cell,
     run_bounds,
     runs,
+    take_blocks,
 )
 from engpar_mesh_adapters.model.periodic import Periodic
 
@@ -35,6 +36,8 @@ class Role(IntEnum):
     SIDE = 1
     #: A face of the one cell that its normal leaves. A baffle is two, on the same points.
     BOUNDARY = 2
+    #: An edge of a solid mesh, even where a shell has that line as a face.
+    EDGE = 3
 
 
 @dataclass(frozen=True)
@@ -96,14 +99,10 @@ class LocalMesh:
 
     def take_cells(self, chosen: Array) -> "LocalMesh":
         """Only the cells at these positions, in this order."""
-        new, blocks = inverse(chosen, self.n_cells), []
-        for block in self.blocks:
-            moved = replace(block, positions=new[block.positions])
-            if (is_kept := moved.positions >= 0).any():
-                blocks.append(moved if is_kept.all() else moved[is_kept])
+        new = inverse(chosen, self.n_cells)
         return replace(
             self,
-            blocks=blocks,
+            blocks=take_blocks(self.blocks, chosen),
             cell_data={name: values[chosen] for name, values in self.cell_data.items()},
             cell_sets=_renumbered(self.cell_sets, new),
             flipped=_renumbered(self.flipped, new),

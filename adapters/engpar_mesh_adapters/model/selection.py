@@ -1,16 +1,24 @@
 """Which entries of a mesh are its cells, and which cell each of the others lies on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from engpar_mesh.parallel.arrays import Array, rows_with, run_starts, take, take_rows
+from engpar_mesh.parallel.arrays import Array, rows_with, take, take_rows
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
-from engpar_mesh_adapters.model.blocks import Block, Csr, connectivity, per_cell
-from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.blocks import (
+    Block,
+    Csr,
+    connectivity,
+    groups_of,
+    outlines,
+    per_cell,
+    take_blocks,
+)
+from engpar_mesh_adapters.model.mesh import LocalMesh, Role
 
 #: The label of a point that no cell has.
 NOBODY = np.iinfo(np.int32).max
@@ -31,50 +39,83 @@ def as_names(names: object, argument: str) -> list[str]:
     return [str(name) for name in names]
 
 
-def choose_types(present: Iterable[str], wanted: object = None) -> list[str]:
-    """The cell types: those wanted, "all", or else those of the highest dimension."""
-    present = sorted(set(present))
-    if wanted is None:
-        highest = max(map(topology.dimension, present), default=0)
-        return [name for name in present if topology.dimension(name) == highest]
-    names = as_names(wanted, "cell_types")
-    if names == ["all"]:
-        return present
-    for name in names:
-        topology.shape(name)
-    return [kind for kind in present if any(topology.is_named(kind, name) for name in names)]
-
-
-def of_types(mesh: LocalMesh, cell_types: list[str]) -> Array:
-    """A mask of the entries of these types."""
-    return per_cell(mesh.blocks, [block.type in cell_types for block in mesh.blocks], bool)
-
-
 def cell_mask(mesh: LocalMesh, cell_types: object = None) -> Array:
     """Marks the entries of a whole mesh that `from_mesh` takes as cells."""
-    return of_types(mesh, choose_types((one.type for one in mesh.blocks if len(one)), cell_types))
+    if cell_types is None:
+        return default_cells(mesh, max((block.dimension for block in mesh.blocks), default=0))
+    return named_cells(mesh, cell_types, [block.type for block in mesh.blocks], element_types(mesh))
 
 
-def nearest_cells(cells: Csr, others: Csr, n_points: int) -> tuple[Array, Array]:
-    """For each of the others, the first cell that has the most of its points, or -1; and whether
-    that cell has them all."""
-    is_used = np.zeros(n_points, bool)
+def element_types(mesh: LocalMesh) -> list[str]:
+    """The types that are more than declared sides."""
+    roles = mesh.roles
+    return [one.type for one in mesh.blocks if roles is None or Role.CELL in roles[one.span]]
+
+
+def named_cells(
+    mesh: LocalMesh, wanted: object, present: Iterable[str], elements: Iterable[str]
+) -> Array:
+    """The elements of the types wanted, or of "all". A type that has only declared sides on any
+    rank can be named for those."""
+    names, elements = as_names(wanted, "cell_types"), set(elements)
+    for name in names if names != ["all"] else ():
+        topology.shape(name)
+    named = {kind for kind in present if any(topology.is_named(kind, name) for name in names)}
+    named = elements if names == ["all"] else named
+    is_cell = per_cell(mesh.blocks, [block.type in named for block in mesh.blocks], bool)
+    if mesh.roles is not None:
+        only_sides = per_cell(mesh.blocks, [one.type not in elements for one in mesh.blocks], bool)
+        is_cell &= only_sides | (mesh.roles == Role.CELL)
+    return is_cell
+
+
+def default_cells(
+    mesh: LocalMesh,
+    highest: int,
+    lie_anywhere: Callable[[Csr, Array, Csr, Array], Array] | None = None,
+) -> Array:
+    """The elements, where the input tells them from sides. Elsewhere, the entries of the highest
+    dimension, and each line or surface that lies on nothing of a higher one.
+
+    `lie_anywhere` stands in for `lie_on_cells` in a piece, and is always called.
+    """
+    dimensions = mesh.dimensions()
+    is_cell: Array = dimensions == highest if mesh.roles is None else mesh.roles == Role.CELL
+    lower = np.flatnonzero(~is_cell & (dimensions > 0) & (mesh.roles is None))
+    if len(lower) or lie_anywhere:
+        cells, rings = connectivity(mesh.blocks), outlines(take_blocks(mesh.blocks, lower))
+        is_cell[lower] = ~(lie_anywhere or lie_on_cells)(
+            cells, dimensions, rings, dimensions[lower]
+        )
+    return is_cell
+
+
+def lie_on_cells(cells: Csr, dimensions: Array, rings: Csr, own: Array) -> Array:
+    """For rings whose dimensions are `own`, whether a cell of a higher one has all their points."""
+    lies = np.zeros(len(own), bool)
+    for dimension, rows in groups_of(own):
+        lies[rows] = _nearest(cells, dimensions > dimension, take_rows(*rings, rows))[1]
+    return lies
+
+
+def _nearest(cells: Csr, is_allowed: Array, others: Csr) -> tuple[Array, Array]:
+    """For each of the others: the first allowed cell that has the most of its points, or -1; and
+    whether that has them all."""
+    is_used = np.zeros(max(nodes.max(initial=0) for _, nodes in (cells, others)) + 1, bool)
     is_used[others[1]] = True
     near = rows_with(cells[0], take(is_used, cells[1]))
-    ours, theirs = (_marks(rows, n_points) for rows in (others, take_rows(*cells, near)))
-    shared = (ours @ theirs.T).tocoo()
-    order = np.lexsort((shared.col, -shared.data, shared.row))
-    best = order[run_starts(shared.row[order])]
-    found, counts = np.full(len(others[0]) - 1, -1), np.zeros(len(others[0]) - 1, np.int32)
-    found[shared.row[best]], counts[shared.row[best]] = near[shared.col[best]], shared.data[best]
-    return found, counts == np.diff(ours.indptr)
+    near = near[is_allowed[near]]
+    ours, theirs = (_marks(rows, len(is_used)) for rows in (others, take_rows(*cells, near)))
+    shared, best = ours @ theirs.T.tocsr(), np.zeros(len(others[0]) - 1, np.int64)
+    rows, count = np.flatnonzero(np.diff(shared.indptr)), len(near) + 1
+    keys = shared.data.astype(np.int64) * count + len(near) - shared.indices
+    best[rows] = np.maximum.reduceat(keys, shared.indptr[rows])
+    return np.append(near, -1)[len(near) - best % count], best // count == np.diff(ours.indptr)
 
 
 def _marks(rows: Csr, n_points: int) -> "csr_array[np.int32]":
-    shape = len(rows[0]) - 1, n_points
-    marks: csr_array[np.bool_] = csr_array(
-        (np.ones(len(rows[1]), bool), *rows[::-1]), shape, copy=True
-    )
+    shape, ones = (len(rows[0]) - 1, n_points), np.ones(len(rows[1]), bool)
+    marks: csr_array[np.bool_] = csr_array((ones, *rows[::-1]), shape, copy=True)
     marks.sum_duplicates()
     return marks.astype(np.int32)
 
@@ -83,10 +124,8 @@ def hosts(mesh: LocalMesh, is_cell: Array) -> Array:
     """For each entry, the cell that it is or lies on; -1 if it touches none."""
     found = np.where(is_cell, np.arange(len(is_cell)), -1)
     if not is_cell.all():
-        nodes, cells = connectivity(mesh.blocks), np.flatnonzero(is_cell)
-        others = take_rows(*nodes, np.flatnonzero(~is_cell))
-        nearest, _ = nearest_cells(take_rows(*nodes, cells), others, len(mesh.points))
-        found[~is_cell] = np.append(cells, -1)[nearest]
+        nodes = connectivity(mesh.blocks)
+        found[~is_cell] = _nearest(nodes, is_cell, take_rows(*nodes, np.flatnonzero(~is_cell)))[0]
     return found
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arguments import as_integers
-from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
+from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, stable_order
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES, read_processor_ids
 from engpar_mesh_adapters.files.formats.foam import decomposition
@@ -19,7 +19,7 @@ from engpar_mesh_adapters.files.support.numbers import Rows, whole
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame, read_text
 from engpar_mesh_adapters.model.conversion import as_local
 from engpar_mesh_adapters.model.mesh import LocalMesh
-from engpar_mesh_adapters.model.selection import as_primary, cell_mask
+from engpar_mesh_adapters.model.selection import as_primary, cell_mask, hosts
 
 _NAME = re.compile(r"\.(txt|labels|[en]?parts?|partition)(\.?\d+)?$|\.part\d+\..*kahypar$", re.I)
 
@@ -51,19 +51,34 @@ def read_parts(
     order = _line_order(mesh, primary, cell_types)
     with blame(path):
         labels = _stored(path)
-        if order is None:
+        if mesh is None or order is None:
             return labels
-        if len(labels) != len(order):
-            other = "cells" if primary == "points" else "points"
-            others = _line_order(mesh, other, cell_types)
-            fits = others is not None and len(labels) == len(others)
-            hint = (
-                f"it suits the {other}, so make them primary" if fits else "it is for another mesh"
-            )
-            raise BadFile(f"it has {len(labels)} labels for {len(order)} {primary}; {hint}")
-    parts = np.empty_like(labels)
-    parts[order] = labels
-    return parts
+        if len(labels) == len(order):
+            return labels[stable_order(order)]
+        if primary == "cells" and (parts := _of_other_cells(mesh, labels, cell_types)) is not None:
+            return parts
+        other = "cells" if primary == "points" else "points"
+        count = len(mesh.points) if other == "points" else cell_mask(mesh, cell_types).sum()
+        hint = (
+            f"it suits the {other}, so make them primary"
+            if len(labels) == count
+            else "it is for another mesh"
+        )
+        raise BadFile(f"it has {len(labels)} labels for {len(order)} {primary}; {hint}")
+
+
+def _of_other_cells(mesh: LocalMesh, labels: Array, cell_types: object) -> Array | None:
+    """From a file without lines for shells and beams, which take the part of a cell that they
+    touch; or, if types are named, with lines for all elements or for boundary cells too."""
+    order, choices = mesh.file_order(), [mesh.highest_cells()]
+    if cell_types is not None:
+        choices = [cell_mask(mesh), np.ones(mesh.n_cells, bool)]
+    for has_line in choices:
+        if has_line.sum() == len(labels):
+            parts = np.zeros(mesh.n_cells + 1, np.int32)
+            parts[order[has_line[order]]] = labels
+            return np.asarray(parts[hosts(mesh, has_line)][cell_mask(mesh, cell_types)])
+    return None
 
 
 def write_parts(

@@ -30,11 +30,11 @@ def read_exodus(path: Path, side_sets: bool = True, step: int = -1) -> LocalMesh
 
 
 def read_processor_ids(path: Path) -> Array:
-    """The stored part of each element of the highest dimension."""
+    """The stored part of each element."""
     mesh = read_exodus(path, side_sets=False)
     if data.PROCESSOR_ID not in mesh.cell_data:
         raise BadFile(f"it has no element map {data.PROCESSOR_ID!r}, so it stores no partition")
-    return np.asarray(mesh.cell_data[data.PROCESSOR_ID][mesh.highest_cells()])
+    return np.asarray(mesh.cell_data[data.PROCESSOR_ID])
 
 
 def read_database(file: Database, side_sets: bool = False, step: int = -1) -> LocalMesh:

@@ -1,0 +1,62 @@
+"""The two cells beside each face, and the refusal of cells that overlap."""
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import Array, row_of_entries, scramble, take, take_rows
+from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.parallel.errors import InputError, listing
+from engpar_mesh_adapters.mesh.faces import Faces
+from engpar_mesh_adapters.mesh.holding import Holding
+from engpar_mesh_adapters.mesh.sides import cells_beside, shared_sides
+from engpar_mesh_adapters.model.blocks import Csr, per_cell
+
+
+def face_cells(holding: Holding, faces: Faces, link: Csr) -> Array:
+    """The ids of each face's two lowest cells on any rank, or its one cell's twice. Collective.
+
+    `link` has each cell's faces.
+    """
+    sides, ids = faces.sides, holding.piece.ids["cells"]
+    ends, is_tried = cells_beside(faces.points, sides, ids), np.diff(sides.cells[0]) > 2
+    is_tried[shared_sides(faces.points, sides)] = True
+    rows = np.flatnonzero(is_tried)
+    offsets, cells = take_rows(*sides.cells, rows)
+    low, high = ends[rows][row_of_entries(offsets)].T
+    second = np.minimum.reduceat(np.where(ids[cells] == low, high, ids[cells]), offsets[:-1])
+    second = Directory(faces.points.comm, sides.ids[rows]).combine(second, "min")
+    rows, second = rows[second != ends[rows, 1]], second[second != ends[rows, 1]]
+    _refuse_twice_listed(holding, link, ends, rows)
+    with holding.comm.together():
+        if len(at := np.flatnonzero(sides.corners[0][rows + 1] - sides.corners[0][rows] > 2)):
+            row, corners = rows[at[0]], take_rows(*sides.corners, rows[at[:1]])[1]
+            raise InputError(
+                f"the solid cells {ends[row, 0]}, {second[at[0]]} and {ends[row, 1]} all have face "
+                f"{sides.ids[row]}, on the points {listing(faces.points.ids[corners])}, so two of "
+                "them overlap; mend the mesh"
+            )
+    ends[rows, 1] = second
+    return ends
+
+
+def _refuse_twice_listed(holding: Holding, link: Csr, ends: Array, crowded: Array) -> None:
+    """Shells on a solid may be layers of one skin, so only the highest dimension is looked at."""
+    piece, (offsets, faces) = holding.piece, link
+    is_highest = [block.dimension == holding.dimension for block in piece.blocks]
+    cells = np.flatnonzero(per_cell(piece.blocks, is_highest, bool) & (np.diff(offsets) > 0))
+    # Such a cell shares every face with its double. Few others do so with their first and last.
+    is_crowded, keys = np.zeros(len(ends), bool), ends[:, 0] + ends[:, 1]
+    is_crowded[crowded] = True
+    first, last = take(faces, take(offsets, cells)), take(faces, take(offsets, cells + 1) - 1)
+    cells = cells[
+        take(is_crowded, first) | take(is_crowded, last) | (take(keys, first) == take(keys, last))
+    ]
+    bounds, nodes = take_rows(*piece.nodes, cells)
+    sums = np.add.reduceat(scramble(piece.ids["points"][nodes]), bounds[:-1])
+    ids = piece.ids["cells"][cells]
+    lowest = Directory(holding.points.comm, sums.view(np.int64)).combine(ids, "min")
+    with holding.comm.together():
+        if len(at := np.flatnonzero(lowest != ids)):
+            raise InputError(
+                f"cell {listing(ids[at])} has the same points as cell {listing(lowest[at])}; list "
+                "each cell once"
+            )
