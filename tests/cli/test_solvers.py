@@ -87,12 +87,22 @@ def test_exodus_output_divides_the_cells(cli):
     assert "copy of an Exodus input" in refusal
 
 
-def test_shells_are_pointed_out_or_balanced(cli):
+def test_shells_are_balanced(cli):
     wing = "partition", SAMPLES / "solid_and_shell.inp", "-k", 4, "--primary", "cells"
-    assert "warning: some quad cells" in cli(*wing, "--priorities", "cells=1.05").err
-    assert not cli(*wing, "--cell-types", "all", "--priorities", "cells=1.05", "-o", "a.part").err
+    assert not cli(*wing, "--priorities", "cells=1.05", "-o", "a.part").err
     counts = np.bincount(em.read_parts("a.part"))
     assert (counts.sum(), counts.max() <= 1.05 * 56) == (224, True)
+
+
+def test_a_cut_joins_no_cells(cli):
+    mesh = em.read_mesh(SAMPLES / "faults" / "face_zone")
+    centres = mesh.points[mesh.cells[0].data, 0].mean(axis=1)
+    np.savetxt("halves.part", centres > 1, "%d")
+    asked = "balance", SAMPLES / "faults" / "face_zone", "--parts", "halves.part", "--json"
+    for flags, is_cut in (([], True), (["--cut-faces", "fan"], False)):
+        assert (
+            cli(*asked, *flags, "--priorities", "cells=9")["before"]["cut"]["faces"] > 0
+        ) == is_cut
 
 
 def test_the_report_speaks_of_cells_and_points(cli):

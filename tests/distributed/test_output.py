@@ -34,7 +34,7 @@ def test_vtk_finds_each_kind_with_only_its_own_values(comm, shared_tmp, primary)
     dm = em.distribute(SAMPLES / "solvers" / "foam_ascii", comm=comm, primary=primary, edges=True)
     dm = dm.migrate(dm.graph.owned_ids % size_of(comm))
     dm.cells.data["T"] = 300.0 + dm.cells.ids % 5
-    dm.faces.data["T"] = np.where(dm.is_boundary, 7.0, 0)
+    dm.faces.data["T"] = np.where(dm.is_boundary | (dm.face_maps >= 0), 7.0, 0)
     dm.edges.data["current"] = 1.0 + dm.edges.ids
     dm.write(shared_tmp / "a.pvtu")
     if rank_of(comm) == 0:

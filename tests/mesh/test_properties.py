@@ -54,6 +54,15 @@ class Case:
         for cell, (kind, pins) in zip(self.cell_ids.tolist(), self.cells, strict=True):
             for side in naive.sides_of(kind, pins, which):
                 cells_of.setdefault(side, []).append(cell)
+        for quad in [side for side in cells_of if which == "faces" and len(side) == 4]:
+            halves = [side for side in cells_of if side < quad and len(cells_of[side]) == 1]
+            halves = [side for side in halves if cells_of[side] != cells_of[quad]]
+            if len(cells_of[quad]) > 1 or len(halves) != 2:
+                continue
+            cell = self.cells[self.cell_ids.tolist().index(cells_of[quad][0])]
+            if halves[0] & halves[1] not in naive.sides_of(*cell, "edges"):  # they tile it
+                coarse = cells_of.pop(quad)
+                cells_of |= {side: cells_of[side] + coarse for side in halves}
         order = sorted(cells_of, key=lambda side: (len(side), sorted(side)))
         return {side: sorted(cells_of[side]) for side in order}
 

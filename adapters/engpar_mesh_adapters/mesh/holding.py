@@ -48,9 +48,10 @@ def hold(comm: Comm, mesh: LocalMesh, options: Options, needs_cell_ids: bool = T
     all_types = sorted(comm.union(block.type for block in mesh.blocks))
     n_points, nothing = len(mesh.points), np.empty(0, bool)
     is_piece = mesh.extent == "piece" or (options.point_ids is not None and n_points > 0)
-    in_pieces = all_or_none(comm, is_piece, n_points, "point_ids")
     with comm.together():
-        points = Points(comm if in_pieces else Comm(), ids_of(mesh, nothing, "points", options))
+        ids = ids_of(mesh, nothing, "points", options)
+    in_pieces = all_or_none(comm, is_piece, n_points, "point_ids")
+    points = Points(comm if in_pieces else Comm(), ids)
     is_cell = choose_cells(comm, mesh, points, options.cell_types, all_types)
     with comm.together():
         piece = piece_of(mesh, is_cell, points.ids, options, comm.size)

@@ -37,6 +37,7 @@ PATCH = np.dtype(
         ("width", np.int64),
     ]
 )
+_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 # Enough for a quad that is far from a parallelogram. Other shapes need one.
 _NEWTON_STEPS = 4
 
@@ -94,14 +95,7 @@ class OpenFaces:
             homes = new.patches["homes"].ravel()[at]
             new = _once_each(self._ask(sides[rows[at]], rows[at], points[at], homes), _keys(found))
             found = Tiles(*map(np.concatenate, zip(found, new, strict=True)))
-        count, patches = len(sides), found.patches
-        areas = np.bincount(found.sides, np.abs(signed_areas(found)), count)
-        has_corner = np.zeros((count, 4), bool)
-        shares = (sides["points"][found.sides, :, None] == patches["points"][:, None]).any(axis=2)
-        np.logical_or.at(has_corner, found.sides, shares)
-        is_covered = np.abs(areas / np.where(sides["width"] == 3, 0.5, 1) - 1) < 4 * TOLERANCE
-        is_covered &= has_corner.all(axis=1) & (np.bincount(found.sides, minlength=count) > 1)
-        rows = np.flatnonzero(is_covered[found.sides])
+        rows = np.flatnonzero(_are_covered(sides, found)[found.sides])
         centres = found.places[rows].mean(axis=1)
         rows = rows[np.lexsort((*np.round(centres, 4).T, found.sides[rows]))]
         return Tiles(*(values[rows] for values in found))
@@ -129,6 +123,13 @@ class OpenFaces:
         is_other &= (self._faces["width"][faces] == 2) == (sides["width"][rows] == 2)
         rows, patches = rows[is_other], self._faces[faces[is_other]]
         places, is_on = _Frames(sides[rows]).locate(patches["coords"])
+        # The side's own corners are on it, however warped it is.
+        tiles, corners, at = np.nonzero(
+            patches["points"][:, :, None] == sides["points"][rows, None]
+        )
+        widths = sides["width"][rows[tiles]]
+        at = np.where((widths == 3) & (at >= 2), 3, np.minimum(at, widths - 1))
+        places[tiles, corners], is_on[tiles, corners] = _SQUARE[at], True
         found = Tiles(rows, patches, places)
         areas = np.abs(signed_areas(found)) / np.where(sides["width"][rows] == 3, 0.5, 1)
         is_tile = is_on.all(axis=1) & (areas > TOLERANCE**3) & (areas < 1 - TOLERANCE**2)
@@ -200,6 +201,26 @@ def signed_areas(tiles: Tiles) -> Array:
     u, v = tiles.places[..., 0], tiles.places[..., 1]
     areas = (u[:, 2] - u[:, 0]) * (v[:, 3] - v[:, 1]) - (u[:, 3] - u[:, 1]) * (v[:, 2] - v[:, 0])
     return np.where(tiles.patches["width"] == 2, u[:, 1] - u[:, 0], areas / 2)
+
+
+def _are_covered(sides: Array, tiles: Tiles) -> Array:
+    """Whether each side's tiles have, between them, its corners, its area and its centroid."""
+    count, is_line = len(sides), tiles.patches["width"] == 2
+    has_corner, sums = np.zeros((count, 4), bool), np.zeros((count, 3))
+    shares = sides["points"][tiles.sides, :, None] == tiles.patches["points"][:, None]
+    np.logical_or.at(has_corner, tiles.sides, shares.any(axis=2))
+    for corners in ([0, 1, 2, 2], [0, 2, 3, 3]):  # a tile is two triangles, or twice a line
+        half = tiles._replace(places=tiles.places[:, corners])
+        areas = np.abs(signed_areas(half)) / (1 + is_line)
+        centres = np.where(
+            is_line[:, None], half.places[:, :2].mean(axis=1), half.places[:, :3].mean(axis=1)
+        )
+        np.add.at(
+            sums, tiles.sides, areas[:, None] * np.column_stack([np.ones(len(areas)), centres])
+        )
+    wholes = np.array([[1, 1 / 2, 0], [1 / 2, 1 / 6, 1 / 6], [1, 1 / 2, 1 / 2]])[sides["width"] - 2]
+    is_whole = np.abs(sums - wholes).max(axis=1) < 3 * TOLERANCE * wholes[:, 0]
+    return np.asarray(is_whole & has_corner.all(axis=1))
 
 
 def _keys(tiles: Tiles) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
-from files.helpers import SAMPLES, cell_values, set_sizes
+from files.helpers import SAMPLES, set_sizes
 
 SOLVERS = SAMPLES / "solvers"
 
@@ -33,12 +33,16 @@ def test_an_unnamed_side_set_is_called_as_ioss_calls_it(tmp_path):
 @pytest.mark.parametrize("name", ["hybrid_sets.exo", "hybrid_procmap.exo", "solid_shell.exo"])
 def test_output_is_the_whole_input_and_a_map(tmp_path, name):
     mesh, path = em.read_mesh(SOLVERS / name, side_sets=True), tmp_path / "out.exo"
-    parts = np.arange(len(cell_values(mesh, "exodus:block"))) % 5
+    count = np.count_nonzero(np.concatenate(mesh.cell_data["exodus:block"]) >= 0)
+    parts = np.arange(count) % 5
     em.write_mesh(path, mesh, parts, primary="cells")
     before, after = arrays(SOLVERS / name), arrays(path)
     before.pop("elem_map1", None)
     assert {key: after[key] for key in before} == before
-    assert cell_values(em.read_mesh(path), "processor_id").tolist() == parts.tolist()
+    assert (
+        np.concatenate(em.read_mesh(path).cell_data["processor_id"])[:count].tolist()
+        == parts.tolist()
+    )
     assert em.read_parts(path, mesh, primary="cells").tolist() == parts.tolist()
 
 
