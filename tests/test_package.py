@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,16 @@ sys.exit(main(["partition", {str(MESHES / "square.vtu")!r}, "-k", "2", "-o", "ou
 """
     run = run_python(None, "-c", program, cwd=tmp_path)
     assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.long
+def test_with_no_compiler_the_wheel_is_pure_python(tmp_path):
+    command = "-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path, ROOT
+    run = run_python(None, *command, env=os.environ | {"CC": "no-such-cc"})
+    assert run.returncode == 0, run.stderr
+    (wheel,) = tmp_path.glob("*-none-any.whl")
+    with zipfile.ZipFile(wheel) as files:
+        assert not [name for name in files.namelist() if name.endswith((".so", ".o"))]
 
 
 @pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
