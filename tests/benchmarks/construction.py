@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from unittest import mock
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from benchmarks.common import (
     serve,
     yardstick,
 )
+from engpar_mesh_adapters.mesh import faces
+from engpar_mesh_adapters.mesh.hanging import find_hanging
 from support.memory import peak_bytes
 
 
@@ -110,6 +113,26 @@ def measure_pieces(comm):
     return results
 
 
+def hanging_share(mesh, **options):
+    """What the search for hanging faces adds to building the faces, which it is timed within."""
+    spent = []
+
+    def timed(*arguments):
+        start = time.process_time()
+        found = find_hanging(*arguments)
+        spent.append(time.process_time() - start)
+        assert found is None
+        return found
+
+    totals = []
+    with mock.patch.object(faces, "find_hanging", timed):
+        for _ in range(3):
+            start = time.process_time()
+            em.from_mesh(mesh, edge_types=["faces"], **options)
+            totals.append(time.process_time() - start)
+    return float(np.median(np.divide(spent, np.subtract(totals, spent))))
+
+
 def main():
     pins = {name: len(cell_lists(load(name))[1]) for name in ("hull", "bighull")}
     small, large, rows = one_rank("hull"), one_rank("bighull"), []
@@ -135,6 +158,12 @@ def main():
     ]
     header = ["Pieces with", "Yardsticks, 1 rank", "2 ranks", "Bytes a pin, 1 rank", "Each of 2"]
     print_table("`from_mesh` of bighull from pieces", header, rows)
+
+    rows = [
+        [kind, f"{hanging_share(load('bighull'), primary=kind):.1%}"]
+        for kind in ("points", "cells")
+    ]
+    print_table("Looking for hanging faces on bighull, which has none", ["Primary", "Adds"], rows)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,8 @@ def direct_faces(mesh: LocalMesh, faces: Faces, tables: Tables) -> Listings:
     cell its normal leaves.
     """
     declared = faces.declared
+    if not faces.points.comm.any(len(declared.ids)):
+        return Listings(declared.entries, declared.ids, np.empty(0, np.int8))
     count, cut = len(declared.ids), np.flatnonzero(declared.twins >= 0)
     sources = np.concatenate([np.arange(count, dtype=np.int32), cut], dtype=np.int32)
     ids = np.concatenate([declared.ids, declared.twins[cut]])

@@ -109,7 +109,7 @@ def rows_of(mesh: LocalMesh, is_cell: Array, kind: str, given: object, argument:
 
     Named cell data, and a list with an array for each block, lose the rows that are no cells.
     """
-    noun, count = kind[:-1], len(mesh.points) if kind == "points" else int(is_cell.sum())
+    noun, count = kind[:-1], len(mesh.points) if kind == "points" else np.count_nonzero(is_cell)
     if isinstance(given, str):
         if given not in _named(mesh, kind) and count:
             raise InputError(

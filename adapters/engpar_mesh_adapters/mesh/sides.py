@@ -129,12 +129,16 @@ def shared_sides(points: Points, sides: Sides) -> Array:
 
 def padded(rings: Csr, width: int, values: Array) -> Array:
     """The values at each ring's points, in a row of this width. A short ring repeats its last."""
-    (offsets, corners), count = rings, len(rings[0]) - 1
-    table = np.empty((count, width, *values.shape[1:]), values.dtype)
-    for chunk in chunks(count):
-        bounds = offsets[chunk.start : chunk.stop + 1].astype(np.intp)
-        places = np.minimum(bounds[:-1, None] + np.arange(width), bounds[1:, None] - 1)
-        values.take(corners.take(places), axis=0, out=table[chunk], mode="clip")
+    (offsets, corners), widths = rings, np.diff(rings[0])
+    table = np.empty((len(widths), width, *values.shape[1:]), values.dtype)
+    for chunk in chunks(len(widths)):
+        bounds, own = offsets[chunk.start : chunk.stop + 1], widths[chunk]
+        if own.min() == own.max():  # as nearly always, since sides come by corner count
+            rows = corners[bounds[0] : bounds[-1]].reshape(len(own), -1)
+            rows = rows.take(np.minimum(np.arange(width), own[0] - 1), axis=1)
+        else:
+            rows = corners[np.minimum(bounds[:-1, None] + np.arange(width), bounds[1:, None] - 1)]
+        values.take(rows, axis=0, out=table[chunk], mode="clip")
     return table
 
 

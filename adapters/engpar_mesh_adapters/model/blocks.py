@@ -79,6 +79,8 @@ def _as_one(blocks: list[Block]) -> Block:
 
 def take_blocks(blocks: list[Block], chosen: Array) -> list[Block]:
     """The cells at these positions, with their places in `chosen` as their new ones."""
+    if not len(chosen):
+        return []
     new, taken = inverse(chosen, sum(map(len, blocks))), []
     for block in blocks:
         moved = replace(block, positions=new[block.span])

@@ -79,6 +79,12 @@ def default_cells(
 
     `lie_anywhere` stands in for `lie_on_cells` in a piece, and is always called.
     """
+    if (
+        mesh.roles is None
+        and not lie_anywhere
+        and all(one.dimension == highest for one in mesh.blocks)
+    ):
+        return np.ones(mesh.n_cells, bool)
     dimensions = mesh.dimensions()
     is_cell: Array = dimensions == highest if mesh.roles is None else mesh.roles == Role.CELL
     lower = np.flatnonzero(~is_cell & (dimensions > 0) & (mesh.roles is None))
