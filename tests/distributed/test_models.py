@@ -1,5 +1,7 @@
 """Small models whose topology is known, each through a migration and a restart."""
 
+import json
+
 import meshio
 import numpy as np
 import pytest
@@ -142,7 +144,7 @@ def test_a_polyhedron_is_wound_through_its_edges():
     ("extra", "cause"),
     [
         (("hexahedron", [8, 12, 14, 10, 9, 13, 15, 11]), "cell 13 has the same points as cell 12"),
-        (("pyramid", [4, 6, 7, 5, 16]), "solid cells 10, 11 and 13 all have face"),
+        (("pyramid", [4, 6, 7, 5, 16]), "solid cells 10, 11, 13 all have face"),
     ],
 )
 def test_overlapping_solids_are_refused_by_id(comm, way, extra, cause):
@@ -161,3 +163,26 @@ def test_a_lone_cell_listed_twice_is_refused(comm):
     mesh = np.eye(3), {"triangle": [[0, 1, 2], [2, 1, 0]]}
     with pytest.raises(em.InputError, match="cell 1 has the same points as cell 0"):
         em.distribute(None if rank_of(comm) else mesh, comm=comm)
+
+
+def test_a_model_may_list_a_spring_beside_a_damper(comm, shared_tmp):
+    lines, roles = [("line", [[0, 1], [0, 1], [1, 2]])], {"engpar_mesh:role": [[0, 0, 0]]}
+    for dm in stages(
+        em.distribute(meshio.Mesh(np.eye(3), lines, {}, roles), comm=comm), shared_tmp
+    ):
+        assert (dm.cells.n_global, dm.faces.n_global) == (3, 3)
+
+
+def test_an_early_checkpoint_keeps_the_coarse_side_that_has_its_data(comm):
+    """As 01d0b20 wrote it: a manifest, and faces as lines."""
+    mesh = em.read_mesh(FAULTS / "hanging.vtu")
+    walled = np.concatenate([np.c_[ring, np.roll(ring, -1)] for ring in mesh.cells[0].data])
+    manifest = {"version": 1, "width": 3, "sets": [], "data": [["faces", "u", "u", "<f8", []]]}
+    fields = {"engpar_mesh:manifest": np.frombuffer(json.dumps(manifest).encode(), np.uint8)}
+    lengths = np.linalg.norm(np.diff(mesh.points[walled], axis=1)[:, 0], axis=1)
+    data = {"u": [np.zeros(len(mesh.cells[0])), lengths]}
+    dm = em.distribute(
+        meshio.Mesh(mesh.points, [*mesh.cells, ("line", walled)], {}, data, fields), comm=comm
+    )
+    assert boundary_size(dm) == pytest.approx(14)
+    assert dm.faces.data["u"] == pytest.approx(np.linalg.norm(dm.geometry().normals, axis=1))

@@ -85,10 +85,10 @@ def distribute(
     manifest = ranks.bcast(manifest, ranks.lowest_rank(manifest.width is not None) or 0)
     local = replace(local, points=local.points[:, : manifest.width])
     kinds = ["faces", "edges"][: 1 + (edges or manifest.names_kind("edges"))]
-    options.joins_hanging = manifest.width is None or ranks.any(local.roles is not None)
+    options.is_early_checkpoint = manifest.version == 1
     all_names = list(dict.fromkeys(names + connectors * bool(layers)))
     topology, graph = build(ranks, local, options, all_names, kinds)
-    type_names, tables = entity_tables(topology)
+    type_names, tables = entity_tables(topology, refuses_overlap=not options.is_early_checkpoint)
     assert topology.faces is not None
     listings, seam = direct_faces(local, topology.faces, tables), find_seam(topology, tables)
     if seam and layers and ghosts_by == "points":

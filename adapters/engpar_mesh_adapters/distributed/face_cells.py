@@ -11,10 +11,10 @@ from engpar_mesh_adapters.mesh.sides import cells_beside, shared_sides
 from engpar_mesh_adapters.model.blocks import Csr, per_cell
 
 
-def face_cells(holding: Holding, faces: Faces, link: Csr) -> Array:
+def face_cells(holding: Holding, faces: Faces, link: Csr, refuses_overlap: bool) -> Array:
     """The ids of each face's two lowest cells on any rank, or its one cell's twice. Collective.
 
-    `link` has each cell's faces.
+    `link` has each cell's faces. An early checkpoint must open, whatever overlaps in it.
     """
     sides, ids = faces.sides, holding.piece.ids["cells"]
     ends, is_tried = cells_beside(faces.points, sides, ids), np.diff(sides.cells[0]) > 2
@@ -25,23 +25,34 @@ def face_cells(holding: Holding, faces: Faces, link: Csr) -> Array:
     second = np.minimum.reduceat(np.where(ids[cells] == low, high, ids[cells]), offsets[:-1])
     second = Directory(faces.points.comm, sides.ids[rows]).combine(second, "min")
     rows, second = rows[second != ends[rows, 1]], second[second != ends[rows, 1]]
-    _refuse_twice_listed(holding, link, ends, rows)
-    with holding.comm.together():
-        if len(at := np.flatnonzero(sides.corners[0][rows + 1] - sides.corners[0][rows] > 2)):
-            row, corners = rows[at[0]], take_rows(*sides.corners, rows[at[:1]])[1]
-            raise InputError(
-                f"the solid cells {ends[row, 0]}, {second[at[0]]} and {ends[row, 1]} all have face "
-                f"{sides.ids[row]}, on the points {listing(faces.points.ids[corners])}, so two of "
-                "them overlap; mend the mesh"
-            )
+    if refuses_overlap:
+        _refuse_twice_listed(holding, link, ends, rows)
+        _refuse_three_solids(
+            holding, faces, rows, np.column_stack([ends[rows, 0], second, ends[rows, 1]])
+        )
     ends[rows, 1] = second
     return ends
 
 
+def _refuse_three_solids(holding: Holding, faces: Faces, rows: Array, cells: Array) -> None:
+    """`cells` has three for each of these faces."""
+    sides = faces.sides
+    with holding.comm.together():
+        if len(at := np.flatnonzero(sides.corners[0][rows + 1] - sides.corners[0][rows] > 2)):
+            row, corners = rows[at[0]], take_rows(*sides.corners, rows[at[:1]])[1]
+            raise InputError(
+                f"the solid cells {listing(cells[at[0]])} all have face {sides.ids[row]}, on the "
+                f"points {listing(faces.points.ids[corners])}, so two of "
+                "them overlap; mend the mesh"
+            )
+
+
 def _refuse_twice_listed(holding: Holding, link: Csr, ends: Array, crowded: Array) -> None:
-    """Shells on a solid may be layers of one skin, so only the highest dimension is looked at."""
+    """Only the highest dimension is looked at, and not the shells and beams of a model that lists
+    its elements: those may be layers of one skin, or a spring beside a damper."""
     piece, (offsets, faces) = holding.piece, link
-    is_highest = [block.dimension == holding.dimension for block in piece.blocks]
+    may_repeat = piece.mesh.roles is not None and holding.dimension < piece.mesh.points.shape[1]
+    is_highest = [one.dimension == holding.dimension and not may_repeat for one in piece.blocks]
     cells = np.flatnonzero(per_cell(piece.blocks, is_highest, bool) & (np.diff(offsets) > 0))
     # Such a cell shares every face with its double. Few others do so with their first and last.
     is_crowded, keys = np.zeros(len(ends), bool), ends[:, 0] + ends[:, 1]

@@ -88,6 +88,7 @@ class Manifest:
     sets: list[list[str]] = field(default_factory=list)
     #: The values of the ragged data that has been added.
     ragged: dict[str, Array] = field(default_factory=dict)
+    version: int = _VERSION
 
     def add(self, kind: str, name: str, column: Column) -> tuple[str, Array]:
         """The name and array to store. Cells, faces and edges share an array if they can."""
@@ -129,6 +130,7 @@ class Manifest:
             data = [Entry(*entry) for entry in found["data"]]
             for entry in data:
                 np.empty((0, *entry.shape), entry.dtype)
-            return Manifest(int(found["width"]), data, [[str(a), str(b)] for a, b in found["sets"]])
+            sets = [[str(kind), str(name)] for kind, name in found["sets"]]
+            return Manifest(int(found["width"]), data, sets, version=found["version"])
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"the field data {MANIFEST!r} cannot be used: {error}") from error

@@ -25,7 +25,7 @@ from engpar_mesh_adapters.mesh.tables import lying_cells
 from engpar_mesh_adapters.model.blocks import Block, Csr, joined, per_cell
 
 
-def entity_tables(topology: Topology) -> tuple[list[str], Tables]:
+def entity_tables(topology: Topology, refuses_overlap: bool) -> tuple[list[str], Tables]:
     """The names of the cell types, and the tables without their data. Collective."""
     holding, piece, faces = topology.holding, topology.holding.piece, topology.faces
     assert faces is not None
@@ -34,7 +34,7 @@ def entity_tables(topology: Topology) -> tuple[list[str], Tables]:
     cells = EntityTable(piece.ids["cells"], {"types": per_cell(piece.blocks, types, np.uint16)})
     cells.links = {"points": piece.nodes, "faces": _link(faces.sides, faces.blocks, "faces")}
     columns = {
-        "cells": face_cells(holding, faces, cells.links["faces"]),
+        "cells": face_cells(holding, faces, cells.links["faces"], refuses_overlap),
         IS_LISTED: np.zeros(len(faces.sides.ids), bool),
     }
     tables = {

@@ -74,9 +74,9 @@ def derive_faces(holding: Holding, options: Options, uses: str, locates: bool = 
         return sides, found
 
     sides, ids = derived()
-    hanging = (
-        find_hanging(holding, sides, corners, ids[is_fixed]) if options.joins_hanging else None
-    )
+    hanging = None
+    if not options.is_early_checkpoint:
+        hanging = find_hanging(holding, sides, corners, ids[is_fixed])
     if hanging is not None:
         del sides
         points, coords, corners = hanging.points, hanging.coords, hanging.declared

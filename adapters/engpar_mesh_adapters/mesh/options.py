@@ -30,8 +30,8 @@ class Options:
     periodic: bool | None = None
     step: int = -1
     cut_faces: object = None
-    #: A checkpoint from before hanging faces were joined has data on their coarse sides.
-    joins_hanging: bool = True
+    #: A checkpoint of 01d0b20 keeps the faces that it had, since its data is on them.
+    is_early_checkpoint: bool = False
 
     def __post_init__(self) -> None:
         """Lists of names are read more than once."""
