@@ -1,4 +1,7 @@
-"""`distribute` and a mesh's `migrate` beside `from_mesh`, and how good its order is."""
+"""`distribute` and a mesh's `migrate` beside `from_mesh`, how good its order is, and a restart."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -40,13 +43,36 @@ def measure(comm):
     return peak, [comm.size, f"{peer:.2f}", *(f"{ratio:.2f}" for ratio in ratios)]
 
 
+def restart(comm):
+    """The peak of a restart, in bytes for each pin that this rank owns; and its time."""
+    given = piece_arguments(comm, with_cell_ids=True) | {"primary": "cells", "owners": None}
+    dm, row = em.distribute(**given), [comm.size]
+    n_pins = dm.connectivity("cells", "points")[0][dm.cells.n_owned]
+    with TemporaryDirectory() as folder:
+        path = Path(comm.bcast(folder)) / "state.pvtu"
+
+        def read():
+            return em.distribute(path, "part", comm=comm, primary="cells")
+
+        for entities in (dm.cells, dm.faces):
+            entities.data["u"] = 1.0 + entities.ids
+            dm.write(path)
+            row += [f"{max(comm.allgather(peak_bytes(read) / n_pins)):.0f}"]
+            row += [f"{best_time(read, 1, comm):.1f}"]
+        comm.Barrier()
+    return row
+
+
 def main():
     runs = [on_ranks(ranks, "distributed", "measure") for ranks in (1, 2)]
     header = ["Ranks", "`from_mesh`, s", "`distribute`", "With ghosts by faces", "`migrate` 5%"]
     header += ["Product over RCM's", "Memory a rank"]
     rows = [[*row, f"{peak / runs[0][0]:.0%}"] for peak, row in runs]
     print_table("bighull from pieces, cells primary", header, rows)
+    header = ["Ranks", "Cell data, bytes a pin", "Seconds", "And on every face", "Seconds"]
+    rows = [on_ranks(ranks, "distributed", "restart") for ranks in (1, 2)]
+    print_table("A restart of bighull", header, rows)
 
 
 if __name__ == "__main__":
-    serve(measure)
+    serve(measure, restart)

@@ -51,7 +51,8 @@ mesh.topology.create_connectivity(2, 3)
 cells, beside = mesh.topology.index_map(3), mesh.topology.connectivity(2, 3)
 n_own = np.add.reduceat(beside.array < cells.size_local, beside.offsets[:-1])
 is_cut = (n_own == 1) & (np.diff(beside.offsets) == 2)
-found = [cells.size_local, int(is_cut.sum()), len(dolfinx.mesh.exterior_facet_indices(mesh.topology))]
+outer = dolfinx.mesh.exterior_facet_indices(mesh.topology)
+found = [cells.size_local, int(is_cut.sum()), len(outer)]
 """
     cells, cut, exterior = run_guide("import dolfinx", measure, ranks, tmp_path)
     assert (cells.sum(), exterior.sum()) == (6 * 18 * 6 * 6, 2 * (4 * 18 * 6 + 2 * 6 * 6))

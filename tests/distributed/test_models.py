@@ -113,11 +113,13 @@ def test_signs_that_a_user_sets_stay_with_their_faces(comm, shared_tmp):
         later.faces.signs["mine"] = np.zeros((len(odd), 2))
 
 
-def test_a_flux_keeps_its_sign_when_the_cells_get_other_ids(comm):
-    dm = em.distribute(MESHES / "box.vtu", comm=comm, primary="cells")
+@pytest.mark.parametrize("primary", ["points", "cells"])
+def test_a_flux_keeps_its_sign_when_the_cells_get_other_ids(comm, shared_tmp, primary):
+    dm = em.distribute(MESHES / "box.vtu", comm=comm, primary=primary)
     dm.faces.data["flux"] = dm.geometry().normals @ [1, 2, 3]
-    again = em.distribute(dm.to_meshio(), comm=comm, primary="cells", point_ids="point_ids")
-    assert again.faces.data["flux"] == pytest.approx(again.geometry().normals @ [1, 2, 3])
+    first = em.distribute(dm.to_meshio(), comm=comm, primary=primary, point_ids="point_ids")
+    for again in stages(first, shared_tmp, primary=primary):
+        assert again.faces.data["flux"] == pytest.approx(again.geometry().normals @ [1, 2, 3])
 
 
 def test_shells_on_a_solid_are_cells(comm, shared_tmp):

@@ -10,23 +10,15 @@ import pytest
 import engpar_mesh as em
 import make_meshes
 from files.helpers import SAMPLES, saved, snapshot
-from support.consumers import consumer
+from support.consumers import consumer, read_by_vtk, vtk_arrays
 from support.mpi import allgather, rank_of, size_of
 
 
 def in_vtk(path):
     """The grid, and the arrays of its cells that are no ghosts."""
-    reader = consumer("vtkmodules.vtkIOXML").vtkXMLPUnstructuredGridReader()
-    faults = []
-    for event in ("ErrorEvent", "WarningEvent"):
-        reader.AddObserver(event, lambda *said: faults.append(said))
-    reader.SetFileName(str(path))
-    reader.Update()
-    assert not faults
-    grid, as_numpy = reader.GetOutput(), consumer("vtkmodules.util.numpy_support").vtk_to_numpy
-    arrays = map(grid.GetCellData().GetArray, range(grid.GetCellData().GetNumberOfArrays()))
-    is_own = as_numpy(grid.GetCellGhostArray()) == 0
-    return grid, {array.GetName(): as_numpy(array)[is_own] for array in arrays}
+    grid = read_by_vtk(path)
+    arrays = vtk_arrays(grid.GetCellData())
+    return grid, {name: values[arrays["vtkGhostType"] == 0] for name, values in arrays.items()}
 
 
 @pytest.mark.parametrize("primary", ["points", "cells"])

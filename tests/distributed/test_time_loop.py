@@ -6,6 +6,9 @@ import pytest
 import engpar_mesh as em
 import make_meshes
 from distributed.cases import OPTIONS, sample
+from distributed.models import periodic_box
+from distributed.test_periodic import check_maps
+from distributed.test_topology import stages
 from support.meshes import random_owners
 from support.mpi import allgather, rank_of, size_of
 
@@ -189,6 +192,16 @@ def test_a_moved_mesh_is_the_mesh_made_from_moved_points(comm, shared_tmp, name,
     for one in (new, new.migrate(new.graph.owned_ids % size_of(comm)), restarted):
         own = measured(one)[0]
         assert list(own.values()) == pytest.approx([expected[key] for key in own])
+
+
+@pytest.mark.parametrize("primary", ["points", "cells"])
+def test_periodic_maps_follow_the_points(comm, shared_tmp, primary):
+    dm = em.distribute(periodic_box((4, 2, 2)), comm=comm, primary=primary)
+    x, y, z = dm.coords.T
+    assert np.array_equal(dm.with_coords(dm.coords + 1).periodic_maps, dm.periodic_maps)
+    for coords in (1.001 * dm.coords, np.c_[x + 0.3 * y, 2 * y + np.sin(np.pi * x / 2), z]):
+        for one in stages(dm.with_coords(coords), shared_tmp, primary=primary):
+            check_maps(one)
 
 
 def test_coordinates_change_only_by_with_coords(comm):

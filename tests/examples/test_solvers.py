@@ -2,10 +2,14 @@
 
 import re
 
+import meshio
 import numpy as np
 import pytest
 import skfem
-from skfem.models.poisson import laplace
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import spsolve
+from scipy.spatial import KDTree
+from skfem.models.poisson import laplace, mass
 
 import engpar_mesh as em
 import make_meshes
@@ -95,3 +99,77 @@ def test_advection_crosses_the_periodic_sides_and_equals_a_serial_run(ranks, tmp
     expected, heights = serial_advection(mesh, int(said.split()[0]))
     assert np.abs(dm.cells.gather(dm.cells.data["dye"]) - expected).max() < 1e-12
     assert expected[heights < 0.2].max() > 0.5
+
+
+def serial_cubic(mesh):
+    """The solution by place, with the unknowns joined that are a whole period apart."""
+    triangles = skfem.MeshTri(mesh.points[:, :2].T.copy(), mesh.cells[0].data.T.copy())
+    basis = skfem.Basis(triangles, skfem.ElementTriP3(), intorder=6)
+    x, y = basis.doflocs
+    source = np.cos(2 * np.pi * x) * np.sin(2 * np.pi * y + 1) + np.sin(4 * np.pi * y)
+    places, joined = np.unique(basis.doflocs.T.round(9) % 1, axis=0, return_inverse=True)
+    copies, masses = (
+        csr_array((np.ones(basis.N), (np.arange(basis.N), joined))),
+        mass.assemble(basis),
+    )
+    matrix = copies.T @ (masses + laplace.assemble(basis)) @ copies
+    return places, spsolve(matrix.tocsc(), copies.T @ (masses @ source))
+
+
+@pytest.mark.parametrize("ranks", RANK_COUNTS)
+def test_cubic_elements_on_a_periodic_mesh_equal_a_serial_solve(ranks, tmp_path):
+    plate, rng = make_meshes.plate(6), np.random.default_rng(0)
+    order, grid = rng.permutation(49), np.arange(49).reshape(7, 7)
+    new = order.argsort()
+    pairs = new[np.r_[np.c_[grid[-1], grid[0]], np.c_[grid[:, -1], grid[:, 0]]]]
+    cells = [("triangle", rng.permuted(new[plate.cells[0].data], axis=1))]
+    mesh = meshio.Mesh(plate.points[order], cells, field_data={"periodic_pairs": pairs})
+    dm, _ = run_example("periodic_p3.py", ranks, mesh, tmp_path)
+    places, expected = serial_cubic(mesh)
+    thirds = "300 030 003 210 120 021 012 102 201 111"
+    shares = np.array([[*map(int, node)] for node in thirds.split()]) / 3
+    nodes = shares @ dm.coords[dm.connectivity("cells", "points")[1].reshape(-1, 3), :2]
+    gaps, rows = KDTree(places, boxsize=1).query(nodes.reshape(-1, 2))
+    assert gaps.max() < 1e-8
+    assert np.abs(dm.cells.data["u at the nodes"].ravel() - expected[rows]).max() < 1e-11
+    assert np.ptp(expected) > 0.01
+
+
+def serial_drift(places, steps):
+    def velocity(x, y):
+        return np.sin(np.pi * x) * np.cos(np.pi * y), -np.cos(np.pi * x) * np.sin(np.pi * y)
+
+    places = places.T
+    for _ in range(steps):
+        places = places + np.array(velocity(*places + np.array(velocity(*places)) / 256)) / 128
+    return places.T
+
+
+@pytest.mark.parametrize("ranks", RANK_COUNTS)
+def test_particles_drift_stay_balanced_and_restart_on_other_ranks(ranks, tmp_path):
+    mesh, path = make_meshes.plate(16), tmp_path / "run.pvd"
+    em.write_mesh(tmp_path / "in.vtu", mesh)
+    n_seeded = 5 * (mesh.points[mesh.cells[0].data, 0].max(axis=1) < 0.3).sum()
+    for count, source, end in [(ranks, tmp_path / "in.vtu", 0.25), (ranks % 4 + 1, path, 0.5)]:
+        run = run_python(count, EXAMPLES / "particles.py", source, path, end)
+        assert run.returncode == 0, run.stderr
+        dm = em.distribute(path, primary="cells")
+        particles = dm.cells.data["particles"]
+        places, starts = np.hsplit(particles.values, 2)
+        assert (dm.time, len(starts), len(np.unique(starts, axis=0))) == (end, n_seeded, n_seeded)
+        assert np.abs(places - serial_drift(starts, round(128 * end))).max() < 1e-12
+        corners = mesh.points[mesh.cells[0].data[dm.cells.ids[particles.rows]], :2]
+        sides = (corners[:, 1:] - corners[:, :1]).transpose(0, 2, 1)
+        shares = np.linalg.solve(sides, (places - corners[:, 0])[:, :, None])
+        assert min(shares.min(), 1 - shares.sum(axis=1).max()) > -1e-9
+        parts = np.concatenate(em.read_mesh(path).cell_data["part"])[dm.cells.ids]
+        loads = np.bincount(parts, 1 + particles.counts, count)
+        assert loads.max() <= 1.1 * loads.mean()
+
+
+def test_particles_have_few_parallel_lines():
+    lines = (EXAMPLES / "particles.py").read_text().splitlines()
+    calls = r"\b(comm|MPI)\b[.=]|n_owned|\.(accumulate|update_ghosts|migrate|rebalance|write)\("
+    parallel = [line for line in lines if re.search(calls, line)]
+    assert parallel == [line for line in lines if line.endswith("# parallel")]
+    assert len(parallel) <= 10

@@ -37,7 +37,7 @@ _MESH_OPTIONS: tuple[str, ...] = (
     "columns",
     "plot",
 )
-_MESH_OPTIONS += ("cell_types", "periodic", "step", "cut_faces")
+_MESH_OPTIONS += ("cell_types", "periodic", "step", "cut_faces", "keep")
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,7 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
         groups=groups,
         periodic=options.periodic,
         cut_faces=options.cut_faces,
+        keep_together=getattr(options, "keep", None),
     )
     parts = graph.scatter(labels) if comm.any(labels is not None) else None
     return Case(comm, graph, mesh, parts, comm.bcast(counts))

@@ -192,6 +192,13 @@ def _add_goals(command: argparse.ArgumentParser, name: str) -> None:
     keep_whole = goals.add_mutually_exclusive_group().add_argument
     keep_whole("--groups", metavar="NAME", help="a data array; equal labels share a part")
     keep_whole("--columns", action="store_true", help="keep boundary-layer columns whole")
+    add(
+        "--keep",
+        type=_names,
+        action="extend",
+        metavar="SET,...",
+        help="sets not to cut: the two cells on each face, or all the cells or points",
+    )
     add("--seed", type=int, default=0, metavar="N", help="for another result (default: 0)")
     if name == "balance":
         add(

@@ -53,6 +53,7 @@ def distribute(
     index_base: int = 0,
     step: int = -1,
     cut_faces: Iterable[str] | None = None,
+    keep_together: Iterable[str] | None = None,
 ) -> DistributedMesh:
     """Spread a mesh over the ranks, with its faces, data and sets. Collective.
 
@@ -63,7 +64,7 @@ def distribute(
     ranks = Comm.of(comm)
     options = Options(
         primary, owners, cell_weights, point_weights, cell_types, point_ids, cell_ids, groups,
-        index_base, periodic, step, cut_faces,
+        index_base, periodic, step, cut_faces, keep_together,
     )  # fmt: skip
     with ranks.together("distribute") as agreed:
         agreed |= options.checked()

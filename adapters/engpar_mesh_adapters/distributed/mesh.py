@@ -151,6 +151,7 @@ class DistributedMesh:
         or face as `connectivity(kind, "points")` has it. Local.
 
         The cell's corner `i` of `n` is the entity's `(o + i) % n`, or if `o < 0` its `(o - i) % n`.
+        Periodic copies are all seen in one order, as they share their unknowns.
         """
         if self._kind(kind) not in SIDE_KINDS:
             raise InputError(f'only "edges" and "faces" have orientations, not {kind!r}')

@@ -11,6 +11,9 @@ from engpar_mesh.parallel.arguments import as_coordinates
 from engpar_mesh.parallel.arrays import Array, frozen
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh_adapters.distributed.held import HeldMesh
+from engpar_mesh_adapters.distributed.seam import Seam
+from engpar_mesh_adapters.distributed.seam_maps import refit_maps
+from engpar_mesh_adapters.mesh.measures import in_space
 from engpar_mesh_adapters.mesh.tables import centroids
 
 
@@ -26,7 +29,20 @@ def moved(held: HeldMesh, given: object) -> HeldMesh:
             raise InputError(f"coords is not finite for point {listing(layout.owned_ids[is_bad])}")
     coords = layout.halo.extend(rows.reshape(layout.n_owned, width))
     tables = held.tables | {"points": replace(points, columns=points.columns | {"coords": coords})}
-    return replace(held, tables=tables, share=_moved_share(held, coords))
+    settings = replace(held.settings, seam=_moved_seam(held, coords))
+    return replace(held, settings=settings, tables=tables, share=_moved_share(held, coords))
+
+
+def _moved_seam(held: HeldMesh, coords: Array) -> Seam:
+    seam, layout = held.settings.seam, held.layouts["points"]
+    if not seam:
+        return seam
+    rows = layout.local_index(seam.corners.ravel())
+    is_owned, places = (rows >= 0) & (rows < layout.n_owned), np.zeros((len(rows), 3))
+    places[is_owned] = in_space(coords[rows[is_owned]])
+    places = layout.comm.allreduce(places).reshape(*seam.corners.shape, 3)
+    widths = 1 + (seam.corners[:, 0] != seam.corners[:, 0, -1:]).sum(axis=1)
+    return replace(seam, maps=refit_maps(places, widths, seam.maps, seam.face_maps))
 
 
 def _moved_share(held: HeldMesh, coords: Array) -> Share:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.model.blocks import groups_of
 
 # How far a map may miss a corner, as a share of the face's size.
 _TOLERANCE = 0.05
@@ -18,9 +19,7 @@ def fit_maps(coords: Array, widths: Array, stated: Array) -> tuple[Array, Array]
     `coords` has the matching corners of each pair's two faces. A pair that no map suits gets the
     shift between its centres.
     """
-    slack = _TOLERANCE * np.ptp(coords[:, 0], axis=1).max(axis=1)
-    slack = np.maximum(slack, 1e-12 * np.abs(coords).max())
-    maps, found = list[Array](), np.full(len(coords), -1)
+    slack, maps, found = _slack(coords), list[Array](), np.full(len(coords), -1)
 
     def suits(matrix: Array, pairs: Array) -> Array:
         """0 where it takes the first face to the second, 1 for the other way, and else -1."""
@@ -54,11 +53,32 @@ def fit_maps(coords: Array, widths: Array, stated: Array) -> tuple[Array, Array]
     shifts[..., 3] = (coords[left, 1] - coords[left, 0]).mean(axis=1)
     found[left] = 2 * (len(maps) + np.arange(len(left)))
     forward = np.concatenate([np.reshape(maps, (-1, 3, 4)), shifts])
+    return _with_inverses(forward), np.column_stack([found, found ^ 1])
+
+
+def refit_maps(coords: Array, widths: Array, maps: Array, face_maps: Array) -> Array:
+    """The maps for corners that have moved. Each keeps its faces, and stays if still exact."""
+    forward, slack = maps[::2].copy(), _slack(coords)
+    for number, pairs in groups_of(face_maps[:, 0] // 2):
+        way, matrix = face_maps[pairs, 0] % 2, forward[number]
+        starts, ends = coords[pairs, way], coords[pairs, 1 - way]
+        if (
+            np.abs(starts @ matrix[:, :3].T + matrix[:, 3] - ends).max()
+            > 1e-14 * np.abs(ends).max()
+        ):
+            forward[number] = _fitted(starts, ends, widths[pairs], slack[pairs])
+    return _with_inverses(forward)
+
+
+def _slack(coords: Array) -> Array:
+    sizes = np.ptp(coords[:, 0], axis=1).max(axis=1)
+    return np.asarray(np.maximum(_TOLERANCE * sizes, 1e-12 * np.abs(coords).max()))
+
+
+def _with_inverses(forward: Array) -> Array:
     turned = np.linalg.pinv(forward[..., :3])
     backward = np.concatenate([turned, -turned @ forward[..., 3:]], axis=2)
-    return np.stack([forward, backward], axis=1).reshape(-1, 3, 4), np.column_stack(
-        [found, found ^ 1]
-    )
+    return np.stack([forward, backward], axis=1).reshape(-1, 3, 4)
 
 
 def _fitted(starts: Array, ends: Array, widths: Array, slack: Array) -> Array:

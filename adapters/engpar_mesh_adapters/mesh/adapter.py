@@ -35,6 +35,7 @@ def from_mesh(
     periodic: bool | None = None,
     step: int = -1,
     cut_faces: Iterable[str] | None = None,
+    keep_together: Iterable[str] | None = None,
 ) -> Graph:
     """Build the N-graph of a mesh. Collective.
 
@@ -43,12 +44,13 @@ def from_mesh(
     or on all. `owners` gives each primary entity a rank. Wherever an array is taken, so is the name
     of one of the mesh's data arrays. Each pair of periodic faces is one edge of the type "faces",
     unless `periodic` is False, and each face in the sets that `cut_faces` names is two.
-    `step` is the time step to read from a path.
+    `keep_together` names sets that become groups: the cells on each face of a set of faces, and
+    all of a set of cells or points. `step` is the time step to read from a path.
     """
     ranks = Comm.of(comm)
     options = Options(
         primary, owners, cell_weights, point_weights, cell_types, point_ids, cell_ids, groups,
-        index_base, periodic, step, cut_faces,
+        index_base, periodic, step, cut_faces, keep_together,
     )  # fmt: skip
     with ranks.together("from_mesh") as agreed:
         agreed |= options.checked()

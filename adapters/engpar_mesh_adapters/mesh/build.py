@@ -17,6 +17,7 @@ from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh import ownership, tables
 from engpar_mesh_adapters.mesh.faces import Faces, derive_faces
 from engpar_mesh_adapters.mesh.holding import Holding, hold
+from engpar_mesh_adapters.mesh.keeping import kept_groups, needs_faces
 from engpar_mesh_adapters.mesh.options import SIDE_KINDS, Options
 from engpar_mesh_adapters.mesh.periodic import pair_faces
 from engpar_mesh_adapters.mesh.sides import Sides, derive_sides
@@ -70,23 +71,30 @@ def build(
     The topology keeps the sides of these kinds; in 2-D the edges are the faces. Collective.
     """
     on_cells, of_cells = options.primary == "cells", [n for n in names if n not in SIDE_KINDS]
-    holding = hold(comm, mesh, options, names != ["edges"] or on_cells)
+    kept = options.kept_sets()
+    holding = hold(comm, mesh, options, names != ["edges"] or on_cells or bool(kept))
     piece, points, is_spread = holding.piece, holding.points, holding.is_spread
     _check_cell_edge_types(holding, names)
     faces, edges, pairs, of_sides = None, None, np.empty((0, 2), np.int64), dict[str, EdgeTable]()
     with_tiles = points
-    if "faces" in (*names, *kinds):
-        faces = derive_faces(holding, options, "slots" if kinds else "cells", locates=bool(kinds))
+    keeps_faces = needs_faces(holding, kept)
+    if keeps_faces or "faces" in (*names, *kinds):
+        locates = keeps_faces or bool(kinds)
+        faces = derive_faces(holding, options, "slots" if kinds else "cells", locates)
         pairs = pair_faces(holding, faces, options.periodic)
         of_sides |= {"faces": tables.of_faces(holding, faces, pairs)} if "faces" in names else {}
-        with_tiles, faces = faces.points, faces if kinds else None
+        with_tiles = faces.points
+    ids, columns = piece.ids[piece.primary], piece.columns[piece.primary]
+    if kept:
+        groups = kept_groups(holding, kept, faces if keeps_faces else None, pairs)
+        columns = columns | {"groups": groups}
+    faces = faces if kinds else None
     keeps_edges = "edges" in kinds and holding.dimension != 2
     if keeps_edges or "edges" in names:
         uses = "slots" if keeps_edges else "cells" if on_cells else None
         edges = derive_sides(piece.blocks, points, "edges", options.index_base, uses)
         of_sides |= {"edges": tables.of_edges(holding, edges)} if "edges" in names else {}
         edges = edges if keeps_edges else None
-    ids, columns = piece.ids[piece.primary], piece.columns[piece.primary]
     if on_cells:
         coords = tables.centroids(piece.nodes, piece.columns["points"]["coords"])
         columns = columns | {"coords": coords}
@@ -94,8 +102,11 @@ def build(
     if is_spread:
         owners, is_sender = ownership.own_pieces(piece, points, columns)
     else:
-        owners = ownership.own_whole(piece, comm.size)
-        is_sender = owners == comm.rank if holding.is_everywhere and comm.size > 1 else None
+        owners, is_sender = ownership.own_whole(piece, comm.size), None
+    if kept and kinds and not comm.any(options.owners is not None):
+        owners = ownership.with_groups_whole(points.comm, owners, columns["groups"])
+    if not is_spread and holding.is_everywhere and comm.size > 1:
+        is_sender = owners == comm.rank
     move = VertexMove(comm, ids, owners, is_sender)
     numbering = LocalIndices(comm, move.ids, ids, owners)
     if with_tiles is not points and not on_cells:  # a tile's pins may be other ranks' points

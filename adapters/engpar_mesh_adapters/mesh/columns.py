@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import coo_array
 
 from engpar_mesh.parallel.arrays import Array, row_of_entries, stable_order
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.mesh.components import component_labels
 from engpar_mesh_adapters.mesh.holding import hold
 from engpar_mesh_adapters.mesh.loading import load
 from engpar_mesh_adapters.mesh.matching import Points
@@ -68,7 +68,7 @@ def boundary_layer_columns(
     if primary == "points":
         below = joined([bottom.ravel() for _, bottom, _ in stacks])
         above = joined([top.ravel() for _, _, top in stacks])
-        return _chain_labels(points.directory, below, above)
+        return component_labels([points.directory], below, above)
     return _cell_labels(points, stacks, len(piece.ids["cells"]))
 
 
@@ -98,26 +98,6 @@ def _cell_labels(points: Points, stacks: list[tuple[Array, Array, Array]], count
     order = stable_order(cells)
     below, above = faces[order[::2]], faces[order[1::2]]
     labels = np.full(count, -1)
-    labels[cells[order[::2]]] = _chain_labels(Directory(points.comm, sides.ids), below, above)[
-        below
-    ]
+    of_faces = component_labels([Directory(points.comm, sides.ids)], below, above)
+    labels[cells[order[::2]]] = of_faces[below]
     return labels
-
-
-def _chain_labels(directory: Directory, below: Array, above: Array) -> Array:
-    """Label what these links join, across ranks, by its lowest id's place among all ids."""
-    from scipy.sparse.csgraph import connected_components
-
-    count = len(directory.lowest_holders)
-    is_first_copy = directory.lowest_holders == directory.comm.rank
-    places, unlinked = directory.count_below(is_first_copy.astype(np.int8))
-    labels = np.full(count, unlinked)
-    labels[below], labels[above] = places[below], places[above]
-    links = coo_array((np.ones(len(below), bool), (below, above)), (count, count))
-    chain_count, chains = connected_components(links, directed=False)
-    while True:
-        lowest = np.full(chain_count, unlinked)
-        np.minimum.at(lowest, chains, labels)
-        labels, before = directory.combine(lowest[chains], "min"), labels
-        if not directory.comm.any((labels != before).any()):
-            return np.where(labels == unlinked, -1, labels)

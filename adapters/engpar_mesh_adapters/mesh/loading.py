@@ -18,7 +18,7 @@ def load(comm: Comm, mesh: object, options: Options, needs_sets: bool = False) -
     """One rank reads a path that all name, unless it is a set with a file per part. Collective."""
     path = os.fspath(mesh) if isinstance(mesh, str | os.PathLike) else None
     is_common = not comm.any(comm.bcast(path) != path)
-    needs_sets = needs_sets or options.cut_faces is not None
+    needs_sets = needs_sets or options.cut_faces is not None or bool(options.kept_sets())
     with comm.together():
         if mesh is None or isinstance(mesh, LocalMesh):
             return mesh or no_mesh()

@@ -30,14 +30,15 @@ class Options:
     periodic: bool | None = None
     step: int = -1
     cut_faces: object = None
+    keep_together: object = None
     #: A checkpoint of 01d0b20 keeps the faces that it had, since its data is on them.
     is_early_checkpoint: bool = False
 
     def __post_init__(self) -> None:
         """Lists of names are read more than once."""
-        self.cell_types, self.cut_faces = (
+        self.cell_types, self.cut_faces, self.keep_together = (
             list(names) if isinstance(names, Iterator) else names
-            for names in (self.cell_types, self.cut_faces)
+            for names in (self.cell_types, self.cut_faces, self.keep_together)
         )
 
     def checked(self) -> dict[str, object]:
@@ -50,10 +51,14 @@ class Options:
             "step": as_integer(self.step, "step", -MAX_LOCAL),
             "periodic": None if self.periodic is None else as_flag(self.periodic, "periodic"),
             "cut_faces": as_names(() if self.cut_faces is None else self.cut_faces, "cut_faces"),
+            "keep_together": self.kept_sets(),
             "cell_types": self.cell_types
             if self.cell_types is None
             else sorted(as_names(self.cell_types, "cell_types")),
         }
+
+    def kept_sets(self) -> list[str]:
+        return as_names(() if self.keep_together is None else self.keep_together, "keep_together")
 
     def edge_types(self, given: object) -> list[str]:
         """The graph's, checked."""

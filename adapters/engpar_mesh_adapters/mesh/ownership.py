@@ -74,6 +74,13 @@ def own_pieces(
     return owners, lowest == comm.rank
 
 
+def with_groups_whole(comm: Comm, owners: Array, groups: Array) -> Array:
+    """Each group goes to the lowest of its owners. Collective."""
+    rows, owners = np.flatnonzero(groups >= 0), owners.copy()
+    owners[rows] = Directory(comm, groups[rows]).combine(owners[rows], "min")
+    return owners
+
+
 def _check_copies(directory: Directory, noun: str, ids: Array, columns: dict[str, Array]) -> None:
     """Refuse copies of one entity that have different data. Collective."""
     comm = directory.comm
