@@ -27,7 +27,6 @@ from engpar_mesh.partitioning.placement.redistribution import replicate
 from engpar_mesh.partitioning.placement.subproblems import solve_subgraphs
 from engpar_mesh.partitioning.presets import preset_for
 from engpar_mesh.partitioning.problem import Problem
-from engpar_mesh.partitioning.request import Request
 
 #: METIS keeps the best of so many separators at each step.
 _METIS_TRIES = 3
@@ -77,9 +76,10 @@ def nested_dissection(
     if not comm.any(share.layout.n_owned):
         return Ordering(np.empty(0, np.int64), np.zeros(2 * count - 1, np.int64))
     priorities = {options.VERTICES: tolerance}
-    request = Request.checked(_pattern(share, key), options.Shape(2), priorities, None, None, False)
-    problem = Problem(request, np.full(share.layout.n_owned, -1, np.int32))
-    problem.arrange(np.random.default_rng(seed))
+    request = options.Options.checked(
+        _pattern(share, key), options.Shape(2), priorities, None, None, False
+    )
+    problem = Problem.of(request).arranged(np.random.default_rng(seed))
     codes = _Dissection(problem.goal, count, seed).order(problem.level, 1)
     positions, nodes = np.divmod(problem.graph_parts(codes), 2 * count)
     sizes = comm.allreduce(np.bincount(nodes, minlength=2 * count))

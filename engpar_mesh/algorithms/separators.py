@@ -11,12 +11,13 @@ from scipy.sparse import csr_array
 from engpar_mesh.parallel.arrays import Array, row_of_entries, stable_order, take
 from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal
-from engpar_mesh.partitioning.hypergraph.level import Level, sum_by_label
+from engpar_mesh.partitioning.hypergraph.columns import sum_by_label
+from engpar_mesh.partitioning.hypergraph.level import Level
 from engpar_mesh.partitioning.hypergraph.subgraphs import cut_apart, restricted
+from engpar_mesh.partitioning.multilevel import solve
 from engpar_mesh.partitioning.placement.redistribution import redistribute
 from engpar_mesh.partitioning.refinement.flows.cutter import Corridor, balanced_cut
 from engpar_mesh.partitioning.refinement.flows.network import Links
-from engpar_mesh.partitioning.solving import attempt
 
 #: The label of the separator. The sides are 0 and 1.
 SEPARATOR = 2
@@ -33,7 +34,9 @@ def separate(level: Level, goal: Goal, context: Context) -> Array:
     weights, tolerance = level.vertices.weights[:, -1], float(goal.tolerances[-1])
     weighted, best, least = _by_boundary_weight(level), np.empty(0, np.int32), np.inf
     for _ in range(TRIES):
-        sides = _one_boundary(level, attempt(weighted, goal, False, context).parts)
+        sides = _one_boundary(
+            level, solve(weighted, replace(goal, n_vertices=level.n_global), context).parts
+        )
         loads = level.comm.allreduce(np.bincount(sides, weights, 3).astype(np.float64))
         for _ in range(MOST_BANDS):
             halves, before = loads[:2] + loads[SEPARATOR] / 2, loads[SEPARATOR]
@@ -62,14 +65,14 @@ def _by_boundary_weight(level: Level) -> Level:
     degrees = np.maximum(np.bincount(pins, minlength=level.n_local)[: level.n_owned], 1)
     dealt = level.halo.extend(level.vertices.weights[:, -1] / degrees)
     weights = np.bincount(row_of_entries(offsets), take(dealt, pins), len(weights))
-    return replace(level, edges=level.edges._replace(weights=weights.astype(np.float64)))
+    return level.with_edges(level.edges._replace(weights=weights.astype(np.float64)))
 
 
 def _one_boundary(level: Level, parts: Array) -> Array:
     """The labels, with the heavier part's boundary as the separator."""
     loads = level.comm.allreduce(sum_by_label(parts, level.vertices.weights[:, -1:], 2))
     sides = np.array(level.halo.extend(parts), np.int32)
-    pins = level.edges.select(level.measure_edges(sides, 2).cut_edges).pins
+    pins = level.edges.select(level.measure_edges(sides, 2).cut).pins
     sides[pins[sides[pins] == loads.argmax()]] = SEPARATOR
     return sides[: level.n_owned]
 

@@ -19,7 +19,7 @@ import numpy as np
 from engpar_mesh.kernels import library
 from engpar_mesh.kernels.sources import symbol_of
 from engpar_mesh.kernels.threads import stop_if_abandoned
-from engpar_mesh.parallel.arrays import Array, frozen
+from engpar_mesh.parallel.arrays import Array
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -102,11 +102,6 @@ def _call_on_copies(entry: Callable[[tuple[object, ...]], T], args: tuple[object
         if before.tobytes() != after.tobytes():  # other threads may be writing the rest
             np.copyto(array, after, where=before != after)
     return result
-
-
-def unsigned(indices: Array) -> Array:
-    """A read-only view of int32 indices, which spares kernels the test for negative ones."""
-    return frozen(np.ascontiguousarray(indices).view(np.uint32))
 
 
 @contextmanager

@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from typing import TypeVar
 
+from engpar_mesh.parallel.job import launched_ranks
+
 T = TypeVar("T")
 R = TypeVar("R")
 
-#: Where launchers put the number of ranks: MPICH and its kin, Open MPI, Slurm.
-_RANK_COUNTS = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+#: Fewer rows are not worth a thread, and more in one kernel call would keep an interrupt waiting.
+_FEWEST_ROWS, _MOST_ROWS = 4096, 1_000_000
 
 
 class _Team(threading.local):
@@ -28,12 +30,16 @@ _team = _Team()
 
 
 def default_threads() -> int:
-    """The cores that this process may use, or one if it is one of several MPI ranks."""
+    """`OMP_NUM_THREADS`; else the cores that this process may use, or one among several ranks."""
+    # A list gives a number for each depth of nesting, and ours is the outermost.
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if asked.isdecimal() and int(asked):
+        return int(asked)
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi is not None and mpi.Is_initialized() and not mpi.Is_finalized():
         is_one_of_several = mpi.COMM_WORLD.Get_size() > 1
     else:
-        is_one_of_several = any(os.environ.get(name, "1") != "1" for name in _RANK_COUNTS)
+        is_one_of_several = launched_ranks() > 1
     if is_one_of_several:
         return 1
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -41,7 +47,7 @@ def default_threads() -> int:
 
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
-    """Let `side_by_side` use so many threads, or by default `default_threads`."""
+    """Let `parallel_map` use so many threads, or by default `default_threads`."""
     size, abandoned, before = (
         count or default_threads(),
         threading.Event(),
@@ -57,18 +63,20 @@ def using_threads(count: int | None) -> Iterator[None]:
         pool.shutdown(cancel_futures=True)
 
 
-def thread_count() -> int:
-    """How many tasks `side_by_side` runs at once. No result may depend on it."""
-    return _team.size
-
-
-def side_by_side(work: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
+def parallel_map(work: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
     """`work` for each task, in order. The tasks must be independent, and make no MPI call."""
     tasks = list(tasks)
     if _team.pool is None or min(_team.size, len(tasks)) < 2:
         return [work(task) for task in tasks]
     context = copy_context()
     return list(_team.pool.map(lambda task: context.copy().run(work, task), tasks))
+
+
+def even_runs(count: int, most: int = 64) -> list[tuple[int, int]]:
+    """Bounds that share out so many rows among the threads, for work whose result ignores them."""
+    n_runs = min(_team.size, count // _FEWEST_ROWS + 1)
+    n_runs = min(max(n_runs, count // _MOST_ROWS), most)
+    return [(i * count // n_runs, (i + 1) * count // n_runs) for i in range(n_runs)]
 
 
 def slices(count: int, most: int) -> list[slice]:

@@ -19,17 +19,16 @@ from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.partitioning import options
+from engpar_mesh.partitioning.balancing.relabel import kept_in_place
 from engpar_mesh.partitioning.context import Context, Progress
-from engpar_mesh.partitioning.cycles import solve
 from engpar_mesh.partitioning.initial.rcb import bisect_coordinates
-from engpar_mesh.partitioning.initial.tuning import MOST_PER_TINY_PART
+from engpar_mesh.partitioning.multilevel import TINY_PART, solve
+from engpar_mesh.partitioning.options import Options, fractions
 from engpar_mesh.partitioning.presets import Effort, preset_for
 from engpar_mesh.partitioning.problem import Problem
 from engpar_mesh.partitioning.repartition import improve, starting_from
 from engpar_mesh.partitioning.reporting.measures import Report, measure
 from engpar_mesh.partitioning.reporting.reasons import explain_miss
-from engpar_mesh.partitioning.request import Request, fractions
-from engpar_mesh.partitioning.solving import judged
 
 Tolerances = float | Sequence[float] | Array
 Priorities = Mapping[str, Tolerances] | Mapping[int, Tolerances] | Mapping[EdgeKey, Tolerances]
@@ -92,7 +91,7 @@ def partition(
         options.check_edges(share)
         agreed["nparts"] = shape = options.as_shape(nparts) or options.Shape(comm.size)
         agreed["method"] = _method_name(share, method)
-    request = Request.checked(share, shape, priorities, targets, fixed, connected)
+    request = Options.checked(share, shape, priorities, targets, fixed, connected)
     job = _Job(request, effort, threads, seed, progress)
     with job.running():
         if callable(method):
@@ -134,7 +133,7 @@ def balance(
     with share.layout.comm.together() as agreed:
         cost = options.as_migration_cost(migration_cost, _DEFAULT_MIGRATION_COST)
         agreed["migration_cost"] = cost
-    request = Request.checked(share, shape, priorities, targets, fixed, connected, sizes)
+    request = Options.checked(share, shape, priorities, targets, fixed, connected, sizes)
     job = _Job(request, effort, threads, seed, progress)
     with job.running():
         return job.result(
@@ -164,7 +163,7 @@ class _Job:
 
     def __init__(
         self,
-        request: Request,
+        request: Options,
         effort: object,
         threads: object,
         seed: object,
@@ -209,20 +208,26 @@ class _Job:
 
     def afresh(self) -> Array:
         """A multilevel partition."""
-        nowhere = np.full(len(self._request.fixed), -1, np.int32)
-        if self._is_trivial:
-            return np.zeros_like(nowhere)
         request, layout = self._request, self._request.share.layout
-        parts, score = solve(Problem(request, nowhere), False, self._context)
-        if layout.n_global > MOST_PER_TINY_PART * request.shape.nparts:
+        if self._is_trivial:
+            return np.zeros(layout.n_owned, np.int32)
+        problem = Problem.of(request).arranged(self._context.rng)
+        state, goal = solve(problem.level, problem.goal, self._context), problem.goal
+        parts = problem.graph_parts(state.parts)
+        if goal.nparts < layout.n_global <= TINY_PART * goal.nparts:  # blocks of ids compete too
+            problem, in_order = starting_from(request, self.bisect(layout.owned_ids[:, None] * 1.0))
+            parts = (
+                problem.graph_parts(in_order.parts) if in_order.score() < state.score() else parts
+            )
+        if goal.nparts != self._comm.size:
             return parts
-        problem, in_order = starting_from(request, self.bisect(layout.owned_ids[:, None] * 1.0))
-        return problem.graph_parts(in_order.parts) if judged(in_order).score < score else parts
+        owners = np.full(layout.n_owned, self._comm.rank, np.int32)
+        return kept_in_place(self._comm, parts, owners, request.sizes, request.fixed, goal)
 
     def bisect(self, coords: Array) -> Array:
         """Boxes of even vertex weight."""
         weights = self._request.sizes + 1e-6 / max(self._request.share.layout.n_global, 1)
-        shares = self._request.shares[:, 0]
+        shares = self._request.targets[:, 0]
         return bisect_coordinates(self._comm, coords[: len(weights)], weights, shares)
 
     def improve(self, old_parts: Array, migration_cost: float, even_if_met: bool) -> Array:
@@ -235,7 +240,7 @@ class _Job:
         """Measure the labels on the graph itself, so that `met` rests on no estimate."""
         self._progress("measuring", 0.95)
         request, moved = self._request, None
-        report = measure(request.share, parts, request.shares, request.shape.node_size)
+        report = measure(request.share, parts, request.targets, request.shape.node_size)
         reason = explain_miss(request, parts, report)
         if old_parts is not None:
             weights = fractions(request.share, options.weight_columns(request.share).sum(axis=1))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,10 @@ class Context:
     preset: Preset
     rng: np.random.Generator
     progress: Progress
+
+    def using(self, **settings: Any) -> Context:
+        """With other values for some of the preset's settings."""
+        return replace(self, preset=self.preset._replace(**settings))
 
     def quiet(self) -> Context:
         """For a step within a step, whose progress would run backwards."""

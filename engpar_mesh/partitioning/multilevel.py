@@ -1,141 +1,183 @@
-"""Coarsen on the ranks, solve the coarsest level, and refine on the way back up."""
+"""The driver: coarsen, make first parts, and run the preset's refiners on every level back up."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array
-from engpar_mesh.partitioning.coarsening.hierarchy import (
-    Projection,
-    coarsen,
-    coarsest_size,
-    raggedness,
-)
-from engpar_mesh.partitioning.contest import Contest, best_of_all_ranks
+from engpar_mesh.kernels.threads import parallel_map
+from engpar_mesh.parallel.arrays import Array, take
+from engpar_mesh.partitioning.coarsening.hierarchy import COARSEST, coarsen, raggedness
 from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
-from engpar_mesh.partitioning.hypergraph.state import State
-from engpar_mesh.partitioning.initial.boxes import boxes_if_better
-from engpar_mesh.partitioning.initial.exhaustive import best_labelling
-from engpar_mesh.partitioning.initial.starts import Starts, near_enough, tries_for
-from engpar_mesh.partitioning.initial.tuning import MOST_PINS_FOR_DIRECT
+from engpar_mesh.partitioning.hypergraph.partitioned import PartitionedLevel
+from engpar_mesh.partitioning.initial.boxes import boxes_if_promising
+from engpar_mesh.partitioning.initial.pool import Pool, Start, is_far_out, one_each, pinned
 from engpar_mesh.partitioning.placement.redistribution import replicate
-from engpar_mesh.partitioning.recursion import needs_groups, split_in_groups
-from engpar_mesh.partitioning.refinement.rounds import refined
+from engpar_mesh.partitioning.recursion import needs_groups, split_bodies, split_in_groups
+from engpar_mesh.partitioning.refinement import fm
+from engpar_mesh.partitioning.refinement.connector import connect, merit
+from engpar_mesh.partitioning.refinement.flows.pairs import cut_borders
+from engpar_mesh.partitioning.refinement.rebalancer import rebalance
+
+#: A refiner improves a partitioned level in place. Collective.
+REFINERS: dict[str, Callable[[PartitionedLevel, Context], None]] = {
+    "fm": fm.refine,
+    "flows": cut_borders,
+    "rebalance": rebalance,
+    "connect": connect,
+}
+#: A start has no multipliers yet, so only a steeper penalty keeps its first sweeps in balance.
+FIRST_STEEPNESSES = (8.0, 4.0, 2.0)
+#: The starts together may take about so many times the work of one pass over the finest level.
+WORK_OF_STARTS = 8
+#: Parts of up to so many vertices leave a search little room.
+TINY_PART = 8
 
 
-class Proposal(NamedTuple):
-    """Labels for a level, not yet refined on it, and the multipliers to refine them with."""
-
-    parts: Array
-    multipliers: Array | None
-
-
-@dataclass
-class Multilevel:
-    """One run. With `repartitions` it improves the parts that the level's vertices are in."""
-
-    goal: Goal
-    repartitions: bool
-    context: Context
-    #: In a run for the coarsest level of another, how many of the graph's vertices one stands for.
-    coarseness: float | None = None
-
-    def cycle(self, finest: Level, trades: bool = False) -> list[Proposal]:
-        """One or two proposals. With `trades`, starts from `Starts.traded`. Collective."""
-        levels, projections = self._coarsen(finest)
-        self.context.progress("first parts", 0.3)
-        coarsest, first = levels[-1], self._solve_coarsest(levels[-1], finest, trades)
-        found = self._uncoarsen(levels, projections, first)
-        if self.repartitions or self.coarseness is not None:
-            return [found]
-        boxes = boxes_if_better((finest, coarsest), (found.parts, first.parts), self.goal)
-        return [found] if boxes is None else [Proposal(boxes, None), found]
-
-    def v_cycle(self, finest: Level, parts: Array, other: Array) -> Proposal:
-        """Refine `parts` on new levels, whose clusters cross no border of it or of `other`."""
-        communities = parts + other.astype(np.int64) * self.goal.nparts
-        vertices = finest.vertices._replace(communities=communities)
-        levels, projections = self._coarsen(finest.with_vertices(vertices))
-        coarse = (levels[-1].vertices.communities % self.goal.nparts).astype(np.int32)
-        refiner = refined(levels[-1], self.goal, coarse, None, self.context)
-        return self._uncoarsen(levels, projections, Proposal(refiner.parts, refiner.multipliers))
-
-    def _coarsen(self, finest: Level) -> tuple[list[Level], list[Projection]]:
-        wanted = coarsest_size(finest.n_global * (self.coarseness or 1), self.goal.nparts)
-        return coarsen(finest, wanted, not self.repartitions, self.context)
-
-    def _uncoarsen(
-        self, levels: list[Level], projections: list[Projection], first: Proposal
-    ) -> Proposal:
-        (parts, multipliers), coarsest = first, levels[-1]
-        while len(levels) > 1:
-            level = levels.pop()
-            self.context.progress("refining", 0.9 - 0.5 * len(levels) / (len(levels) + 1))
-            if level is not coarsest:
-                refiner = refined(level, self.goal, parts, multipliers, self.context)
-                parts, multipliers = refiner.parts, refiner.multipliers
-            parts = projections.pop()(parts)
-        return Proposal(parts, multipliers)
-
-    def _solve_coarsest(self, level: Level, finest: Level, trades: bool) -> Proposal:
-        coarseness = (self.coarseness or 1) * finest.n_global / level.n_global
-        if needs_groups(self.goal):
-            return self._solve_in_groups(level, coarseness, trades)
-        comm, (whole, mine) = level.comm, replicate(level)
-        context = replace(self.context, rng=own_rng(comm, self.context.rng))
-        # Trying every labelling takes no account of pieces.
-        is_plain = level is finest and self.goal.connected is None
-        if is_plain and (best := best_labelling(whole, self.goal)) is not None:
-            return Proposal(best[mine], None)
-        starts = Starts(whole, self.goal, context.rng)
-        tries = tries_for(context.preset.starts, self.goal.nparts)
-        near, fresh = starts.for_rank(comm, tries, self.repartitions, trades)
-        # The run that this one serves will refine the labels on this very level.
-        is_brief = self.coarseness is not None and level is finest
-        if is_brief and len(near + fresh) * comm.size == 1:
-            return Proposal((near + fresh)[0], None)
-        contest = Contest(whole, self.goal, self.repartitions, raggedness(coarseness), context)
-        if level is finest and not is_brief:
-            own = contest.exact_winner(near + fresh)
-        else:
-            own = contest.winner(near, fresh, is_brief)
-        _, parts, multipliers = best_of_all_ranks(comm, own)
-        return Proposal(parts[mine], multipliers)
-
-    def _solve_in_groups(self, level: Level, coarseness: float, trades: bool) -> Proposal:
-        def solve(level: Level, goal: Goal, context: Context, refines: bool) -> Array:
-            (found,) = Multilevel(goal, self.repartitions, context, coarseness).cycle(level, trades)
-            return refined(level, goal, *found, context).parts if refines else found.parts
-
-        context = self.context.quiet()
-        starts = [split_in_groups(level, self.goal, self.repartitions, context, solve)]
-        if self.repartitions and not trades and (old := near_enough(level, self.goal)) is not None:
-            starts.append(old)
-        contest = Contest(level, self.goal, self.repartitions, raggedness(coarseness), context)
-        return Proposal(*contest.winner(starts, [], self.coarseness is not None)[1:])
-
-
-def direct_start(finest: Level, goal: Goal, to_beat: Score, context: Context) -> Array | None:
-    """A start on a small graph itself that has a lower cost, if there is one. Collective.
-
-    Clusters can hide a narrow neck, and with it a cut that is far shorter than the others.
-    """
-    is_coarsened = finest.n_global > coarsest_size(finest.n_global, goal.nparts)
-    n_pins = finest.comm.total(np.diff(finest.edges.offsets)[finest.counted].sum())
+def solve(level: Level, goal: Goal, context: Context) -> PartitionedLevel:
+    """The preset's attempts. The best is then refined again with the borders of each next best."""
+    if level.n_global <= goal.nparts:
+        return PartitionedLevel(level, goal, one_each(level, goal))
+    attempts, count = context.preset.attempts, context.preset.attempts + context.preset.v_cycles
+    # Flows cost several times the rest, so only the last cycle has them.
+    plain = tuple(name for name in context.preset.refiners if name != "flows")
+    steps = [context.step(number, count).using(refiners=plain) for number in range(count - 1)]
+    steps.append(context.step(count - 1, count))
+    found = [_cycle(level, goal, steps[0])]
+    while _needs_another(found, attempts):
+        step = steps[len(found)] if len(found) < attempts else steps[0].quiet()
+        found.append(_cycle(level, goal, step))
+    best, *others = sorted(found, key=PartitionedLevel.score)
+    for step in steps[attempts:] if best.score().met else ():
+        other = others.pop(0) if others else best
+        combined = level.with_vertices(communities=best.parts + other.parts * np.int64(goal.nparts))
+        best = min(best, _cycle(combined, goal, step, True), key=PartitionedLevel.score)
     if (
-        not is_coarsened
-        or needs_groups(goal)
-        or max(n_pins, finest.n_global) > MOST_PINS_FOR_DIRECT
+        best.score().strays
+        and (parts := split_bodies(level, goal, context.quiet(), _draft)) is not None
     ):
-        return None
-    whole, mine = replicate(finest)
-    _, starts = Starts(whole, goal, context.rng).for_rank(
-        whole.comm, context.preset.starts // 2, False, False
+        best = min(
+            best,
+            _refined(PartitionedLevel(level, goal, parts), context),
+            key=PartitionedLevel.score,
+        )
+    return best
+
+
+def _needs_another(found: list[PartitionedLevel], attempts: int) -> bool:
+    """A miss may be bad luck, unless the parts are too small to differ. But it takes long."""
+    level, goal, scores = found[0].level, found[0].goal, [each.score() for each in found]
+    if any(score.met for score in scores):
+        return len(found) < attempts and sum(not score.met for score in scores) < 2
+    part_size, is_small = level.n_global / goal.nparts, level.n_global <= COARSEST
+    is_clear = is_small or max(min(scores).misses) * part_size > TINY_PART
+    return (
+        found[0].is_final and part_size > TINY_PART and is_clear and len(found) < 2 + 2 * is_small
     )
-    best = min((State(whole, goal, parts) for parts in starts), key=State.cost)
-    return best.parts[mine] if best.cost() < to_beat.cost else None
+
+
+def _cycle(finest: Level, goal: Goal, context: Context, resumes: bool = False) -> PartitionedLevel:
+    """If it `resumes`, the first parts are those that the vertices' communities stand for."""
+    levels, clusters = coarsen(finest, goal, context)
+    context.progress("first parts", 0.3)
+    level, boxes = levels.pop(), None
+    if resumes:
+        state = _refined(
+            PartitionedLevel(level, goal, level.vertices.communities % goal.nparts), context
+        )
+    elif needs_groups(goal):
+        state = _in_groups(level, goal, context.quiet())
+    else:
+        state = _from_pool(level, goal, context, finest)
+    if not (resumes or goal.repartitions or goal.is_draft):
+        boxes = boxes_if_promising(state, finest)
+    while levels:
+        context.progress("refining", 0.9 - 0.5 * len(levels) / (len(levels) + 1))
+        state = _refined(state.on(levels.pop(), take(state.parts, clusters.pop())), context)
+    if boxes is not None and boxes.volume < 1.1 * state.volume:
+        return min(state, _refined(boxes, context), key=PartitionedLevel.score)
+    return state
+
+
+def _draft(level: Level, goal: Goal, context: Context) -> Array:
+    return solve(level, replace(goal, is_draft=True), context.using(attempts=1, v_cycles=0)).parts
+
+
+def _refined(state: PartitionedLevel, context: Context) -> PartitionedLevel:
+    state.remember()
+    for name in context.preset.refiners:
+        REFINERS[name](state, context)
+    return state
+
+
+def _in_groups(level: Level, goal: Goal, context: Context) -> PartitionedLevel:
+    found = [PartitionedLevel(level, goal, split_in_groups(level, goal, context, _draft))]
+    if goal.repartitions:
+        old = PartitionedLevel(level, goal, pinned(level, level.vertices.old_parts))
+        found += [old] * (not is_far_out(old, 0.0))
+    for state in found:
+        for state.steepness in FIRST_STEEPNESSES:
+            fm.sweep(state, context)
+        state.steepness = 1.0
+    return min((_refined(state, context) for state in found), key=_outlook)
+
+
+def _from_pool(level: Level, goal: Goal, context: Context, finest: Level) -> PartitionedLevel:
+    """Every rank tries its own starts on the whole level. Half drop out after each first sweep."""
+    comm, (whole, mine), rng = level.comm, replicate(level), own_rng(level.comm, context.rng)
+    # Among many parts luck evens out, so starts differ less, and each takes longer.
+    depth = max(math.log(goal.nparts, 8), 1.0)
+    affordable = WORK_OF_STARTS * finest.n_global / level.n_global / math.log2(goal.nparts + 1)
+    count = math.ceil(min(context.preset.starts / depth, affordable))
+    special, plain = Pool(whole, goal, context.preset.tries).for_rank(comm, count)
+    own = [replace(context, rng=each) for each in rng.spawn(len(special + plain))]
+
+    def begun(start: Start, context: Context) -> tuple[PartitionedLevel, Context]:
+        return PartitionedLevel(whole, goal, start(context.rng)), context
+
+    entrants = parallel_map(lambda pair: begun(*pair), zip(special + plain, own, strict=True))
+    kept, rest = entrants[: len(special)], entrants[len(special) :]
+    for steepness in FIRST_STEEPNESSES:
+        for state, _ in kept + rest:
+            state.steepness = steepness
+            state.remember()
+        parallel_map(lambda entrant: fm.sweep(*entrant), kept + rest)
+        if len(rest) > 1:
+            rest = sorted(rest, key=lambda entrant: _outlook(entrant[0]))[: (len(rest) + 1) // 2]
+    for state, _ in kept + rest:
+        state.steepness = 1.0
+    finalists = parallel_map(lambda entrant: _refined(*entrant), kept + rest)
+    best = finalists[0] if len(finalists) == 1 else min(finalists, key=_outlook)
+    if comm.size == 1:
+        return best
+    is_best, (strays, misses, *others) = True, _outlook(best)
+    for value in (strays, *misses, *others):
+        is_best &= bool(comm.allreduce(float(value) if is_best else np.inf, "min") == value)
+    is_sender = comm.lowest_rank(is_best) == comm.rank
+    state = PartitionedLevel(level, goal, comm.allreduce(best.parts * is_sender)[mine])
+    state.multipliers = comm.allreduce(best.multipliers * is_sender)
+    state.steepness, state.strays = (
+        comm.allreduce(x * is_sender).item() for x in (best.steepness, best.strays)
+    )
+    return state
+
+
+def _outlook(state: PartitionedLevel) -> Score:
+    """The merit, less what finer levels will gain by smoothing the borders that are new."""
+    level, goal, found = state.level, state.goal, merit(state)
+    new_borders = state.volume
+    if goal.repartitions:
+        cut = level.measure_edges(state.local_parts, goal.nparts).cut
+        offsets, pins, weights, kinds = level.edges.select(cut[level.counted[cut]])
+        old_parts = level.halo.extend(level.vertices.old_parts)[pins]
+        low, high = (end.reduceat(old_parts, offsets[:-1]) for end in (np.minimum, np.maximum))
+        new_borders = float(
+            level.comm.allreduce((weights * level.kinds.in_volume[kinds])[low == high].sum())
+        )
+    smoothed = (1 - 1 / raggedness(goal.n_vertices / level.n_global)) * new_borders
+    return found._replace(cost=found.cost - smoothed)

@@ -1,6 +1,9 @@
 """Checks on the arguments of `evaluate`, `partition` and `balance`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
 
@@ -8,10 +11,17 @@ import numpy as np
 
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.share import Share
-from engpar_mesh.parallel.arguments import as_array, as_integer, as_integers
+from engpar_mesh.parallel.arguments import (
+    all_or_none,
+    as_array,
+    as_integer,
+    as_integers,
+    as_weights,
+)
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError, InvalidGraphError, listing
+from engpar_mesh.partitioning.hypergraph.columns import column_sums, constant, shrunk, stored
 from engpar_mesh.partitioning.presets import PRESETS
 
 VERTICES, WITH_GHOSTS = "vertices", "vertices+ghosts"
@@ -94,7 +104,7 @@ def checked_parts(share: Share, parts: object, nparts: object) -> tuple[Array, S
     return labels, shape or Shape(count)
 
 
-def as_shares(share: Share, targets: object, nparts: int) -> Array:
+def as_targets(share: Share, targets: object, nparts: int) -> Array:
     """Parts by weight columns, each part's share of the load. Each column sums to 1."""
     shape = (nparts, weight_columns(share).shape[1])
     if targets is None:
@@ -125,7 +135,7 @@ def as_priorities(share: Share, priorities: object) -> dict[EdgeKey, Tolerance]:
     for criterion, tolerance in priorities.items():
         key = _criterion(share, criterion)
         if key in checked:
-            raise InputError(f"priorities names the edge type {key!r} twice")
+            raise InputError(f"priorities names {key!r} twice")
         if isinstance(tolerance, list | tuple | np.ndarray) and np.ndim(
             np.array(tolerance, object)
         ):
@@ -156,8 +166,18 @@ def _criterion(share: Share, criterion: object) -> EdgeKey:
     try:
         return share.edges.key(criterion)
     except InputError:
+        if (kind := _primary_kind(share)) and criterion in (kind, f"{kind}+ghosts"):
+            return VERTICES if criterion == kind else WITH_GHOSTS
         known = [VERTICES, *share.edges, WITH_GHOSTS]
         raise InputError(f"priorities names {criterion!r}, but the criteria are {known}") from None
+
+
+def _primary_kind(share: Share) -> str | None:
+    """What the vertices are, if the graph is from a mesh."""
+    columns = {name for table in share.tables for name in table.columns}
+    if "points" in share.edges or "corners" in columns:
+        return "cells"
+    return "points" if "kinds" in columns else None
 
 
 def as_migration_cost(cost: object, default: float) -> float:
@@ -197,7 +217,7 @@ def as_connected(share: Share, connected: object) -> tuple[EdgeKey, ...] | None:
 def as_fixed(share: Share, fixed: object, nparts: int) -> Array:
     """The part that each owned vertex must be in, or -1. A rank that fixes none may pass None."""
     if fixed is None:
-        return np.full(share.layout.n_owned, -1, np.int32)
+        return constant(-1, share.layout.n_owned, np.int32)
     return as_vertex_labels(share, fixed, "fixed", -1, nparts)
 
 
@@ -222,3 +242,55 @@ def check_fixed_groups(share: Share, fixed: Array) -> None:
 def weight_columns(share: Share) -> Array:
     """The vertex weights, always with a second axis."""
     return share.weights if share.weights.ndim == 2 else share.weights[:, None]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The goals of `partition` or `balance`, in the terms of the caller's graph."""
+
+    share: Share
+    shape: Shape
+    priorities: dict[EdgeKey, Tolerance]
+    targets: Array  #: parts by weight columns
+    fixed: Array
+    connected: tuple[EdgeKey, ...] | None  #: the edge types through which a part is one piece
+    sizes: Array  #: per owned vertex, its share of what moving everything would cost
+
+    @staticmethod
+    def checked(
+        share: Share,
+        shape: Shape,
+        priorities: object,
+        targets: object,
+        fixed: object,
+        connected: object,
+        sizes: object = None,
+    ) -> Options:
+        """Collective."""
+        layout, comm = share.layout, share.layout.comm
+        costs = np.empty(0)
+        with comm.together() as agreed:
+            agreed["priorities"] = tolerances = as_priorities(share, priorities)
+            shares = as_targets(share, targets, shape.nparts)
+            agreed["targets"] = None if targets is None else shares.tolist()
+            agreed["connected"] = edge_types = as_connected(share, connected)
+            labels = as_fixed(share, fixed, shape.nparts)
+            if sizes is not None:
+                costs = as_weights(sizes, "sizes", layout.owned_ids, "vertex")
+        all_or_none(comm, sizes is not None, layout.n_owned, "sizes")
+        check_fixed_groups(share, labels)
+        if not comm.any(sizes is not None):
+            # Each column counts alike, whatever its unit.
+            totals = comm.allreduce(column_sums(weights := shrunk(weight_columns(share))))
+            costs = stored(weights) @ (1 / np.where(totals > 0, totals, 1.0))
+            costs = np.broadcast_to(costs, layout.n_owned)
+        return Options(
+            share, shape, tolerances, shares, labels, edge_types, fractions(share, costs)
+        )
+
+
+def fractions(share: Share, amounts: Array) -> Array:
+    """Each owned vertex's share of the total; equal shares if that is zero. Collective."""
+    total = float(share.layout.comm.allreduce(column_sums(amounts[:, None])[0]))
+    each = stored(amounts) / total if total else 1 / max(share.layout.n_global, 1)
+    return np.broadcast_to(each, len(amounts))

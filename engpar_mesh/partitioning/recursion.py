@@ -9,51 +9,72 @@ from dataclasses import replace
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.exchange import allgather_rows
 from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.bfs import nearest_labels
-from engpar_mesh.partitioning.hypergraph.level import Level, sum_by_label
-from engpar_mesh.partitioning.initial import tuning
-from engpar_mesh.partitioning.initial.grouping import group_parts
-from engpar_mesh.partitioning.initial.starts import fill_empty_parts
+from engpar_mesh.partitioning.hypergraph.columns import column_sums, shrunk, sum_by_label
+from engpar_mesh.partitioning.hypergraph.level import Level
+from engpar_mesh.partitioning.initial.grouping import MOST_PARTS_AT_ONCE, group_parts
+from engpar_mesh.partitioning.initial.pool import fill_empty_parts
 from engpar_mesh.partitioning.placement.subproblems import solve_subgraphs
 
-#: Labels for a level, and whether they are to be refined on it.
-Solver = Callable[[Level, Goal, Context, bool], Array]
+#: Labels for a level, which the caller will refine.
+Solver = Callable[[Level, Goal, Context], Array]
+
+#: The share of each allowance that the groups may use up.
+GROUP_ROOM = 0.4
+#: On a level with more vertices than this, each group gets fewer starts.
+TRIED_VERTICES = 4000
 
 
 def needs_groups(goal: Goal) -> bool:
     """Whether these parts are made by `split_in_groups`."""
-    return goal.node_size is not None or goal.nparts > tuning.MOST_PARTS_AT_ONCE
+    return goal.node_size is not None or goal.nparts > MOST_PARTS_AT_ONCE
 
 
-def split_in_groups(
-    level: Level, goal: Goal, repartitions: bool, context: Context, solve: Solver
-) -> Array:
+def split_in_groups(level: Level, goal: Goal, context: Context, solve: Solver) -> Array:
     """A part per owned vertex. Collective."""
-    group_of = group_parts(level, goal)
-    n_groups = int(group_of.max()) + 1
-    shares = sum_by_label(group_of, goal.shares, n_groups)
+    group_of, even = group_parts(level, goal), _even_loads(level, goal)
     # Whole loads can leave far less room than the tolerances say.
-    totals = goal.even_loads(level.comm.allreduce(level.vertices.weights.sum(axis=0))[None]).sum(
-        axis=0
-    )
-    capacities, whole = goal.capacities(totals), list(goal.whole_columns)
-    tolerances = goal.tolerances.copy()
-    tolerances[whole] = np.clip((capacities.sum(axis=0) / totals)[whole], 1.0, tolerances[whole])
+    tolerances = np.maximum(goal.capacities(even).sum(axis=0) / even.sum(axis=0), 1.0)
     of_groups = replace(
         goal,
-        shares=shares,
-        tolerances=tolerances,
+        targets=sum_by_label(group_of, goal.targets, int(group_of.max()) + 1),
+        tolerances=1 + GROUP_ROOM * (np.where(goal.is_whole, tolerances, goal.tolerances) - 1),
         node_size=None,
-        connected=None,
-    ).tightened(tuning.GROUP_ROOM)
-    groups = solve(_renamed(level, group_of), of_groups, context, True)
-    # The groups share the tries that one level would get.
-    tries = (
-        context.preset.starts * tuning.TRIED_VERTICES // max(level.n_global, tuning.TRIED_VERTICES)
     )
-    preset, seed = context.preset._replace(starts=max(tries, 1)), int(context.rng.integers(2**63))
+    groups = solve(_renamed(level, group_of), of_groups, context)
+    return _split_each(level, goal, context, solve, groups, group_of)
+
+
+def split_bodies(level: Level, goal: Goal, context: Context, solve: Solver) -> Array | None:
+    """Parts that each lie in one of several bodies, or None if there is but one. Collective."""
+    comm, bodies = level.comm, level.components(np.zeros(level.n_local, np.int32), goal.connected)
+    leaders = allgather_rows(comm, bodies.leaders[bodies.is_leader])
+    if len(leaders) < 2 or comm.any((level.vertices.fixed >= 0).any()):
+        return None
+    groups = np.searchsorted(leaders, bodies.leaders).astype(np.int32)[bodies.fragment_of]
+    weights = level.spread_weights[:, goal.columns[0]] + 1e-9
+    loads = comm.allreduce(np.bincount(groups, weights, len(leaders)).astype(np.float64))
+    held, group_of = np.full(len(loads), 1e-100), np.empty(goal.nparts, np.intp)
+    for part in np.argsort(-goal.targets[:, goal.columns[0]], kind="stable"):
+        group_of[part] = body = (loads / held).argmax()
+        held[body] += goal.targets[part, goal.columns[0]]
+    return _split_each(level, replace(goal, node_size=None), context, solve, groups, group_of)
+
+
+def _even_loads(level: Level, goal: Goal) -> Array:
+    return goal.even_loads(level.comm.allreduce(column_sums(level.vertices.weights))[None])
+
+
+def _split_each(
+    level: Level, goal: Goal, context: Context, solve: Solver, groups: Array, group_of: Array
+) -> Array:
+    """Divide each group of vertices among the parts of that group."""
+    # The groups share the starts that one level would get.
+    starts = max(context.preset.starts * TRIED_VERTICES // max(level.n_global, TRIED_VERTICES), 1)
+    even, seed = _even_loads(level, goal), int(context.rng.integers(2**63))
 
     def split(group: int, subgraph: Level) -> Array:
         members = np.flatnonzero(group_of == group)
@@ -61,49 +82,46 @@ def split_in_groups(
             return np.full(subgraph.n_owned, members[0])
         names = np.full(goal.nparts, -1, np.int32)
         names[members] = np.arange(len(members))
-        subgraph, own_goal = _subproblem(_renamed(subgraph, names), goal, members, repartitions)
-        own_goal = _within(subgraph, own_goal, goal.shares[members].sum(axis=0) * totals)
-        own = replace(context, preset=preset, rng=np.random.default_rng([seed, group]))
-        return members.take(solve(subgraph, own_goal, own, False))
+        own = replace(context.using(starts=starts), rng=np.random.default_rng([seed, group]))
+        size = goal.n_vertices * subgraph.n_global // level.n_global
+        problem = _subproblem(
+            _renamed(subgraph, names), replace(goal, n_vertices=size), members, even
+        )
+        return members.take(solve(*problem, own))
 
-    parts = solve_subgraphs(level, groups, n_groups, split).astype(np.int32)
+    parts = solve_subgraphs(level, groups, int(group_of.max()) + 1, split).astype(np.int32)
     return fill_empty_parts(level, parts, goal.nparts)
-
-
-def _within(subgraph: Level, goal: Goal, even: Array) -> Goal:
-    """A group with more than its even load of a weight has that much less room for its parts."""
-    held = subgraph.comm.allreduce(subgraph.vertices.weights.sum(axis=0))
-    tolerances, first = goal.tolerances.copy(), subgraph.n_kinds
-    left = tolerances[first:] / np.maximum(held / even, 0.5)[first:]
-    tolerances[first:] = np.maximum(left, goal.tightened(tuning.GROUP_ROOM).tolerances[first:])
-    return replace(goal, tolerances=tolerances)
 
 
 def _renamed(level: Level, names: Array) -> Level:
     """The level with other names for the old and the fixed parts; -1 stays."""
     names, vertices = np.r_[names, -1].astype(np.int32), level.vertices
     return level.with_vertices(
-        vertices._replace(old_parts=names[vertices.old_parts], fixed=names[vertices.fixed])
+        old_parts=shrunk(names[vertices.old_parts]), fixed=shrunk(names[vertices.fixed])
     )
 
 
-def _subproblem(
-    subgraph: Level, goal: Goal, members: Array, repartitions: bool
-) -> tuple[Level, Goal]:
-    vertices, shares = subgraph.vertices, goal.shares[members]
-    size = float(subgraph.comm.allreduce(vertices.sizes.sum())) or 1.0
-    vertices = vertices._replace(sizes=vertices.sizes / size)
-    if repartitions:
+def _subproblem(subgraph: Level, goal: Goal, members: Array, even: Array) -> tuple[Level, Goal]:
+    comm, (weights, sizes, old_parts, *_), targets = (
+        subgraph.comm,
+        subgraph.vertices,
+        goal.targets[members],
+    )
+    size = float(comm.allreduce(sizes.sum())) or 1.0
+    if goal.repartitions:
         # What came from another group has moved already, and starts in the nearest part.
-        old_parts = np.maximum(nearest_labels(subgraph, vertices.old_parts), 0)
-        vertices = vertices._replace(
-            sizes=vertices.sizes * (vertices.old_parts >= 0), old_parts=old_parts
+        sizes, old_parts = (
+            sizes * (old_parts >= 0),
+            np.maximum(nearest_labels(subgraph, old_parts), 0),
         )
+    # A group with more than its even load of a weight has that much less room for its parts.
+    fullness = np.maximum(comm.allreduce(column_sums(weights)) / even[members].sum(axis=0), 0.5)
+    fullness[: subgraph.kinds.n_loads] = 1.0
     own = replace(
         goal,
-        shares=shares / shares.sum(axis=0),
+        targets=targets / targets.sum(axis=0),
+        tolerances=np.maximum(goal.tolerances / fullness, 1 + GROUP_ROOM * (goal.tolerances - 1)),
         migration_weight=goal.migration_weight * size,
         node_size=goal.node_size if len(members) > (goal.node_size or 0) else None,
-        connected=None,
     )
-    return subgraph.with_vertices(vertices), own
+    return subgraph.with_vertices(sizes=sizes / size, old_parts=old_parts), own

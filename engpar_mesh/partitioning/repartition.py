@@ -5,78 +5,96 @@ from dataclasses import replace
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh.partitioning.balancing.tuning import (
-    DECAY_POWER,
-    HIGHEST_UNCHECKED_COST,
-    STRAY_PRICE,
-)
+from engpar_mesh.partitioning.balancing.relabel import kept_in_place
+from engpar_mesh.partitioning.balancing.strays import Strays
 from engpar_mesh.partitioning.coarsening.band import narrow
-from engpar_mesh.partitioning.coarsening.tuning import LOWEST_COST_FOR_A_BAND
 from engpar_mesh.partitioning.context import Context
-from engpar_mesh.partitioning.cycles import fresh_volume, solve
 from engpar_mesh.partitioning.goal import Goal, Score
-from engpar_mesh.partitioning.hypergraph.state import State
+from engpar_mesh.partitioning.hypergraph.partitioned import PartitionedLevel
+from engpar_mesh.partitioning.initial.pool import pinned
+from engpar_mesh.partitioning.multilevel import solve
+from engpar_mesh.partitioning.options import Options
+from engpar_mesh.partitioning.presets import preset_for
 from engpar_mesh.partitioning.problem import Problem
-from engpar_mesh.partitioning.request import Request
-from engpar_mesh.partitioning.solving import judged
+
+#: A part's first stray piece costs so many parts' shares of the volume. It is cheap to make, but it
+#: stays and grows with every later call.
+STRAY_PRICE = 4.0
+#: A `migration_cost` above 1 falls with this power of a fresh volume over the start's.
+DECAY_POWER = 4
+#: Below this `migration_cost`, the best answer may lie far from the boundaries.
+LOWEST_COST_FOR_A_BAND = 0.25
 
 
 def improve(
-    request: Request, old_parts: Array, migration_cost: float, even_if_met: bool, context: Context
+    options: Options, old_parts: Array, migration_cost: float, even_if_met: bool, context: Context
 ) -> Array:
     """Better labels than these, or these again, with groups whole and fixed vertices placed."""
-    problem, start = starting_from(request, old_parts)
-    start.goal = _priced(problem.goal, migration_cost, start.volume)
-    before, unchanged = judged(start).score, problem.graph_parts(start.parts)
+    problem, start = starting_from(options, old_parts)
+    before, unchanged = start.score(), problem.graph_parts(start.parts)
     if before.met and not (before.strays or before.empty_parts or even_if_met):
         return unchanged
-
-    def without_migration(parts: Array, score: Score) -> Score:
-        moved = float(start.level.comm.allreduce(request.sizes[parts != unchanged].sum()))
-        return score._replace(cost=score.cost - problem.goal.migration_weight * moved)
-
-    problem.goal, found = start.goal, None
+    goal, found = _priced(problem.goal, migration_cost, start.volume), None
+    before = before._replace(cost=start.volume + goal.migration_weight * start.moved)
     # A band lumps each part's core, which would hide its pieces.
-    if migration_cost >= LOWEST_COST_FOR_A_BAND and request.connected is None:
-        found = _solve_in_band(problem.copy(), start, context)
-    if found is None and migration_cost > HIGHEST_UNCHECKED_COST and start.volume:
-        # Priced by its own volume, a worse start would be dearer to mend, and decay further.
-        soundness = min(fresh_volume(problem.copy(), context) / start.volume, 1.0)
-        fairer = migration_cost * soundness**DECAY_POWER
-        problem.goal = _priced(problem.goal, max(fairer, HIGHEST_UNCHECKED_COST), start.volume)
-    parts, score = found or solve(problem.copy(), True, context)
+    is_narrow = migration_cost >= LOWEST_COST_FOR_A_BAND and options.connected is None
+    if is_narrow and (band := narrow(start, context.preset.widest_band)) is not None:
+        # Little has to move, so further starts and sweeps would mostly polish what stays.
+        narrowed, brief = problem.on(*band), context.using(starts=1, sweeps=1)
+        found = _solve(
+            narrowed.arranged(context.rng), replace(goal, n_vertices=band[0].n_global), brief
+        )
+    if found is None or not found[1].met:
+        problem = problem.arranged(context.rng)
+        if migration_cost > 1 and start.volume:
+            # Priced by its own volume, a worse start would be dearer to mend, and decay further.
+            soundness = min(_fresh_volume(problem, context) / start.volume, 1.0)
+            goal = _priced(goal, max(migration_cost * soundness**DECAY_POWER, 1), start.volume)
+        found = _solve(problem, goal, context)
+    else:
+        migration_cost = 0.0
+    parts, score, volume = found
     # The margin keeps rounding from passing off a higher volume as a lower one.
     if not score < before._replace(cost=before.cost * (1 - 1e-10)):
         return unchanged
-    score = without_migration(parts, score)
-    if migration_cost and score.cost < start.volume / 2:
+    if migration_cost and volume < start.volume / 2:
         # So poor a start overprices moving, which would leave the parts in many pieces.
-        problem.goal = _priced(problem.goal, migration_cost, score.cost)
-        others, rival = solve(problem, True, context)
-        if without_migration(others, rival) < score:
+        others, rival, rival_volume = _solve(
+            problem, _priced(goal, migration_cost, volume), context.quiet()
+        )
+        if rival._replace(cost=rival_volume) < score._replace(cost=volume):
             return others
     return parts
 
 
-def starting_from(request: Request, parts: Array) -> tuple[Problem, State]:
+def starting_from(options: Options, parts: Array) -> tuple[Problem, PartitionedLevel]:
     """The problem, and these labels on its level, with groups whole and fixed vertices placed."""
-    problem = Problem(request, parts)
-    _, _, old_parts, fixed, *_ = problem.level.vertices
-    return problem, State(problem.level, problem.goal, np.where(fixed >= 0, fixed, old_parts))
+    problem = Problem.of(options, parts)
+    state = PartitionedLevel(
+        problem.level, problem.goal, pinned(problem.level, problem.level.vertices.old_parts)
+    )
+    state.strays = 0 if problem.goal.connected is None else Strays(state).extra
+    return problem, state
 
 
 def _priced(goal: Goal, migration_cost: float, volume: float) -> Goal:
     volume = max(volume, 1e-9)
-    stray_weight = STRAY_PRICE * volume / goal.nparts
-    return replace(goal, migration_weight=migration_cost * volume, stray_weight=stray_weight)
+    prices = migration_cost * volume, STRAY_PRICE * volume / goal.nparts
+    return replace(goal, repartitions=True, migration_weight=prices[0], stray_weight=prices[1])
 
 
-def _solve_in_band(problem: Problem, start: State, context: Context) -> tuple[Array, Score] | None:
-    band = narrow(start, context.preset.widest_band) if context.preset.widest_band else None
-    if band is None:
-        return None
-    problem.adopt(*band)
-    # Little has to move, so further starts and sweeps would mostly polish what stays.
-    brief = replace(context, preset=context.preset._replace(starts=1, sweeps=1))
-    parts, score = solve(problem, True, brief)
-    return (parts, score) if score.met else None
+def _solve(problem: Problem, goal: Goal, context: Context) -> tuple[Array, Score, float]:
+    """A label per owned vertex of the graph, their score and their volume."""
+    state, (_, sizes, old_parts, fixed, *_) = (
+        solve(problem.level, goal, context),
+        problem.level.vertices,
+    )
+    parts = kept_in_place(problem.level.comm, state.parts, old_parts, sizes, fixed, goal)
+    return problem.graph_parts(parts), state.score(), state.volume
+
+
+def _fresh_volume(problem: Problem, context: Context) -> float:
+    """About what a partition from nothing would have, from one fast cycle."""
+    level = problem.level.with_vertices(old_parts=np.full(problem.level.n_owned, -1, np.int32))
+    goal = replace(problem.goal, connected=None, is_draft=True)
+    return float(solve(level, goal, replace(context.quiet(), preset=preset_for("fast", 0))).volume)

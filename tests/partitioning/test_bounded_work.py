@@ -2,14 +2,13 @@
 
 import signal
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 
 import engpar_mesh as em
-from engpar_mesh.partitioning.refinement import fm
-from engpar_mesh.partitioning.refinement import tuning as refinement_tuning
-from engpar_mesh.partitioning.refinement.refiner import Refiner
+from engpar_mesh.partitioning.refinement import fm, searches
 from partitioning.cases import Case, grid_graph
 from partitioning.test_generated_meshes import graded_simplices
 from support.memory import peak_bytes
@@ -20,13 +19,13 @@ from support.paths import MESHES
 @pytest.fixture
 def sweeps(monkeypatch):
     """Grows by the level's vertices with each sweep."""
-    sizes, search = [], Refiner._search
+    sizes, search = [], fm._search
 
-    def counted(refiner, *arguments, **options):
-        sizes.append(refiner.level.n_global)
-        return search(refiner, *arguments, **options)
+    def counted(state, *arguments):
+        sizes.append(state.level.n_global)
+        return search(state, *arguments)
 
-    monkeypatch.setattr(Refiner, "_search", counted)
+    monkeypatch.setattr(fm, "_search", counted)
     return sizes
 
 
@@ -81,16 +80,16 @@ def test_measuring_a_huge_edge_takes_memory_for_its_pins_only():
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_an_interrupt_ends_the_search_after_the_kernel_calls_under_way(monkeypatch, threads):
-    calls, sweep = [], fm.sweep
+    calls, sweep = [], searches.search_teams
 
     def interrupted(*arguments):
-        calls.append(len(arguments[4]))
+        calls.append(np.ptp(arguments[6][: len(arguments[-1]) + 1]))
         if len(calls) == 3:
             signal.raise_signal(signal.SIGINT)
         return sweep(*arguments)
 
     g = grid_graph(None, 200, 200)
-    monkeypatch.setattr(fm, "sweep", interrupted)
+    monkeypatch.setattr(searches, "search_teams", interrupted)
     with pytest.raises(KeyboardInterrupt):
         em.partition(g, 64, threads=threads)
     assert len(calls) <= 3 + 4 * (threads - 1)
@@ -106,10 +105,10 @@ def test_loads_at_odds_are_not_mended_from_a_start_that_cannot_win(sweeps):
     assert sweeps.count(g.n_owned) <= 90
 
 
-def test_memory_does_not_grow_with_the_batches_of_a_sweep(monkeypatch):
-    g, peaks = grid_graph(None, 100, 100), []
+def test_memory_grows_little_with_the_threads():
+    g = grid_graph(None, 200, 200)
     em.partition(g, 100, effort="fast")  # loads the kernels
-    for batch in (2048, 8):
-        monkeypatch.setattr(refinement_tuning, "BATCH", batch)
-        peaks.append(peak_bytes(lambda: em.partition(g, 100, effort="fast", threads=2)))
-    assert peaks[1] < 1.5 * peaks[0]
+    one, many = (
+        peak_bytes(partial(em.partition, g, 100, effort="fast", threads=n)) for n in (1, 8)
+    )
+    assert many < 1.5 * one

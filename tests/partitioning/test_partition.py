@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
+from engpar_mesh.partitioning.initial import pool
 from partitioning.cases import Case, grid, grid_graph, plain_grid, random_case, whole
 from support.meshes import random_owners
 from support.mpi import allgather, size_of
@@ -29,16 +30,11 @@ def test_a_grid_is_cut_nearly_into_squares_from_any_distribution(comm, start):
     assert case.pieces(parts, 9).tolist() == [1] * 9
 
 
-def test_metis_sees_only_a_coarse_graph(comm, monkeypatch):
-    import pymetis
-
-    sizes, part_graph = [], pymetis.part_graph
-
-    def spy(*args, vweights, **options):
-        sizes.append(len(vweights))
-        return part_graph(*args, vweights=vweights, **options)
-
-    monkeypatch.setattr(pymetis, "part_graph", spy)
+def test_the_starts_see_only_a_coarse_graph(comm, monkeypatch):
+    sizes, bisect = [], pool.bisect
+    monkeypatch.setattr(
+        pool, "bisect", lambda *given: sizes.append(len(given[1])) or bisect(*given)
+    )
     assert em.partition(grid_graph(comm, 120, 120), 6).met
     assert 0 < max(sizes) < 100 * 100 / 2
 

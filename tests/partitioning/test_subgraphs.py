@@ -5,10 +5,9 @@ import pytest
 
 import engpar_mesh as em
 from engpar_mesh.graph.ngraph import share_of
-from engpar_mesh.partitioning.options import Shape
+from engpar_mesh.partitioning.options import Options, Shape
 from engpar_mesh.partitioning.placement.subproblems import solve_subgraphs
 from engpar_mesh.partitioning.problem import Problem
-from engpar_mesh.partitioning.request import Request
 from support.paths import MESHES
 
 
@@ -19,8 +18,8 @@ def test_a_subgraph_has_its_groups_points_and_their_cells(comm, used):
     owners = rng.integers(max(size - 1, 1), size=len(mesh.points))
     groups = rng.choice([-1, *used, used[-1]], len(owners)).astype(np.int32)
     g = em.from_mesh(mesh, owners, comm=comm, point_weights=np.arange(len(owners)))
-    request = Request.checked(share_of(g, "test"), Shape(2), None, None, None, False)
-    level = Problem(request, np.zeros(len(g.owned_ids), np.int32)).level
+    request = Options.checked(share_of(g, "test"), Shape(2), None, None, None, False)
+    level = Problem.of(request, np.zeros(len(g.owned_ids), np.int32)).level
 
     def solve(group, subgraph):
         ids = subgraph.vertices.weights[:, -1].astype(int)

@@ -11,7 +11,7 @@ from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.partitioning.api import balance
-from engpar_mesh.partitioning.options import as_shares, weight_columns
+from engpar_mesh.partitioning.options import as_targets, weight_columns
 
 
 def better_ranks(
@@ -26,7 +26,7 @@ def better_ranks(
         agreed["rebalance's keywords"] = sorted(options)
         # A misspelt keyword shows at the first step, and not hours later.
         signature(balance).bind(g, None, **options)
-        shares = as_shares(share, options.get("targets"), comm.size)
+        shares = as_targets(share, options.get("targets"), comm.size)
         agreed["targets"] = shares.tolist()
     loads = weight_columns(share).sum(axis=0)
     if not comm.any((loads > limit * shares[comm.rank] * comm.allreduce(loads)).any()):

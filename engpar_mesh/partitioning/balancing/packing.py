@@ -1,114 +1,136 @@
-"""The last resort: move and swap vertices between any two parts."""
+"""The bin packer, for what searches cannot balance: whole bodies, and very heavy vertices."""
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, run_starts, stable_order
+from engpar_mesh.kernels.compiling import inlined, kernel
+from engpar_mesh.kernels.threads import slices
+from engpar_mesh.kernels.types import F64_2D, I32
+from engpar_mesh.parallel.arrays import Array, stable_order
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import allgather_rows
-from engpar_mesh.partitioning.balancing import tuning
-from engpar_mesh.partitioning.hypergraph.level import own_rng, places_in_runs, sum_by_label
-from engpar_mesh.partitioning.hypergraph.state import State
+from engpar_mesh.partitioning.hypergraph.columns import sum_by_label
+from engpar_mesh.partitioning.hypergraph.partitioned import PartitionedLevel
+
+#: Every rank holds the heavy vertices, and tries each in every part.
+MOST_ITEMS, MOST_TRIES = 1_000_000, 4e9
+#: Tries in one kernel call, so that an interrupt is soon seen. Swaps get no more than that.
+TRIES_AT_ONCE = 30_000_000
 
 
-def pack(state: State, rng: np.random.Generator) -> Array:
-    """New labels with less overload. Every rank packs the same small sample. Collective.
+def pack(weights: Array, homes: Array, rooms: Array) -> Array:
+    """A bin per item, within the rooms if it can. An item stays in its home if all fit that way.
 
-    An edge load is taken to move with the pins, which ignores what the moves cut.
+    Heaviest first, each goes where most room is left. Then overfull bins swap items with others.
     """
-    level, goal, comm = state.level, state.goal, state.level.comm
-    loads, even = state.loads[:, goal.columns], goal.even_loads(state.loads)[:, goal.columns]
-    limits = even * goal.tolerances[goal.columns] * (1 + 1e-13)
-    members, bundles = _bundles(state, (loads / limits).max(axis=1))
-    count = int(bundles.max(initial=-1)) + 1
-    weights = sum_by_label(bundles, level.spread_weights[members][:, goal.columns], count)
-    parts = state.parts[members[run_starts(bundles)]]
-    chosen = _sample(comm, parts, (weights / even.sum(axis=0)).sum(axis=1), goal.nparts, rng)
-    bins = _Bins(
-        allgather_rows(comm, parts[chosen]), allgather_rows(comm, weights[chosen]), loads, limits
+    order = np.argsort(-weights.max(axis=1), kind="stable")
+    ordered, found = np.ascontiguousarray(weights[order]), []
+    for bins in [homes[order]] * bool((homes >= 0).any()) + [np.full_like(homes, -1)]:
+        left = np.array(rooms, order="C")
+        for rows in slices(len(order), TRIES_AT_ONCE // len(rooms) + 1):
+            _place(ordered[rows], bins[rows], left)
+        _swap(ordered, bins, left, TRIES_AT_ONCE)
+        found.append((-float(left.min(initial=-1e-14)), bins))
+        if (left >= np.minimum(rooms, 0.0) - 1e-14).all():
+            break
+    return np.asarray(min(found, key=lambda entry: entry[0])[1][np.argsort(order)])
+
+
+def packed_vertices(state: PartitionedLevel, columns: list[int]) -> Array:
+    """Labels that ignore the cut to meet the tolerances of these weight columns. Collective.
+
+    A vertex is *light* if it fits any part that is below its even load. So once the heavy ones are
+    placed within the limits, the light ones can always follow.
+    """
+    level, goal, comm, parts = state.level, state.goal, state.level.comm, state.parts.copy()
+    even = goal.even_loads(state.loads)
+    totals, is_fixed = even.sum(axis=0), level.vertices.fixed >= 0
+    limits, even, weights = (
+        (rows / totals)[:, columns]
+        for rows in (goal.capacities(even), even, level.vertices.weights)
     )
-    bins.pack()
-    parts[chosen] = bins.parts[comm.starts(len(chosen))[comm.rank] :][: len(chosen)]
-    packed = state.parts.copy()
-    packed[members] = parts[bundles]
-    return packed
+    is_heavy = (weights > np.maximum(limits - even, 0.0).min(axis=0)).any(axis=1)
+    # A vertex with several weights is never sure to follow.
+    is_heavy = (is_heavy | (np.count_nonzero(weights, axis=1) > 1)) & ~is_fixed
+    first, count = comm.span(np.count_nonzero(is_heavy))
+    if count > MOST_ITEMS or count * goal.nparts > MOST_TRIES:
+        is_heavy[:] = False
+    pinned = comm.allreduce(sum_by_label(parts[is_fixed], weights[is_fixed], goal.nparts))
+    heavy, homes = (allgather_rows(comm, rows[is_heavy]) for rows in (weights, parts))
+    parts[is_heavy] = pack(heavy, homes, limits - pinned)[first:][: np.count_nonzero(is_heavy)]
+    sorts = np.where(is_heavy | is_fixed, -1, weights.argmax(axis=1))
+    for column, own in enumerate(weights.T):
+        _pour(comm, parts, own, sorts == column, even[:, column], limits[:, column])
+    return parts
 
 
-def _bundles(state: State, fullness: Array) -> tuple[Array, Array]:
-    """The free vertices, part by part, in bundles so large that a few hold a part's overload."""
-    free = np.flatnonzero(state.level.vertices.fixed < 0)
-    free = free[stable_order(state.parts[free])]
-    parts = state.parts[free]
-    surplus = state.counts * (1 - 1 / np.maximum(fullness, 1.0))
-    lengths = 1 + (surplus * tuning.SAMPLE_PER_OVERLOAD / tuning.SAMPLE_PER_PART).astype(np.intp)
-    return free, np.cumsum(places_in_runs(parts) % lengths[parts] == 0) - 1
+def _pour(
+    comm: Comm, parts: Array, weights: Array, is_light: Array, even: Array, limits: Array
+) -> None:
+    """The light vertices that overfill a part go to those below their even load, in place."""
+
+    def loads_of(rows: Array) -> Array:
+        return np.bincount(parts[rows], weights[rows], len(even)).astype(np.float64)
+
+    light = np.flatnonzero(is_light & (weights > 0))
+    light = light[stable_order(parts[light])]
+    own = loads_of(light)
+    below = comm.allreduce(loads_of(~is_light)) + comm.sum_below(own) - (np.cumsum(own) - own)
+    spilt = light[np.cumsum(weights[light]) + below[parts[light]] > limits[parts[light]]]
+    rooms = np.maximum(even - comm.allreduce(loads_of(np.arange(len(parts))) - loads_of(spilt)), 0)
+    starts = comm.sum_below(weights[spilt].sum()) + np.cumsum(weights[spilt]) - weights[spilt]
+    ends = np.cumsum(rooms)
+    parts[spilt] = np.minimum(np.searchsorted(ends, starts, side="right"), ends.argmax())
 
 
-def _sample(
-    comm: Comm, parts: Array, heaviness: Array, nparts: int, rng: np.random.Generator
-) -> Array:
-    """Some bundles of each part, heavy ones likelier."""
-    held = np.bincount(parts, minlength=nparts)
-    quotas = tuning.SAMPLE_PER_PART * held / np.maximum(comm.allreduce(held), 1)
-    order = np.lexsort((-heaviness / own_rng(comm, rng).exponential(size=len(heaviness)), parts))
-    return order[places_in_runs(parts[order]) < quotas[parts[order]]]
+@inlined
+def _shift(weights: Array, item: int, rooms: Array, source: int, target: int) -> None:
+    for column in range(rooms.shape[1]):
+        rooms[target, column] -= weights[item, column]
+        if source >= 0:
+            rooms[source, column] += weights[item, column]
 
 
-class _Bins:
-    def __init__(self, parts: Array, weights: Array, loads: Array, limits: Array) -> None:
-        self.parts, self._weights, self._loads, self._limits = parts, weights, loads, limits
-
-    def pack(self) -> None:
-        """Relieve the most overloaded part, until none can be relieved."""
-        everyone = np.arange(len(self._loads))
-        stuck, has_changed = np.zeros(len(everyone), bool), False
-        for _ in range(tuning.MOST_EXCHANGES):
-            costs = self._cost(everyone) * ~stuck
-            part = int(costs.argmax())
-            if costs[part] > 0:
-                stuck[part] = not self._relieve(part)
-                has_changed |= not stuck[part]
-            elif has_changed:
-                stuck[:], has_changed = False, False
-            else:
-                return
-
-    def _cost(self, parts: Array | int) -> Array:
-        return np.asarray(_penalty(self._loads[parts], self._limits[parts]).sum(axis=-1))
-
-    def _relieve(self, part: int) -> bool:
-        """Make the best exchange of one of the part's vertices for one, or none, of another's."""
-        fullness = self._loads / self._limits
-        partners = np.argsort(fullness[:, fullness[part].argmax()], kind="stable")[
-            : tuning.PARTNERS
-        ]
-        partners = partners[partners != part]
-        given, taken = (
-            np.flatnonzero(self.parts == part),
-            np.flatnonzero(np.isin(self.parts, partners)),
-        )
-        gifts = partners if len(given) > 1 else partners[:0]
-        others = np.concatenate([gifts, self.parts[taken]])
-        returns = np.vstack([np.zeros((len(gifts), fullness.shape[1])), self._weights[taken]])
-        gains = np.tile((self._cost(part) + self._cost(others)) * (1 - 1e-6), (len(given), 1))
-        # Load by load, since numpy is slow along a short last axis.
-        for loads, limits, ours, theirs in zip(
-            self._loads.T, self._limits.T, self._weights[given].T, returns.T.copy(), strict=True
-        ):
-            shifts = ours[:, None] - theirs
-            gains -= _penalty(loads[part] - shifts, limits[part])
-            gains -= _penalty(loads[others] + shifts, limits[others])
-        if gains.max(initial=0.0) <= 0:
-            return False
-        row, column = np.unravel_index(gains.argmax(), gains.shape)
-        other = others[column]
-        self.parts[given[row]] = other
-        if column >= len(gifts):
-            self.parts[taken[column - len(gifts)]] = part
-        shift = self._weights[given[row]] - returns[column]
-        self._loads[part] -= shift
-        self._loads[other] += shift
-        return True
+@kernel
+def _place(weights: F64_2D, bins: I32, rooms: F64_2D) -> None:
+    for item in range(len(bins)):
+        best, most = 0, -np.inf
+        for other in range(len(rooms)):
+            left = np.inf
+            for column in range(rooms.shape[1]):
+                if weights[item, column] > 0.0:
+                    left = min(left, rooms[other, column] - weights[item, column])
+            if other == bins[item] and left >= 0.0:
+                best = other
+                break
+            if left > most:
+                best, most = other, left
+        bins[item] = best
+        _shift(weights, item, rooms, -1, best)
 
 
-def _penalty(loads: Array, limits: Array) -> Array:
-    return np.asarray(np.maximum(loads / limits - 1, 0.0) ** 2)
+@kernel
+def _swap(weights: F64_2D, bins: I32, rooms: F64_2D, tries: int) -> None:
+    """Each item of an overfull bin makes the swap, or the move, that lowers the overload most."""
+    has_changed, count = True, len(bins)
+    while has_changed and tries > 0:
+        has_changed = False
+        for item in range(count - 1, -1, -1):
+            home, best, most, is_over = bins[item], -1, 0.0, False
+            for column in range(rooms.shape[1]):
+                is_over |= rooms[home, column] < -1e-14 and weights[item, column] > 0.0
+            for other in range(count + len(rooms) if is_over and tries > 0 else 0):
+                target, before, after = bins[other] if other < count else other - count, 0.0, 0.0
+                for column in range(rooms.shape[1]):
+                    net = weights[item, column] - (weights[other, column] if other < count else 0.0)
+                    ours, theirs = rooms[home, column], rooms[target, column]
+                    before += min(ours, 0.0) ** 2 + min(theirs, 0.0) ** 2
+                    after += min(ours + net, 0.0) ** 2 + min(theirs - net, 0.0) ** 2
+                tries -= 1
+                if target != home and 0.999999 * before - after > most:
+                    best, most = other, 0.999999 * before - after
+            if best >= 0:
+                bins[item], has_changed = bins[best] if best < count else best - count, True
+                _shift(weights, item, rooms, home, bins[item])
+            if 0 <= best < count:
+                _shift(weights, best, rooms, bins[best], home)
+                bins[best] = home

@@ -1,27 +1,31 @@
 """Rename the parts so that as much as possible stays where it was."""
 
 import numpy as np
-import scipy.sparse
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from engpar_mesh.parallel.arrays import Array, dense_ranks, take
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import Exchange, allgather_rows
-from engpar_mesh.partitioning.balancing import tuning
 from engpar_mesh.partitioning.goal import Goal
-from engpar_mesh.partitioning.hypergraph.level import Level, places_in_runs
+from engpar_mesh.partitioning.hypergraph.columns import places_in_runs, sums_by_key
+
+#: Naming looks at so many overlaps of old and new parts in all, but at least so many a part.
+OVERLAPS, FEWEST_OVERLAPS = 1 << 16, 4
+#: So many parts are matched with names exactly, which takes time in their square.
+MOST_MATCHED = 1024
+#: Of more, those that overlap most pair off first. A round usually halves what is left.
+PAIRING_ROUNDS = 32
 
 
-def kept_in_place(level: Level, parts: Array, goal: Goal) -> Array:
+def kept_in_place(
+    comm: Comm, parts: Array, wanted: Array, sizes: Array, fixed: Array, goal: Goal
+) -> Array:
     """The same parts, under the names that move the least. Collective.
 
     A part with a fixed vertex keeps its name.
     """
-    vertices = level.vertices
-    pinned = np.bincount(vertices.fixed[vertices.fixed >= 0], minlength=goal.nparts)
-    classes = np.where(level.comm.allreduce(pinned) > 0, -1 - np.arange(goal.nparts), goal.classes)
-    wanted, sizes = vertices.old_parts, vertices.sizes
-    return take(best_names(level.comm, parts, wanted, sizes, classes, goal.node_size), parts)
+    pinned = comm.allreduce(np.bincount(fixed[fixed >= 0], minlength=goal.nparts))
+    classes = np.where(pinned > 0, -1 - np.arange(goal.nparts), goal.classes)
+    return take(best_names(comm, parts, wanted, sizes, classes, goal.node_size), parts)
 
 
 def best_names(
@@ -76,16 +80,12 @@ def _largest_overlaps(
     comm: Comm, parts: Array, wanted: Array, weights: Array, nparts: int
 ) -> tuple[Array, Array, Array]:
     """For each part, the few names that most of its weight wants, and that weight."""
-    shape = (nparts, nparts)
-    local = scipy.sparse.csr_array((weights, (parts, wanted)), shape).tocoo()
-    plan = Exchange(comm, (local.row.astype(np.int64) * comm.size // nparts).astype(np.int32))
-    old, new = (plan.forward(side.astype(np.int32)) for side in local.coords)
-    sums = scipy.sparse.csr_array((plan.forward(local.data), (old, new)), shape).tocoo()
-    order = np.lexsort((-sums.data, sums.row))
-    count = max(tuning.OVERLAPS // nparts, tuning.FEWEST_OVERLAPS)
-    best = order[places_in_runs(sums.row[order]) < count]
-    old, new = (allgather_rows(comm, side[best].astype(np.int32)) for side in sums.coords)
-    return old, new, allgather_rows(comm, sums.data[best])
+    keys, sums = sums_by_key(parts.astype(np.int64) * nparts + wanted, weights)
+    plan = Exchange(comm, (keys // nparts * comm.size // nparts).astype(np.int32))
+    keys, sums = sums_by_key(plan.forward(keys), plan.forward(sums))
+    order = np.lexsort((-sums, keys // nparts))
+    best = order[places_in_runs(keys[order] // nparts) < max(OVERLAPS // nparts, FEWEST_OVERLAPS)]
+    return *np.divmod(allgather_rows(comm, keys[best]), nparts), allgather_rows(comm, sums[best])
 
 
 def _match(old: Array, new: Array, values: Array, names: Array) -> None:
@@ -93,9 +93,9 @@ def _match(old: Array, new: Array, values: Array, names: Array) -> None:
     order = np.argsort(-values, kind="stable")
     old, new, values = old[order], new[order], values[order]
     is_taken = np.zeros(len(names), bool)
-    for _ in range(tuning.PAIRING_ROUNDS):
+    for _ in range(PAIRING_ROUNDS):
         parts, firsts, rows = np.unique(old, return_index=True, return_inverse=True)
-        if len(parts) <= tuning.MOST_MATCHED:
+        if len(parts) <= MOST_MATCHED:
             return _match_exactly(parts, rows, new, values, names) if len(parts) else None
         pairs = np.intersect1d(firsts, np.unique(new, return_index=True)[1])
         names[old[pairs]], is_taken[new[pairs]] = new[pairs], True
@@ -105,13 +105,16 @@ def _match(old: Array, new: Array, values: Array, names: Array) -> None:
 
 
 def _match_exactly(parts: Array, rows: Array, new: Array, values: Array, names: Array) -> None:
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
     # Each part may also match a spare column of its own, which stands for any name left over.
     (wanted, columns), spares = dense_ranks(new), np.arange(len(parts))
     rows = np.concatenate([rows, spares], dtype=np.int32)
     columns = np.concatenate([columns, len(wanted) + spares], dtype=np.int32)
     # Whole numbers keep the solver exact, so that it cannot cycle on rounding errors.
     costs: Array = np.round((2 - np.concatenate([values / values.sum(), 0 * spares])) * 2.0**30)
-    matrix = scipy.sparse.csr_array((costs, (rows, columns)))
+    matrix = csr_array((costs, (rows, columns)))
     names[parts] = np.append(wanted, -1).take(
         min_weight_full_bipartite_matching(matrix)[1], mode="clip"
     )

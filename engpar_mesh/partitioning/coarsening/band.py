@@ -1,47 +1,40 @@
 """When little must move, keep only a band round the part boundaries and lump the rest."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh.partitioning.coarsening import tuning
-from engpar_mesh.partitioning.coarsening.contraction import contract, number_clusters
+from engpar_mesh.partitioning.coarsening.contraction import contract
 from engpar_mesh.partitioning.hypergraph.bfs import spread_labels
 from engpar_mesh.partitioning.hypergraph.level import Level
-from engpar_mesh.partitioning.hypergraph.state import State
+from engpar_mesh.partitioning.hypergraph.partitioned import PartitionedLevel
+
+#: A band is at least so many edges deep, to leave the searches room.
+_FEWEST_HOPS = 3
+#: Its weight over the overload: both sides of a border are kept, and not every border is of use.
+_BAND_PER_OVERLOAD = 5
 
 
-def narrow(start: State, widest: float) -> tuple[Level, Array] | None:
+def narrow(start: PartitionedLevel, widest: float) -> tuple[Level, Array] | None:
     """A level where each part's core is a fixed vertex per rank, and each vertex's number in it.
 
     None if the band would hold more than the `widest` share of the vertices. Collective.
     """
-    level = start.level
-    in_band = _band(start, widest)
-    if in_band is None:
+    level, wanted = start.level, _BAND_PER_OVERLOAD * start.overload()
+    if max(wanted, start.boundary_share) > widest or 0 in start.counts:
         return None
-    cores = np.flatnonzero(~in_band)
-    leaders, lumps = np.arange(level.n_owned), np.empty(start.goal.nparts, np.intp)
-    lumps[start.parts[cores]] = cores
-    leaders[cores] = lumps[start.parts[cores]]
-    clusters = number_clusters(leaders)
-    fixed = np.where(in_band, level.vertices.fixed, start.parts)
-    pinned = replace(level, vertices=level.vertices._replace(fixed=fixed))
-    return contract(pinned, clusters), clusters
-
-
-def _band(start: State, widest: float) -> Array | None:
-    level, wanted = start.level, tuning.BAND_PER_OVERLOAD * start.overload()
-    if wanted > widest or 0 in start.counts:
-        return None
-    labels = np.full(level.n_local, -1, np.int32)
-    labels[level.edges.select(start.cut_edges).pins] = 0
-    for hops, _ in enumerate(spread_labels(level, labels)):
-        in_band: Array = labels[: level.n_owned] >= 0
-        if level.comm.total(np.count_nonzero(in_band)) > widest * level.n_global:
+    labels, held = start.on_boundary.astype(np.int32) - 1, np.zeros(2)
+    for hops, front in enumerate(spread_labels(level, labels)):
+        held += level.comm.allreduce(
+            [len(front) / level.n_global, level.vertices.sizes[front].sum()]
+        )
+        if held[0] > widest:
             break
-        size = level.comm.allreduce((level.vertices.sizes * in_band).sum())
-        if hops >= tuning.FEWEST_HOPS and size >= wanted:
-            return in_band
+        if hops >= _FEWEST_HOPS and held[1] >= wanted:
+            is_core = labels[: level.n_owned] < 0
+            cores, leaders = np.flatnonzero(is_core), np.arange(level.n_owned, dtype=np.int32)
+            lumps, homes = np.empty(start.goal.nparts, np.int32), start.parts[cores]
+            lumps[homes] = cores
+            leaders[cores] = lumps[homes]
+            fixed = np.where(is_core, start.parts, level.vertices.fixed)
+            return contract(level.with_vertices(fixed=fixed), leaders)
     return None

@@ -1,149 +1,164 @@
-"""Choose which of a rank's vertices merge on the next level."""
+"""Choose which of a rank's vertices merge on the next level. A cluster lies within one block."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from engpar_mesh.kernels.compiling import inlined, kernel, u32, unsigned
-from engpar_mesh.kernels.threads import side_by_side, slices
-from engpar_mesh.kernels.types import F64, I32, I64, U32
+from engpar_mesh.kernels.compiling import i64, inlined, kernel, u32
+from engpar_mesh.kernels.threads import parallel_map
+from engpar_mesh.kernels.types import F32, F64, F64_2D, I32, I64, U32
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh.partitioning.coarsening import tuning
-from engpar_mesh.partitioning.coarsening.contraction import number_clusters
-from engpar_mesh.partitioning.hypergraph.blocks import Block, rounds_of_blocks
-from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence
-from engpar_mesh.partitioning.hypergraph.level import Level, places_in_runs
+from engpar_mesh.partitioning.hypergraph.columns import row, stored
+from engpar_mesh.partitioning.hypergraph.edges import Topology
+from engpar_mesh.partitioning.hypergraph.level import Level
+
+#: Rating every pin of a long edge would take quadratic time, and says little.
+_MOST_PINS_RATED = 32
+#: Vertices are visited in runs this long, which stay in the cache. A prime step shuffles the runs.
+_RUN, _STEP = 64, 2_147_483_659
+#: A cluster takes no neighbour rated below this share of its best, so that it stays compact.
+_WEAKEST_MEMBER = 0.3
+#: If more than this share of the vertices is left, those with no cluster are paired anyway.
+_STALLED = 0.8
+
+
+class _Rules(NamedTuple):
+    weights: F64_2D
+    scales: F64  #: per column, what makes its weights add up to a cluster's limit
+    keys: I64  #: only vertices with equal keys merge
+    size: int
+    salt: int
 
 
 class _Clusters(NamedTuple):
-    leaders: U32  #: per vertex
-    sizes: I32  #: per leader, its number of vertices
-    weights: F64  #: per leader, its share of the load
-    keys: I64  #: per vertex; only equal keys merge
-    favourites: I32  #: per vertex, its strongest neighbour, or -1
+    """Per vertex of one block, counted from its first. One more entry stands for all others."""
+
+    sizes: I32  #: the vertices that it leads
+    weights: F32
+    ratings: F32  #: zero between visits
+    rated: U32
 
 
-class _Ratings(NamedTuple):
-    values: F64  #: per local vertex; zero between visits
-    rated: U32  #: the vertices that have one
+def cluster(level: Level, scales: Array, keys: Array, size: int, salt: int) -> Array:
+    """The vertex that leads each owned vertex's cluster, of about `size` vertices with one key."""
+    rules = _Rules(stored(level.vertices.weights), scales, stored(keys), size, salt)
+    leaders, topology = np.empty(level.n_owned, np.int32), level.topology
+    longest = int(np.diff(level.blocks).max()) + 2
 
+    def gather(run: tuple[int, int]) -> None:
+        types = np.int32, np.float32, np.float32, np.int32
+        scratch = _Clusters(*(np.zeros(longest, dtype) for dtype in types))
+        _gather(topology, rules, level.blocks[run[0] : run[1] + 1], scratch, leaders)
 
-def cluster(
-    level: Level, weights: Array, keys: Array, heaviest: float, size: int, rng: np.random.Generator
-) -> Array:
-    """A cluster number per owned vertex. Clusters have about `size` vertices, all with one key."""
-    n_owned, n_local = level.n_owned, level.n_local
-    state = _Clusters(
-        leaders=np.arange(n_local, dtype=np.uint32),
-        sizes=np.ones(n_owned, np.int32),
-        weights=weights.copy(),
-        keys=keys,
-        favourites=np.full(n_owned, -1, np.int32),
-    )
-    order = _visiting_order(n_owned, rng)
-    graph = level.edges.for_kernels(), level.incidence, level.in_volume
-
-    def gather(block: Block) -> None:
-        ratings = _Ratings(np.zeros(n_local), np.empty(n_local + 1, np.uint32))
-        for rows in slices(len(block.places), tuning.BATCH):
-            vertices = unsigned(order.take(block.places[rows]))
-            _gather(*graph, state, ratings, vertices, block.first, block.end, heaviest, size)
-
-    for blocks in rounds_of_blocks(level, order):
-        side_by_side(gather, blocks)
-    leaders = state.leaders[:n_owned].view(np.int32)
-    if np.count_nonzero(state.sizes) > tuning.STALLED * n_owned:
-        _pair_leftovers(state, leaders, heaviest)
-    return number_clusters(leaders)
-
-
-def _visiting_order(count: int, rng: np.random.Generator) -> Array:
-    """Runs of consecutive vertices, which are often neighbours and so cached, in random order."""
-    block = max(1, min(tuning.RUN, count // tuning.RUN))
-    firsts = rng.permutation(np.arange(0, count, block, dtype=np.int32))
-    order: Array = (firsts[:, None] + np.arange(block, dtype=np.int32)).ravel()
-    return order.compress(order < count)
-
-
-def _pair_leftovers(state: _Clusters, leaders: Array, heaviest: float) -> None:
-    """Pair vertices that no neighbour would take, such as isolated ones or the tips of a star."""
-    alone = np.flatnonzero((state.sizes == 1) & (state.weights <= heaviest / 2))
-    alone = alone[np.lexsort((state.favourites[alone], state.keys[alone]))]
-    seconds = np.flatnonzero(places_in_runs(state.keys[alone]) % 2)
-    leaders[alone[seconds]] = alone[seconds - 1]
+    parallel_map(gather, level.block_runs())
+    return leaders
 
 
 @inlined
-def _rate(
-    edges: Edges,
-    incidence: Incidence,
-    in_volume: Array,
-    state: _Clusters,
-    scratch: _Ratings,
-    vertex: int,
+def _note(
+    own: _Clusters, leaders: Array, first: int, other: int, rating: float, n_rated: int
 ) -> int:
-    """Rate the clusters round a vertex, and return how many there are."""
-    ratings, n_rated = scratch.values, 0
-    for place in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
-        edge = incidence.edges[place]
-        begin, end = edges.offsets[edge], edges.offsets[edge + 1]
-        degree = np.float64(end - begin)
-        # Never zero, so that an edge of no weight still makes its pins neighbours.
-        rating = (edges.weights[edge] + 1e-300) / (degree * (degree + 1.0))
-        if not in_volume[edges.kinds[edge]]:
-            continue
-        if degree > tuning.MOST_PINS_RATED:
-            begin = u32(begin + vertex % (end - begin - tuning.MOST_PINS_RATED + 1))
-            end = u32(begin + tuning.MOST_PINS_RATED)
-        for entry in range(begin, end):
-            leader = state.leaders[edges.pins[entry]]
-            scratch.rated[u32(n_rated)] = leader
-            n_rated += ratings[leader] == 0.0
-            ratings[leader] += rating
+    place = u32(other - first)
+    leader = leaders[place] if place < len(leaders) else u32(len(leaders))
+    own.rated[u32(n_rated)] = leader
+    n_rated += i64(own.ratings[leader] == 0.0)
+    # Never zero, so that an edge of no weight still makes its pins neighbours.
+    own.ratings[leader] += np.float32(rating + 1e-30)
     return n_rated
 
 
-@kernel
-def _gather(
-    edges: Edges,
-    incidence: Incidence,
-    in_volume: F64,
-    state: _Clusters,
-    scratch: _Ratings,
-    order: U32,
-    first: int,
-    end: int,
-    heaviest: float,
-    size: int,
-) -> None:
-    """Each lone vertex joins its best neighbouring cluster, or takes its best lone neighbours."""
-    leaders, sizes, weights, keys, favourites = state
-    ratings, rated = scratch
-    for vertex in order:
-        if sizes[vertex] != 1:
-            continue
-        n_rated = _rate(edges, incidence, in_volume, state, scratch, vertex)
-        strongest = floor = 0.0
-        while sizes[vertex] < size:
-            best, best_score = vertex, floor
-            for place in range(n_rated):
-                other = rated[place]
-                if other != vertex and ratings[other] > strongest:
-                    strongest, favourites[vertex] = ratings[other], other
-                if other == vertex or not first <= other < end or keys[other] != keys[vertex]:
-                    continue
-                if sizes[other] == 1 or (sizes[other] > 1 and sizes[vertex] == 1):
-                    score = ratings[other] / sizes[other]
-                    if score > best_score and weights[other] + weights[vertex] <= heaviest:
-                        best, best_score = other, score
-            if best == vertex:
-                break
-            host, guest = (vertex, best) if sizes[best] == 1 else (best, vertex)
-            leaders[guest], sizes[guest] = host, 0
-            sizes[host] += 1
-            weights[host] += weights[guest]
-            if guest == vertex:
-                break
-            floor = max(floor, tuning.WEAKEST_MEMBER * best_score)
+@inlined
+def _rate(topology: Topology, own: _Clusters, leaders: Array, first: int, vertex: int) -> int:
+    """Rate the clusters round a vertex, and return how many there are."""
+    (arcs, edges, incidence, in_volume), n_rated = topology, i64(0)
+    for arc in range(arcs.offsets[vertex], arcs.offsets[vertex + 1]):
+        if in_volume[arcs.kinds[row(arcs.kinds, arc)]]:
+            rating = arcs.weights[row(arcs.weights, arc)]
+            n_rated = _note(own, leaders, first, arcs.heads[arc], rating, n_rated)
+    if len(edges.pins):
+        for place in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
+            edge = incidence.edges[place]
+            begin, end = edges.offsets[edge], edges.offsets[edge + 1]
+            degree = np.float64(end - begin)
+            rating = 6.0 * edges.weights[row(edges.weights, edge)] / (degree * (degree + 1.0))
+            if not in_volume[edges.kinds[row(edges.kinds, edge)]]:
+                continue
+            if degree > _MOST_PINS_RATED:
+                begin = u32(begin + vertex % (end - begin - _MOST_PINS_RATED + 1))
+                end = u32(begin + _MOST_PINS_RATED)
+            for entry in range(begin, end):
+                n_rated = _note(own, leaders, first, edges.pins[entry], rating, n_rated)
+    return n_rated
+
+
+@inlined
+def _join(own: _Clusters, leaders: Array, host: int, guest: int) -> None:
+    leaders[guest], own.sizes[guest] = host, 0
+    own.sizes[host] += 1
+    own.weights[host] += own.weights[guest]
+
+
+@inlined
+def _may_join(rules: _Rules, own: _Clusters, first: int, one: int, other: int) -> bool:
+    keys = rules.keys
+    is_alike = len(keys) == 1 or keys[first + one] == keys[first + other]
+    return bool(is_alike and own.weights[one] + own.weights[other] <= 1.0)
+
+
+@inlined
+def _visit(
+    rules: _Rules, own: _Clusters, leaders: Array, first: int, vertex: int, n_rated: int
+) -> int:
+    """Join the best neighbouring cluster, or take the best lone neighbours. Counts the merges."""
+    sizes, ratings, floor = own.sizes, own.ratings, np.float32(0.0)
+    while sizes[vertex] < rules.size:
+        best, best_score = vertex, floor
         for place in range(n_rated):
-            ratings[rated[place]] = 0.0
+            other = own.rated[place]
+            is_open = (sizes[other] == 1) | ((sizes[other] > 1) & (sizes[vertex] == 1))
+            score = ratings[other] / np.float32(sizes[other])
+            if is_open & (other != vertex) & (score > best_score) and _may_join(
+                rules, own, first, vertex, other
+            ):
+                best, best_score = other, score
+        if best == vertex:
+            break
+        if sizes[best] > 1:
+            _join(own, leaders, best, vertex)
+            return 1
+        _join(own, leaders, vertex, best)
+        floor = max(floor, np.float32(_WEAKEST_MEMBER) * best_score)
+    return i64(sizes[vertex] - 1)
+
+
+@kernel
+def _gather(topology: Topology, rules: _Rules, blocks: I64, own: _Clusters, found: U32) -> None:
+    for block in range(len(blocks) - 1):
+        first, leaders = blocks[block], found[blocks[block] : blocks[block + 1]]
+        count = n_left = len(leaders)
+        for vertex in range(count):
+            weight = 0.0
+            for column in range(len(rules.scales)):
+                weight += (
+                    rules.scales[column] * rules.weights[row(rules.weights, first + vertex), column]
+                )
+            leaders[vertex], own.sizes[vertex], own.weights[vertex] = vertex, 1, weight
+        own.sizes[count], length = 0, max(1, min(_RUN, count // 256))
+        n_runs = (count + length - 1) // length
+        for turn in range(n_runs):
+            begin = (turn * _STEP + rules.salt) % n_runs * length
+            for vertex in range(begin, min(begin + length, count)):
+                if own.sizes[vertex] == 1:
+                    n_rated = _rate(topology, own, leaders, first, u32(first + vertex))
+                    n_left -= _visit(rules, own, leaders, first, u32(vertex), n_rated)
+                    for place in range(n_rated):
+                        own.ratings[own.rated[place]] = 0.0
+        # Lone vertices in a row are isolated ones, or tips of one star.
+        waiting = -1
+        for vertex in range(count if n_left > _STALLED * count else 0):
+            if own.sizes[vertex] == 1 and own.weights[vertex] <= 0.5:
+                if waiting >= 0 and _may_join(rules, own, first, waiting, vertex):
+                    _join(own, leaders, waiting, vertex)
+                waiting = vertex if own.sizes[vertex] else -1
+        for vertex in range(count):
+            leaders[vertex] += first

@@ -1,70 +1,96 @@
 """The levels from the finest to the coarsest."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, row_of_entries, scramble, take
-from engpar_mesh.partitioning.coarsening import tuning
+from engpar_mesh.parallel.arrays import Array, scramble
 from engpar_mesh.partitioning.coarsening.clustering import cluster
 from engpar_mesh.partitioning.coarsening.contraction import contract
 from engpar_mesh.partitioning.context import Context
+from engpar_mesh.partitioning.goal import Goal
+from engpar_mesh.partitioning.hypergraph.columns import column_sums, constant, is_constant, shrunk
+from engpar_mesh.partitioning.hypergraph.edges import concatenate_edges, pairs
 from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
 
-#: From a label per vertex of one level to a label per vertex of the level before.
-Projection = Callable[[Array], Array]
+#: The coarsest level's vertices: enough for starts to differ, and for a hundred parts to balance.
+COARSEST = 3000
+#: A small graph still shrinks so many times, if that leaves so many vertices, and so many a part.
+LEAST_REDUCTION, FEWEST, FEWEST_PER_PART = 4, 500, 8
+#: A level within this factor of the size wanted is not worth another.
+NEAR_ENOUGH = 1.3
+#: A cluster may weigh so many times the coarsest level's average, which keeps balance in reach.
+HEAVIEST_CLUSTER = 3
+#: Coarse levels turn edges of up to so many pins into cliques, whose pairs merge into far fewer.
+LONGEST_SPLIT = 8
+#: A cut round clusters of n vertices is about n to this power longer than it will be once refined.
+RAGGEDNESS_POWER = 0.13
+#: Blocks merge as they shrink, since no cluster crosses their borders.
+SMALLEST_BLOCK = 2048
 
 
-def coarsest_size(n_vertices: float, nparts: int) -> int:
-    """How far to shrink a graph that has so many vertices."""
-    wanted = max(tuning.COARSEST, tuning.COARSEST_PER_PART * nparts)
-    wanted = min(wanted, int(n_vertices // tuning.LEAST_REDUCTION))
-    return max(wanted, tuning.FEWEST_PER_PART * nparts, tuning.WHOLE_UP_TO)
-
-
-def coarsen(
-    finest: Level, wanted: int, roughens: bool, context: Context
-) -> tuple[list[Level], list[Projection]]:
-    """Levels down to about `wanted` vertices, and the way back from each new one. Collective."""
-    preset, rng = context.preset, own_rng(finest.comm, context.rng)
-    totals = finest.comm.allreduce(np.einsum("vc->c", finest.vertices.weights))
-    scales = np.where(totals > 0, 1 / np.maximum(totals, 1e-300), 0.0)
-    scales[: finest.n_kinds] = 0
-    heaviest = tuning.HEAVIEST_CLUSTER / wanted * max(int(np.count_nonzero(scales)), 1)
-    levels: list[Level] = [finest]
-    projections: list[Projection] = []
-    while (level := levels[-1]).n_global > tuning.NEAR_ENOUGH * wanted:
+def coarsen(finest: Level, goal: Goal, context: Context) -> tuple[list[Level], list[Array]]:
+    """The levels, and for all but the last, each vertex's cluster on the next. Collective."""
+    wanted = min(max(COARSEST, 30 * goal.nparts), goal.n_vertices // LEAST_REDUCTION)
+    wanted = max(wanted, FEWEST_PER_PART * goal.nparts, FEWEST)
+    preset, rng, n_loads = context.preset, own_rng(finest.comm, context.rng), finest.kinds.n_loads
+    totals = finest.comm.allreduce(column_sums(finest.vertices.weights))
+    totals[:n_loads] = 0
+    scales = np.divide(wanted / HEAVIEST_CLUSTER, totals, out=0 * totals, where=totals > 0)
+    scales /= max(np.count_nonzero(scales), 1)
+    levels, clusters = [finest], list[Array]()
+    while (level := levels[-1]).n_global > NEAR_ENOUGH * wanted:
         context.progress("coarsening", 0.3 * (1 - level.n_global / finest.n_global))
-        weights, _, old_parts, fixed, communities, _ = level.vertices
-        keys = scramble(communities).view(np.int64) ^ (old_parts.astype(np.int64) << 32) + fixed
-        largest = preset.first_cluster if len(levels) == 1 else preset.cluster
-        size = int(np.clip(level.n_global / wanted, 2, largest))
-        clusters = cluster(level, np.einsum("vc,c->v", weights, scales), keys, heaviest, size, rng)
-        coarser = contract(level, clusters, tuning.LONGEST_SPLIT)
-        if coarser.n_global > tuning.LEAST_SHRINKAGE * level.n_global:
+        largest = preset.cluster if clusters else preset.first_cluster
+        size = int(min(max(level.n_global / wanted, 2), largest))
+        leaders = cluster(level, scales, _keys(level), size, int(rng.integers(2**31)))
+        coarser, images = contract(level, leaders, LONGEST_SPLIT)
+        if coarser.n_global > 0.95 * level.n_global:
             break
-        if roughens:
+        step = -(-SMALLEST_BLOCK * (len(coarser.blocks) - 1) // max(coarser.n_owned, 1))
+        coarser.blocks = np.append(coarser.blocks[:-1:step], coarser.n_owned)
+        if level.comm.size > 1 and not goal.repartitions:
             _roughen(coarser, raggedness(level.n_global / coarser.n_global))
         levels.append(coarser)
-        projections.append(partial(take, indices=clusters))
-    return levels, projections
+        clusters.append(images)
+    return levels, clusters
 
 
 def raggedness(cluster_size: float) -> float:
     """How many times longer a cut round such clusters is than it will be once refined."""
-    return float(cluster_size**tuning.RAGGEDNESS_POWER)
+    return float(cluster_size**RAGGEDNESS_POWER)
+
+
+def as_plain_graph(level: Level) -> Level:
+    """A level with only arcs, whose cut resembles the volume. A long edge becomes a chain."""
+    if not len(level.hyperedges.pins):
+        return level
+    itself = np.arange(level.n_owned, dtype=np.int32)
+    plain, _ = contract(level, itself, 3 * LONGEST_SPLIT)
+    offsets, pins, weights, kinds = plain.hyperedges
+    if not len(pins):
+        return plain
+    rows = np.repeat(np.arange(len(weights)), np.diff(offsets))
+    links = np.flatnonzero(rows[1:] == rows[:-1])
+    columns = (weights / np.diff(offsets))[rows[links]], kinds[rows[links]]
+    chains = pairs(pins[links], pins[links + 1], *columns)
+    return plain.with_edges(concatenate_edges([plain.arcs.as_edges(), chains]))
+
+
+def _keys(level: Level) -> Array:
+    """Equal for the vertices that may merge."""
+    _, _, old_parts, fixed, communities, _ = level.vertices
+    if all(map(is_constant, (old_parts, fixed, communities))):
+        return constant(0, level.n_owned, np.int64)
+    return shrunk(scramble(communities).view(np.int64) ^ (old_parts.astype(np.int64) << 32) + fixed)
 
 
 def _roughen(level: Level, factor: float) -> None:
-    """Make the edges between ranks heavier, in place, leaving the load of uncut edges the same.
+    """Make the arcs between ranks heavier, in place, leaving the load of uncut edges the same.
 
     A cut round ragged clusters is longer than the cut that it will be refined into. The borders
     between ranks do not grow ragged, so they would look like the best place to cut.
     """
-    offsets, pins, weights, kinds = level.interface
-    added, rows = (factor - 1) * weights, row_of_entries(offsets)
-    level.edges.weights[level.interface_rows] += added
-    own = np.flatnonzero(pins < level.n_owned)
-    refunds = (added / np.diff(offsets))[rows[own]]
-    np.subtract.at(level.vertices.weights, (pins[own], kinds[rows[own]]), refunds)
+    outward = np.flatnonzero(level.arcs.heads >= level.n_owned)
+    _, pins, weights, kinds = level.arcs.as_edges(outward)
+    if level.kinds.n_loads:
+        np.subtract.at(level.vertices.weights, (pins[::2], kinds), (factor - 1) * weights / 2)
+    level.arcs.weights[outward] *= factor

@@ -1,15 +1,20 @@
 """The connected pieces of the parts, found without gathering the graph."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
-from engpar_mesh.kernels.compiling import inlined, kernel, unsigned
-from engpar_mesh.kernels.types import I32, U32
-from engpar_mesh.parallel.arrays import Array, distinct, frozen
-from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.graph.halo import Halo
+from engpar_mesh.kernels.compiling import inlined, kernel, u32
+from engpar_mesh.kernels.threads import even_runs, parallel_map
+from engpar_mesh.kernels.types import I32, U32, Bool
+from engpar_mesh.parallel.arrays import Array, distinct
 from engpar_mesh.parallel.exchange import Exchange
-from engpar_mesh.partitioning.hypergraph.edges import Edges
+from engpar_mesh.partitioning.hypergraph.columns import row
+from engpar_mesh.partitioning.hypergraph.edges import Arcs, Edges
+
+#: Each thread needs a root per vertex, and their results are merged one by one.
+_MOST_FORESTS = 4
 
 
 class Components:
@@ -19,35 +24,22 @@ class Components:
     collective.
     """
 
-    def __init__(
-        self,
-        comm: Comm,
-        roots: Array,
-        parts: Array,
-        n_owned: int,
-        update_ghosts: Callable[[Array], object],
-    ) -> None:
-        self._comm = comm
-        is_root = roots[:n_owned] == np.arange(n_owned, dtype=np.int32)
-        #: The part of each fragment, and the fragment of each owned vertex.
-        self.parts: Array = parts[:n_owned][is_root]
-        self.fragment_of: Array = (np.cumsum(is_root, dtype=np.int32) - 1)[roots[:n_owned]]
+    def __init__(self, halo: Halo, roots: Array, parts: Array) -> None:
+        self._comm = comm = halo.comm
+        n_owned = halo.n_owned
+        #: The fragment of each owned vertex, and the part of each fragment.
+        self.fragment_of, labels = np.empty((2, n_owned), np.int32)
+        self.parts: Array = labels[: _number(roots, parts, self.fragment_of, labels)].copy()
         self._starts = comm.starts(len(self.parts))
         self._first = self._starts[comm.rank]
         own_ids = self._first + np.arange(len(self.parts))
         #: For each fragment, the global number of the first fragment of its piece.
         self.leaders: Array = own_ids.copy()
         if comm.size > 1:
-            ids = np.empty(len(parts), np.int64)
-            ids[:n_owned] = own_ids[self.fragment_of]
-            update_ghosts(ids)
+            ids = halo.extend(own_ids[self.fragment_of])
             attached = n_owned + np.flatnonzero(roots[n_owned:] < n_owned)
             self._join(ids[roots[attached]], ids[attached])
         self.is_leader: Array = self.leaders == own_ids
-
-    def count(self) -> int:
-        """How many pieces there are."""
-        return self._comm.total(np.count_nonzero(self.is_leader))
 
     def per_part(self, nparts: int) -> Array:
         """How many pieces each part has."""
@@ -84,41 +76,93 @@ class Components:
             first, second = first[apart], second[apart]
 
 
-def local_roots(edge_sets: Iterable[Edges], parts: Array) -> Array:
-    """For each local vertex, the lowest one that held edges connect it to within its part."""
-    roots = np.arange(len(parts), dtype=np.uint32)
-    n_labels = int(parts.max(initial=0)) + 1
-    for edges in edge_sets:
-        seen, anchors = np.full(n_labels, -1, np.int32), np.empty(n_labels, np.uint32)
-        _unite(edges.for_kernels(), unsigned(parts), roots, seen, anchors)
-    return frozen(roots.view(np.int32))
+def local_roots(
+    edge_sets: Iterable[Edges], parts: Array, connects: Array, arcs: Arcs | None = None
+) -> Array:
+    """For each local vertex, the lowest one in its part that the marked kinds connect it to."""
+    runs, n_labels = even_runs(len(parts), _MOST_FORESTS), int(parts.max(initial=0)) + 1
+
+    def forest(run: tuple[int, int]) -> Array:
+        roots = np.arange(len(parts), dtype=np.int32)
+        if arcs is not None and len(arcs.heads):
+            end = min(run[1], len(arcs.offsets) - 1)
+            _unite_arcs(arcs.stored(), connects, run[0], end, parts, roots)
+        for edges in edge_sets:
+            first, end = (bound * len(edges.weights) // max(len(parts), 1) for bound in run)
+            seen = np.full((2, n_labels), -1, np.int32)
+            _unite_pins(edges.stored(), connects, first, end, parts, roots, *seen)
+        return roots
+
+    roots, *others = parallel_map(forest, runs)
+    for other in others or [roots[:0]]:
+        _merge(roots, other)
+    return roots
 
 
 @inlined
-def _root(roots: Array, vertex: int) -> int:
-    while roots[vertex] != vertex:
-        roots[vertex] = roots[roots[vertex]]
-        vertex = roots[vertex]
-    return vertex
+def _unite(roots: Array, one: int, other: int) -> None:
+    while roots[one] != roots[other]:  # Rem's algorithm, with splicing
+        if roots[one] < roots[other]:
+            one, other = other, one
+        parent, roots[one] = roots[one], roots[other]
+        if parent == one:
+            return
+        one = parent
 
 
 @kernel
-def _unite(edges: Edges, parts: U32, roots: U32, seen: I32, anchors: U32) -> None:
+def _unite_arcs(arcs: Arcs, connects: Bool, first: int, end: int, parts: U32, roots: U32) -> None:
+    for vertex in range(first, end):
+        for arc in range(arcs.offsets[vertex], arcs.offsets[vertex + 1]):
+            head = arcs.heads[arc]
+            if (
+                roots[head] != roots[vertex]
+                and parts[head] == parts[vertex]
+                and connects[arcs.kinds[row(arcs.kinds, arc)]]
+            ):
+                _unite(roots, u32(vertex), head)
+
+
+@kernel
+def _unite_pins(
+    edges: Edges,
+    connects: Bool,
+    first: int,
+    end: int,
+    parts: U32,
+    roots: U32,
+    seen: I32,
+    anchors: U32,
+) -> None:
     offsets, pins = edges.offsets, edges.pins
-    for edge in range(len(offsets) - 1):
-        first, differences = roots[pins[offsets[edge]]], 0
+    for edge in range(first, end):
+        root, differences = roots[pins[offsets[edge]]], 0
         for entry in range(offsets[edge], offsets[edge + 1]):
-            differences += roots[pins[entry]] != first
-        if not differences:
-            continue
-        for entry in range(offsets[edge], offsets[edge + 1]):
-            part, root = parts[pins[entry]], _root(roots, pins[entry])
-            if seen[part] != edge:
-                seen[part], anchors[part] = edge, root
-            elif root < anchors[part]:
-                roots[anchors[part]] = root
-                anchors[part] = root
-            else:
-                roots[root] = anchors[part]
+            differences += roots[pins[entry]] != root
+        if differences and connects[edges.kinds[row(edges.kinds, edge)]]:
+            for entry in range(offsets[edge], offsets[edge + 1]):
+                pin = pins[entry]
+                if seen[parts[pin]] == edge:
+                    _unite(roots, pin, anchors[parts[pin]])
+                seen[parts[pin]], anchors[parts[pin]] = edge, pin
+
+
+@kernel
+def _merge(roots: U32, other: U32) -> None:
+    """Add another forest's links, and point each vertex straight at its root."""
+    for vertex in range(len(other)):
+        if other[vertex] != vertex:
+            _unite(roots, u32(vertex), other[vertex])
     for vertex in range(len(roots)):
         roots[vertex] = roots[roots[vertex]]
+
+
+@kernel
+def _number(roots: U32, parts: U32, fragment_of: U32, labels: U32) -> int:
+    count = 0
+    for vertex in range(len(fragment_of)):
+        if roots[vertex] == vertex:
+            fragment_of[vertex], labels[count] = count, parts[vertex]
+            count += 1
+        fragment_of[vertex] = fragment_of[roots[vertex]]
+    return count

@@ -1,22 +1,30 @@
-"""Hyperedges as the kernels take them, and the passes over all their pins."""
+"""Edges as the kernels take them: hyperedges as lists of pins, and two-pin edges as arcs."""
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from engpar_mesh.kernels.compiling import i64, kernel, unsigned
-from engpar_mesh.kernels.threads import side_by_side, slices, thread_count
-from engpar_mesh.kernels.types import F64, F64_2D, I32, U16, U32, Bool
-from engpar_mesh.parallel.arrays import Array, even_starts, frozen, offsets_of, take_rows
+from engpar_mesh.kernels.compiling import kernel
+from engpar_mesh.kernels.threads import even_runs, parallel_map, slices
+from engpar_mesh.kernels.types import F64, F64_2D, I32, U16, U32, U32_2D, Bool
+from engpar_mesh.parallel.arrays import Array, offsets_of, row_of_entries, take_rows
+from engpar_mesh.partitioning.hypergraph.columns import (
+    constant,
+    is_constant,
+    joined,
+    picked,
+    row,
+    stored,
+)
 
 #: Moving a pin costs as much as its edge is long, and one pin hardly ever uncuts a longer edge.
 LONGEST_FOLLOWED = 1000
-#: A thread takes runs of about this size, which outweigh the cost of starting it.
-_PINS_PER_RUN, _EDGES_PER_RUN = 200_000, 150_000
-_MOST_COUNTERS = 4
+#: Sums are taken over runs of so many rows, whatever the threads, so that they round alike.
+ROWS_PER_SUM = 65_536
+#: Each thread that transposes needs a count per vertex.
+_MOST_COUNTERS = 8
 
 
 class Edges(NamedTuple):
@@ -30,29 +38,48 @@ class Edges(NamedTuple):
     def select(self, rows: Array) -> Edges:
         """Some of the edges."""
         offsets, pins = take_rows(self.offsets, self.pins, rows)
-        return Edges(offsets, pins, self.weights[rows], self.kinds[rows])
+        return Edges(offsets, pins, picked(self.weights, rows), picked(self.kinds, rows))
 
-    def run(self, rows: slice) -> Edges:
-        """Consecutive edges, for a kernel: their offsets are still into all the pins."""
-        offsets = self.offsets[rows.start : rows.stop + 1]
-        return Edges(offsets, self.pins, self.weights[rows], self.kinds[rows])
+    def stored(self) -> Edges:
+        return Edges(self.offsets, self.pins, stored(self.weights), stored(self.kinds))
 
-    def first(self, count: int) -> Edges:
-        """The edges that a kernel has written to `room_for` them."""
-        offsets, pins = self.offsets[: count + 1], self.pins[: self.offsets[count]]
-        return Edges(offsets.view("i4"), pins.view("i4"), self.weights[:count], self.kinds[:count])
 
-    def for_kernels(self) -> Edges:
-        """The same edges, in the one set of types that the kernels are compiled for."""
-        weights = frozen(np.ascontiguousarray(self.weights))
-        return Edges(unsigned(self.offsets), unsigned(self.pins), weights, frozen(self.kinds))
+class Arcs(NamedTuple):
+    """Two-pin edges, as a CSR row of neighbours for each owned vertex."""
+
+    offsets: U32
+    heads: U32
+    weights: F64
+    kinds: U16
+
+    def as_edges(self, chosen: Array | None = None) -> Edges:
+        """The edges of these arcs, or each edge once."""
+        if chosen is None:
+            tails = row_of_entries(self.offsets)
+            tails = tails[chosen := np.flatnonzero(self.heads > tails)]
+        else:
+            tails = np.searchsorted(self.offsets, chosen.astype(np.int32), side="right") - 1
+        columns = picked(self.weights, chosen), picked(self.kinds, chosen)
+        return pairs(tails, self.heads[chosen], *columns)
+
+    def stored(self) -> Arcs:
+        return Arcs(self.offsets, self.heads, stored(self.weights), stored(self.kinds))
 
 
 class Incidence(NamedTuple):
-    """The held edges of each local vertex, without those longer than `LONGEST_FOLLOWED`."""
+    """The edges of each local vertex, without those longer than `LONGEST_FOLLOWED`."""
 
     offsets: U32
     edges: U32
+
+
+class Topology(NamedTuple):
+    """All that a kernel needs to walk a level."""
+
+    arcs: Arcs
+    edges: Edges
+    incidence: Incidence
+    in_volume: F64  #: per kind, 1 if it counts in the volume, else 0
 
 
 class EdgeMeasures(NamedTuple):
@@ -60,75 +87,100 @@ class EdgeMeasures(NamedTuple):
 
     loads: Array  #: parts by kinds
     volumes: Array  #: per kind
-    cut_edges: Array  #: every held edge that touches several parts, counted here or not
+    cut: Array  #: the edges that touch several parts, counted here or not
+    on_boundary: Array  #: marks their pins
 
 
 def of_one_kind(offsets: Array, pins: Array, weights: Array, kind: int = 0) -> Edges:
     """Edges that all count in the same column."""
-    return Edges(offsets, pins, weights, np.full(len(weights), kind, np.uint16))
+    return Edges(offsets, pins, weights, constant(kind, len(weights), np.uint16))
 
 
-def room_for(n_edges: int, n_pins: int) -> Edges:
-    """Arrays for a kernel to fill. What it leaves is never paged in."""
-    offsets, pins = np.zeros(n_edges + 1, np.uint32), np.empty(n_pins, np.uint32)
-    return Edges(offsets, pins, np.empty(n_edges), np.empty(n_edges, np.uint16))
+def pairs(first: Array, second: Array, weights: Array, kinds: Array) -> Edges:
+    """Edges with these two pins."""
+    pins = np.stack([first, second], axis=1, dtype=np.int32).ravel()
+    return Edges(np.arange(0, len(pins) + 1, 2, dtype=np.int32), pins, weights, kinds)
+
+
+NO_EDGES = of_one_kind(np.zeros(1, np.int32), np.empty(0, np.int32), np.empty(0))
 
 
 def concatenate_edges(sets: list[Edges]) -> Edges:
     """Several sets of edges, end to end."""
+    sets = [edges for edges in sets if len(edges.pins)] or [NO_EDGES]
     if len(sets) == 1:
         return sets[0]
-    sets = [of_one_kind(np.zeros(1, np.int32), np.empty(0, np.int32), np.empty(0)), *sets]
-    return Edges(
-        offsets_of(np.concatenate([np.diff(edges.offsets) for edges in sets])),
-        np.concatenate([edges.pins for edges in sets]),
-        np.concatenate([edges.weights for edges in sets]),
-        np.concatenate([edges.kinds for edges in sets]),
+    offsets, *columns = map(list, zip(*sets, strict=True))
+    return Edges(offsets_of(np.concatenate(list(map(np.diff, offsets)))), *map(joined, columns))
+
+
+def split_pairs(edges: Edges, n_owned: int) -> tuple[Arcs, Edges]:
+    """Arcs in place of the edges if each has two different pins; otherwise no arcs."""
+    offsets = np.zeros(n_owned + 2, np.int32)
+    if len(edges.pins) != 2 * len(edges.weights) or not _count_arcs(edges.stored(), offsets):
+        return Arcs(np.zeros(n_owned + 1, np.int32), *NO_EDGES[1:]), edges
+    count = int(np.cumsum(offsets, dtype=np.int32, out=offsets)[-1])
+    weights, kinds = (
+        constant(each[0], count, each.dtype) if is_constant(each) else np.empty(count, each.dtype)
+        for each in edges[2:]
     )
+    arcs = Arcs(offsets[:-1], np.empty(count, np.int32), weights, kinds)
+    _place_arcs(edges.stored(), offsets[1:-1], arcs.stored())
+    return arcs, NO_EDGES
 
 
 def transpose(edges: Edges, n_local: int) -> Incidence:
-    """The held edges of each local vertex, ascending."""
-    table = edges.for_kernels()
-    # Each run needs a count per vertex, and the result is the same for any number of them.
-    n_runs = min(thread_count(), _MOST_COUNTERS, len(edges.pins) // _PINS_PER_RUN + 1)
-    runs = list(pairwise(even_starts(len(edges.weights), n_runs).tolist()))
-    cursors = np.zeros((n_runs, n_local), np.uint32)
-    side_by_side(lambda run: _count(table, *runs[run], cursors[run]), range(n_runs))
-    offsets = np.zeros(n_local + 1, np.uint32)
-    np.cumsum(cursors.sum(axis=0, dtype=np.uint32), out=offsets[1:])
-    following = offsets[1:]
-    for counts in cursors[::-1]:
-        following = np.subtract(following, counts, out=counts)
-    incident = np.empty(len(edges.pins), np.uint32)
-    side_by_side(lambda run: _place(table, *runs[run], cursors[run], incident), range(n_runs))
-    return Incidence(frozen(offsets), frozen(incident))
-
-
-def reach(edges: Edges, n_owned: int) -> Array:
-    """Per owned vertex, the highest that it or a lower one shares a followed edge with."""
-    highest = np.arange(n_owned, dtype=np.uint32)
-    _reach(edges.for_kernels(), highest)
-    return np.maximum.accumulate(highest).view(np.int32)
+    """The edges of each local vertex, ascending."""
+    table, offsets = edges.stored(), np.zeros(n_local + 1, np.int32)
+    incident = np.empty(len(edges.pins), np.int32)
+    if len(incident):
+        runs = even_runs(len(edges.weights), _MOST_COUNTERS)
+        cursors = np.zeros((len(runs), n_local), np.int32)
+        parallel_map(lambda run: _count(table, *runs[run], cursors[run]), range(len(runs)))
+        _accumulate(cursors, offsets)
+        parallel_map(lambda i: _place(table, *runs[i], cursors[i], incident), range(len(runs)))
+    return Incidence(offsets, incident)
 
 
 def measure_edges(
     edges: Edges, counted: Array, parts: Array, nparts: int, n_kinds: int
 ) -> EdgeMeasures:
     """Measure the edges that are marked as `counted` on this rank."""
-    table, labels = edges.for_kernels(), unsigned(parts)
+    arguments, on_boundary = (edges.stored(), stored(counted), parts), np.zeros(len(parts), bool)
 
-    def tally(rows: slice) -> EdgeMeasures:
+    def tally(rows: slice) -> tuple[Array, Array, Array]:
         loads, volumes = np.zeros((nparts, n_kinds)), np.zeros(n_kinds)
-        cut_edges, seen = np.empty(rows.stop - rows.start, np.int32), np.full(nparts, -1, np.int32)
-        n_cut = _tally(
-            table.run(rows), frozen(counted[rows]), labels, loads, volumes, cut_edges, seen
-        )
-        return EdgeMeasures(loads, volumes, cut_edges[:n_cut] + np.int32(rows.start))
+        cut, seen = np.empty(rows.stop - rows.start, np.int32), np.zeros(nparts, np.int32)
+        n_cut = _tally(*arguments, rows.start, loads, volumes, cut, on_boundary, seen)
+        return loads, volumes, cut[:n_cut]
 
-    runs = slices(len(counted), max(_EDGES_PER_RUN, nparts)) or [slice(0, 0)]
-    loads, volumes, cut_edges = zip(*side_by_side(tally, runs), strict=True)
-    return EdgeMeasures(np.sum(loads, axis=0), np.sum(volumes, axis=0), np.concatenate(cut_edges))
+    runs = slices(len(counted), max(ROWS_PER_SUM, nparts)) or [slice(0, 0)]
+    loads, volumes, cut = zip(*parallel_map(tally, runs), strict=True)
+    return EdgeMeasures(
+        np.sum(loads, axis=0), np.sum(volumes, axis=0), np.concatenate(cut), on_boundary
+    )
+
+
+@kernel
+def _count_arcs(edges: Edges, counts: U32) -> bool:
+    for edge in range(len(edges.offsets) - 1):
+        if edges.offsets[edge] != 2 * edge or edges.pins[2 * edge] == edges.pins[2 * edge + 1]:
+            return False
+    for pin in edges.pins:
+        if pin + 2 < len(counts):
+            counts[pin + 2] += 1
+    return True
+
+
+@kernel
+def _place_arcs(edges: Edges, cursors: U32, arcs: Arcs) -> None:
+    for entry in range(len(edges.pins)):
+        tail = edges.pins[entry]
+        if tail < len(cursors):
+            arc = cursors[tail]
+            cursors[tail], arcs.heads[arc] = arc + 1, edges.pins[entry ^ 1]
+            arcs.weights[row(arcs.weights, arc)] = edges.weights[row(edges.weights, entry >> 1)]
+            arcs.kinds[row(arcs.kinds, arc)] = edges.kinds[row(edges.kinds, entry >> 1)]
 
 
 @kernel
@@ -138,6 +190,16 @@ def _count(edges: Edges, first: int, end: int, counts: U32) -> None:
         if offsets[edge + 1] - offsets[edge] <= LONGEST_FOLLOWED:
             for entry in range(offsets[edge], offsets[edge + 1]):
                 counts[pins[entry]] += 1
+
+
+@kernel
+def _accumulate(counts: U32_2D, offsets: U32) -> None:
+    """Turn each run's counts into where it begins to write."""
+    total = 0
+    for vertex in range(counts.shape[1]):
+        for run in range(len(counts)):
+            counts[run, vertex], total = total, total + counts[run, vertex]
+        offsets[vertex + 1] = total
 
 
 @kernel
@@ -151,43 +213,32 @@ def _place(edges: Edges, first: int, end: int, cursors: U32, incident: U32) -> N
 
 
 @kernel
-def _reach(edges: Edges, highest: U32) -> None:
-    offsets, pins, n_owned = edges.offsets, edges.pins, len(highest)
-    for edge in range(len(offsets) - 1):
-        low, high = n_owned, 0
-        for entry in range(offsets[edge], offsets[edge + 1]):
-            pin = i64(pins[entry])
-            low, high = min(low, pin), max(high, pin if pin < n_owned else 0)
-        if low < n_owned and offsets[edge + 1] - offsets[edge] <= LONGEST_FOLLOWED:
-            highest[low] = max(highest[low], high)
-
-
-@kernel
 def _tally(
     edges: Edges,
     counted: Bool,
     parts: U32,
+    first: int,
     loads: F64_2D,
     volumes: F64,
-    cut_edges: I32,
+    cut: U32,
+    on_boundary: Bool,
     seen: I32,
 ) -> int:
-    offsets, pins = edges.offsets, edges.pins
-    n_cut = 0
-    for edge in range(len(counted)):
-        first, differences = parts[pins[offsets[edge]]], 0
+    offsets, pins, n_cut = edges.offsets, edges.pins, 0
+    for edge in range(first, first + len(cut)):
+        home, differences = parts[pins[offsets[edge]]], 0
         for entry in range(offsets[edge], offsets[edge + 1]):
-            differences += parts[pins[entry]] != first
-        weight, kind = edges.weights[edge] * counted[edge], edges.kinds[edge]
-        loads[first, kind] += weight
+            differences += parts[pins[entry]] != home
+        weight = edges.weights[row(edges.weights, edge)] * counted[row(counted, edge)]
+        kind = edges.kinds[row(edges.kinds, edge)]
+        loads[home, kind] += weight
         if differences:
-            cut_edges[n_cut] = edge
-            n_cut += 1
-            seen[first] = edge
+            cut[n_cut] = edge
+            seen[home] = n_cut = n_cut + 1
             for entry in range(offsets[edge], offsets[edge + 1]):
-                part = parts[pins[entry]]
-                if seen[part] != edge:
-                    seen[part] = edge
+                part, on_boundary[pins[entry]] = parts[pins[entry]], True
+                if seen[part] != n_cut:
+                    seen[part] = n_cut
                     loads[part, kind] += weight
                     volumes[kind] += weight
     return n_cut

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import copy
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from engpar_mesh.graph.halo import Halo
-from engpar_mesh.parallel.arrays import (
-    Array,
-    row_of_entries,
-    rows_with,
-    run_starts,
-    stable_order,
-    take,
-)
+from engpar_mesh.kernels.threads import even_runs
+from engpar_mesh.parallel.arrays import Array, row_of_entries, rows_with, stable_order, take
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.partitioning.hypergraph.columns import constant, picked, places_in_runs
 from engpar_mesh.partitioning.hypergraph.components import Components, local_roots
 from engpar_mesh.partitioning.hypergraph.edges import (
+    LONGEST_FOLLOWED,
+    NO_EDGES,
+    Arcs,
     EdgeMeasures,
     Edges,
-    Incidence,
+    Topology,
+    concatenate_edges,
     measure_edges,
-    reach,
+    pairs,
+    split_pairs,
     transpose,
 )
 
@@ -33,7 +34,7 @@ from engpar_mesh.partitioning.hypergraph.edges import (
 class Vertices(NamedTuple):
     """A row per owned vertex."""
 
-    #: By load columns. One per edge kind comes first, for the edges that lie inside the vertex.
+    #: By load columns. Those of the edge kinds come first, for the edges inside the vertex.
     weights: Array
     sizes: Array  #: the share of all data that moves with the vertex
     old_parts: Array  #: the part that it started in, or -1
@@ -41,68 +42,58 @@ class Vertices(NamedTuple):
     communities: Array  #: int64; only vertices of one community merge
     coords: Array  #: with no columns if there are none
 
+    def select(self, rows: Array) -> Vertices:
+        return Vertices(*(picked(column, rows) for column in self))
 
-@dataclass(frozen=True)
+
+class Kinds(NamedTuple):
+    """The kinds of edge, which all levels share."""
+
+    in_volume: Array  #: per kind, 1 if it counts in the volume, else 0
+    n_loads: int  #: the load columns that they have: one each, or none if no criterion needs them
+
+
 class Level:
-    """Owned vertices come before ghosts, and a rank holds every edge of its vertices."""
+    """Owned vertices come before ghosts, and a rank holds every edge of its vertices.
 
-    halo: Halo
-    ghost_owners: Array
-    vertices: Vertices
-    edges: Edges
-    in_volume: Array  #: per edge kind, 1 if it counts in the volume, else 0
+    Building it is collective. `ghosts` has their owners, ascending, and their rows on those ranks.
+    """
 
-    @staticmethod
-    def numbered(
+    def __init__(
+        self,
         comm: Comm,
-        starts: Array,
-        ghost_ids: Array,
+        ghosts: tuple[Array, Array] | tuple[Array, Halo],
         vertices: Vertices,
         edges: Edges,
-        in_volume: Array,
-    ) -> Level:
-        """A level whose ids run on from rank to rank, as in `starts`. Ghosts come by owner."""
-        owners = (np.searchsorted(starts, ghost_ids, side="right") - 1).astype(np.int32)
-        return Level.linked(comm, owners, ghost_ids - starts[owners], vertices, edges, in_volume)
-
-    @staticmethod
-    def linked(
-        comm: Comm, owners: Array, rows: Array, vertices: Vertices, edges: Edges, in_volume: Array
-    ) -> Level:
-        """A level with these owners of its ghosts, ascending, and their rows on those ranks."""
-        count = len(vertices.sizes)
-        halo = Halo(comm, IdIndex(np.arange(count)), count, rows.astype(np.int64), owners)
-        return Level(halo, owners, vertices, edges, in_volume)
-
-    @property
-    def comm(self) -> Comm:
-        return self.halo.comm
-
-    @property
-    def n_owned(self) -> int:
-        return self.halo.n_owned
-
-    @property
-    def n_local(self) -> int:
-        return self.halo.n_local
-
-    @property
-    def n_kinds(self) -> int:
-        return len(self.in_volume)
+        kinds: Kinds,
+        arcs: Arcs | None = None,
+        blocks: Array | None = None,
+    ) -> None:
+        self.comm, self.vertices, self.kinds = comm, vertices, kinds
+        self.ghost_owners, rows = ghosts
+        self.n_owned = count = len(vertices.sizes)
+        self.n_local, self.n_global = count + len(self.ghost_owners), comm.total(count)
+        if not isinstance(rows, Halo):
+            index = IdIndex(np.arange(count if comm.size > 1 else 0))
+            rows = Halo(comm, index, count, rows.astype(np.int64), self.ghost_owners)
+        self.halo = rows
+        if arcs is None:
+            self.edges = edges
+            arcs, edges = split_pairs(edges, count)
+        self.arcs, self.hyperedges = arcs, edges
+        #: Where each block begins, and last `n_owned`. A block is a compact run of vertices that
+        #: one thread takes. Blocks follow from the graph alone, so no result depends on threads.
+        self.blocks = np.array([0, count]) if blocks is None else blocks
 
     @cached_property
-    def n_global(self) -> int:
-        """Collective on first use."""
-        return self.comm.total(self.n_owned)
+    def edges(self) -> Edges:
+        """All edges as lists of pins, for the steps whose speed matters less."""
+        return concatenate_edges([self.hyperedges, self.arcs.as_edges()])
 
     @cached_property
-    def incidence(self) -> Incidence:
-        return transpose(self.edges, self.n_local)
-
-    @cached_property
-    def reach(self) -> Array:
-        """Per owned vertex, the highest that it or a lower one shares a followed edge with."""
-        return reach(self.edges, self.n_owned)
+    def topology(self) -> Topology:
+        incidence, edges = transpose(self.hyperedges, self.n_local), self.hyperedges.stored()
+        return Topology(self.arcs.stored(), edges, incidence, self.kinds.in_volume)
 
     @cached_property
     def owners(self) -> Array:
@@ -110,79 +101,117 @@ class Level:
         return np.concatenate([np.full(self.n_owned, self.comm.rank, np.int32), self.ghost_owners])
 
     @cached_property
-    def interface_rows(self) -> Array:
-        """The edges that have a ghost pin."""
-        if self.n_local == self.n_owned:
-            return np.empty(0, np.int32)
-        return rows_with(self.edges.offsets, self.edges.pins >= self.n_owned)
-
-    @cached_property
     def interface(self) -> Edges:
-        return self.edges.select(self.interface_rows)
+        """The followed edges that have a ghost pin."""
+        if self.n_local == self.n_owned:
+            return NO_EDGES
+        offsets, pins, *_ = self.hyperedges
+        rows = rows_with(offsets, pins >= self.n_owned)
+        short = self.hyperedges.select(rows[offsets[rows + 1] - offsets[rows] <= LONGEST_FOLLOWED])
+        outward = np.flatnonzero(self.arcs.heads >= self.n_owned)
+        return concatenate_edges([short, self.arcs.as_edges(outward)])
 
     @cached_property
     def counted(self) -> Array:
-        """Marks each edge on one rank only."""
-        counted = np.ones(len(self.edges.weights), bool)
-        counted[self.interface_rows] = self.leads(np.arange(self.comm.size))
+        """Marks each of `edges` on one rank only."""
+        return self._counted(self.edges)
+
+    @cached_property
+    def counted_hyperedges(self) -> Array:
+        return self._counted(self.hyperedges)
+
+    def _counted(self, edges: Edges) -> Array:
+        if self.n_local == self.n_owned:
+            return constant(True, len(edges.weights), bool)
+        counted, rows = (
+            np.ones(len(edges.weights), bool),
+            rows_with(edges.offsets, edges.pins >= self.n_owned),
+        )
+        counted[rows] = self.leads(edges.select(rows), np.arange(self.comm.size))
         return counted
+
+    @cached_property
+    def has_long_edges(self) -> bool:
+        """Whether some rank has an edge that searches do not follow. Collective on first use."""
+        return self.comm.any(self.topology.incidence.offsets[-1] < len(self.hyperedges.pins))
 
     @cached_property
     def spread_weights(self) -> Array:
         """The load columns, with each edge's weight dealt out to its pins."""
-        offsets, pins, weights, kinds = self.edges
-        rows, size = row_of_entries(offsets), self.n_local * self.n_kinds
-        places = pins.astype(np.intp) * self.n_kinds + take(kinds, rows)
-        dealt = np.bincount(places, take(weights / np.diff(offsets), rows), size)
-        spread = self.vertices.weights.copy()
-        spread[:, : self.n_kinds] += dealt.reshape(self.n_local, self.n_kinds)[: self.n_owned]
+        spread, n_loads = np.array(self.vertices.weights, order="C"), self.kinds.n_loads
+        if n_loads:
+            offsets, pins, weights, kinds = self.edges
+            rows = row_of_entries(offsets)
+            places = pins.astype(np.intp) * n_loads + picked(kinds, rows)
+            dealt = np.bincount(places, (weights / np.diff(offsets))[rows], self.n_local * n_loads)
+            spread[:, :n_loads] += dealt.reshape(self.n_local, n_loads)[: self.n_owned]
         return spread
 
-    def with_vertices(self, vertices: Vertices) -> Level:
-        """The same hypergraph with other rows, which keeps what was derived from its edges."""
-        twin = replace(self, vertices=vertices)
-        vars(twin).update(
-            {
-                name: value
-                for name, value in vars(self).items()
-                if name not in ("vertices", "spread_weights")
-            }
-        )
+    def with_vertices(self, **columns: Array) -> Level:
+        """The same hypergraph with other columns, which keeps what was derived from its edges."""
+        twin = copy.copy(self)
+        twin.vertices = self.vertices._replace(**columns)
+        vars(twin).pop("spread_weights", None)
         return twin
 
-    def leads(self, turns: Array) -> Array:
-        """For each interface edge, whether this rank has the earliest turn of those that pin it."""
-        offsets, pins = self.interface.offsets, self.interface.pins
-        earliest = np.minimum.reduceat(take(turns[self.owners], pins), offsets[:-1])
+    def with_edges(self, edges: Edges) -> Level:
+        """The same vertices with other edges. Collective."""
+        ghosts = self.ghost_owners, self.halo
+        return Level(self.comm, ghosts, self.vertices, edges, self.kinds, None, self.blocks)
+
+    def block_runs(self) -> list[tuple[int, int]]:
+        """For each task of a pass over the blocks, its first block and the one after its last."""
+        count = len(self.blocks) - 1
+        starts = {first * count // max(self.n_owned, 1) for first, _ in even_runs(self.n_owned)}
+        return list(pairwise([*sorted(starts), count]))
+
+    def waiting(self, turns: Array) -> Array:
+        """The vertices that share an edge with a rank whose turn is earlier than this one's."""
+        waits = ~self.leads(self.interface, turns)
+        return np.asarray(self.interface.pins[np.repeat(waits, np.diff(self.interface.offsets))])
+
+    def leads(self, edges: Edges, turns: Array) -> Array:
+        """For each of these edges, whether this rank has the earliest turn of those that pin it."""
+        earliest = np.minimum.reduceat(take(turns[self.owners], edges.pins), edges.offsets[:-1])
         return np.asarray(earliest == turns[self.comm.rank])
 
     def measure_edges(self, local_parts: Array, nparts: int) -> EdgeMeasures:
-        """This rank's share of the edge measures."""
-        return measure_edges(self.edges, self.counted, local_parts, nparts, self.n_kinds)
+        """This rank's share of the measures of `edges`."""
+        n_kinds = len(self.kinds.in_volume)
+        return measure_edges(self.edges, self.counted, local_parts, nparts, n_kinds)
 
     def components(self, local_parts: Array, kinds: tuple[int, ...] | None = None) -> Components:
         """The pieces of the parts, through edges of these kinds or all real ones. Collective."""
-        edges, connects = self.edges, self.connecting(kinds)
-        if not connects.all():
-            edges = edges.select(np.flatnonzero(connects[edges.kinds]))
-        roots = local_roots([edges], local_parts)
-        return Components(self.comm, roots, local_parts, self.n_owned, self.halo.update)
+        sets, connects = [self.hyperedges], self.connecting(kinds)
+        return Components(
+            self.halo, local_roots(sets, local_parts, connects, self.arcs), local_parts
+        )
 
     def connecting(self, kinds: tuple[int, ...] | None) -> Array:
         """Marks these edge kinds, or by default those that count in the volume."""
-        return self.in_volume > 0 if kinds is None else np.isin(np.arange(self.n_kinds), kinds)
+        in_volume = self.kinds.in_volume
+        return in_volume > 0 if kinds is None else np.isin(np.arange(len(in_volume)), kinds)
+
+
+NO_GHOSTS = np.empty(0, np.int32), np.empty(0, np.int32)
+
+
+def plain_level(
+    comm: Comm, ghosts: tuple[Array, Array] | tuple[Array, Halo], sizes: Array, *links: Array
+) -> Level:
+    """Vertices that have only sizes, and links as first ends, second ends and weights."""
+    count, (first, second, weights), sizes = len(sizes), links, sizes.astype(np.float64)
+    nowhere, none = constant(-1, count, np.int32), constant(0, count, np.int64)
+    vertices = Vertices(sizes[:, None], sizes, nowhere, nowhere, none, np.empty((count, 0)))
+    edges = pairs(first, second, weights, constant(0, len(weights), np.uint16))
+    return Level(comm, ghosts, vertices, edges, Kinds(np.ones(1), 0))
 
 
 def own_rng(comm: Comm, shared: np.random.Generator) -> np.random.Generator:
     """A generator for this rank alone, from one that stays in the same state on all ranks."""
+    if comm.size == 1:
+        return shared
     return np.random.default_rng([int(shared.integers(2**31)), comm.rank])
-
-
-def places_in_runs(ordered: Array) -> Array:
-    """For each entry, how many equal ones come straight before it."""
-    places = np.arange(len(ordered))
-    places -= np.maximum.accumulate(places * run_starts(ordered))
-    return places
 
 
 def places_in_parts(comm: Comm, parts: Array, nparts: int) -> Array:
@@ -190,11 +219,3 @@ def places_in_parts(comm: Comm, parts: Array, nparts: int) -> Array:
     order, places = stable_order(parts), np.empty(len(parts), np.int64)
     places[order] = places_in_runs(parts[order])
     return np.asarray(places + comm.sum_below(np.bincount(parts, minlength=nparts))[parts])
-
-
-def sum_by_label(labels: Array, rows: Array, n_labels: int) -> Array:
-    """The sum of the rows of a 2-D array that have each label."""
-    sums = np.zeros((n_labels, rows.shape[1]))
-    for column in range(rows.shape[1]):
-        sums[:, column] = np.bincount(labels, rows[:, column], n_labels)
-    return sums

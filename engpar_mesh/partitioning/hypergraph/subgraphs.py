@@ -1,6 +1,5 @@
 """The hypergraphs that groups of vertices induce."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +15,7 @@ from engpar_mesh.parallel.arrays import (
 )
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.partitioning.hypergraph.edges import Edges, concatenate_edges
-from engpar_mesh.partitioning.hypergraph.level import Level, Vertices
+from engpar_mesh.partitioning.hypergraph.level import NO_GHOSTS, Level
 
 
 def cut_apart(level: Level, groups: Array, n_groups: int) -> Level:
@@ -25,7 +24,7 @@ def cut_apart(level: Level, groups: Array, n_groups: int) -> Level:
     Parts that lie within the groups keep their loads, and their volume drops by the groups' own.
     """
     local_groups = level.halo.extend(groups)
-    cut_rows = level.measure_edges(local_groups, n_groups).cut_edges
+    cut_rows = level.measure_edges(local_groups, n_groups).cut
     cut, is_whole = level.edges.select(cut_rows), np.ones(len(level.edges.weights), bool)
     is_whole[cut_rows] = False
     rows, pins = distinct_pairs(row_of_entries(cut.offsets), cut.pins)
@@ -36,14 +35,15 @@ def cut_apart(level: Level, groups: Array, n_groups: int) -> Level:
     degrees = np.diff(firsts, append=len(pins))
     pieces = Edges(offsets_of(degrees), pins, cut.weights[sources], cut.kinds[sources])
     is_held = pins[firsts] < level.n_owned  # a piece's pins ascend
-    weights, lone = level.vertices.weights.copy(), np.flatnonzero(is_held & (degrees == 1))
-    np.add.at(weights, (pins[firsts[lone]], pieces.kinds[lone]), pieces.weights[lone])
+    weights, lone = level.vertices.weights, np.flatnonzero(is_held & (degrees == 1))
+    if level.kinds.n_loads:
+        weights = weights.copy()
+        np.add.at(weights, (pins[firsts[lone]], pieces.kinds[lone]), pieces.weights[lone])
     edges = [
         level.edges.select(np.flatnonzero(is_whole)),
         pieces.select(np.flatnonzero(is_held & (degrees > 1))),
     ]
-    vertices = level.vertices._replace(weights=weights)
-    return replace(level, vertices=vertices, edges=concatenate_edges(edges))
+    return level.with_vertices(weights=weights).with_edges(concatenate_edges(edges))
 
 
 def restricted(level: Level, is_kept: Array) -> Level:
@@ -57,8 +57,7 @@ def restricted(level: Level, is_kept: Array) -> Level:
     )
     edges = level.edges.select(np.flatnonzero(is_kept[level.edges.pins[level.edges.offsets[:-1]]]))
     edges = edges._replace(pins=take(numbers, edges.pins))
-    vertices = Vertices(*(take(column, members) for column in level.vertices))
-    return Level.linked(level.comm, owners, rows, vertices, edges, level.in_volume)
+    return Level(level.comm, (owners, rows), level.vertices.select(members), edges, level.kinds)
 
 
 def local_subgraphs(level: Level, groups: Array) -> list[tuple[int, Array, Level]]:
@@ -73,8 +72,7 @@ def local_subgraphs(level: Level, groups: Array) -> list[tuple[int, Array, Level
     for group, rows, held in zip(present, pairwise(bounds), pairwise(edge_bounds), strict=True):
         members, own = order[slice(*rows)], edges.select(edge_order[slice(*held)])
         numbers[members] = np.arange(len(members))
-        vertices = Vertices(*(take(column, members) for column in level.vertices))
-        own, no_ghosts = own._replace(pins=take(numbers, own.pins)), np.empty(0, np.int32)
-        subgraph = Level.linked(Comm(), no_ghosts, no_ghosts, vertices, own, level.in_volume)
+        own = own._replace(pins=take(numbers, own.pins))
+        subgraph = Level(Comm(), NO_GHOSTS, level.vertices.select(members), own, level.kinds)
         found.append((int(group), members, subgraph))
     return found

@@ -4,41 +4,37 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.goal import Goal
+from engpar_mesh.partitioning.hypergraph.edges import concatenate_edges
 from engpar_mesh.partitioning.hypergraph.level import Level
-from engpar_mesh.partitioning.hypergraph.state import State
-from engpar_mesh.partitioning.initial import tuning
+from engpar_mesh.partitioning.hypergraph.partitioned import PartitionedLevel
+from engpar_mesh.partitioning.initial.pool import SLIGHT_OVERLOAD, is_far_out
 from engpar_mesh.partitioning.initial.rcb import bisect_coordinates
-from engpar_mesh.partitioning.initial.starts import is_far_out
+
+#: Boxes are tried if on the coarsest level they cut at most so many times what the best start does.
+MARGIN = 1.3
 
 
-def boxes_if_better(
-    levels: tuple[Level, Level], parts: tuple[Array, Array], goal: Goal
-) -> Array | None:
-    """Boxes on the finest level, if they cut less than its `parts`. Collective.
-
-    Each pair is for the finest level and the coarsest, which tells cheaply whether to try.
-    """
-    finest = levels[0]
-    if not finest.vertices.coords.shape[1] or finest.comm.any((finest.vertices.fixed >= 0).any()):
-        return None
-    steps = _steps(finest)
-    for level, rival, margin in zip(
-        levels[::-1], parts[::-1], (tuning.BOXES_MARGIN, 1), strict=True
+def boxes_if_promising(rival: PartitionedLevel, finest: Level) -> PartitionedLevel | None:
+    """Boxes on the finest level, if on the rival's coarse one they come near it. Collective."""
+    if not finest.vertices.coords.shape[1] or finest.comm.any(
+        (rival.level.vertices.fixed >= 0).any()
     ):
-        boxes = State(level, goal, _boxes(level, goal, steps))
+        return None
+    steps, goal = _steps(finest), rival.goal
+    for level in dict.fromkeys([rival.level, finest]):
+        boxes = PartitionedLevel(level, goal, _boxes(level, goal, steps))
         # Boxes share out one load. Mending the others would undo their flat cuts, and slowly.
-        if is_far_out(boxes, tuning.SLIGHT_OVERLOAD):
+        if is_far_out(boxes, SLIGHT_OVERLOAD) or boxes.volume >= MARGIN * rival.volume:
             return None
-        if boxes.volume >= margin * State(level, goal, rival).volume:
-            return None
-    return boxes.parts
+    return boxes
 
 
 def _steps(level: Level) -> Array:
     """How far an edge reaches along each axis, since a box's size is to be counted in cells."""
-    edges, coords = level.edges, level.vertices.coords
-    sample = edges.select(np.arange(0, len(edges.weights), len(edges.weights) // 1000 + 1))
-    places = level.halo.extend(coords)[sample.pins]
+    counts = len(level.hyperedges.weights), len(level.arcs.heads)
+    rows, arcs = (np.arange(0, count, count // 1000 + 1) for count in counts)
+    sample = concatenate_edges([level.hyperedges.select(rows), level.arcs.as_edges(arcs)])
+    places = level.halo.extend(level.vertices.coords)[sample.pins]
     low, high = (end.reduceat(places, sample.offsets[:-1]) for end in (np.minimum, np.maximum))
     # Weighted by themselves, so that it does not matter how many sampled edges lie across an axis.
     sums, squares = level.comm.allreduce([((high - low) ** power).sum(axis=0) for power in (1, 2)])
@@ -47,10 +43,10 @@ def _steps(level: Level) -> Array:
 
 def _boxes(level: Level, goal: Goal, steps: Array) -> Array:
     column = goal.columns[0]
-    weights = (level.spread_weights if column < level.n_kinds else level.vertices.weights)[
+    weights = (level.spread_weights if column < level.kinds.n_loads else level.vertices.weights)[
         :, column
     ]
     weights = np.maximum(weights, 0.0)
     weights += 1e-6 * (float(level.comm.allreduce(weights.sum())) or 1.0) / level.n_global
-    coords, shares = level.vertices.coords / steps, goal.shares[:, column]
+    coords, shares = level.vertices.coords / steps, goal.targets[:, column]
     return bisect_coordinates(level.comm, coords, weights, shares, goal.node_size or 1)

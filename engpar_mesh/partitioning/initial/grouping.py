@@ -3,31 +3,36 @@
 import math
 
 import numpy as np
-import scipy.sparse
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import gather_rows
 from engpar_mesh.partitioning.goal import Goal
-from engpar_mesh.partitioning.hypergraph.bfs import nearest_labels
-from engpar_mesh.partitioning.hypergraph.borders import borders
-from engpar_mesh.partitioning.hypergraph.level import Level
-from engpar_mesh.partitioning.initial import tuning
-from engpar_mesh.partitioning.initial.metis import metis_parts
+from engpar_mesh.partitioning.hypergraph.bfs import borders, nearest_labels
+from engpar_mesh.partitioning.hypergraph.level import NO_GHOSTS, Level, plain_level
+from engpar_mesh.partitioning.initial.bisection import bisect
+
+#: More parts than this are made in groups, so that the level which every rank holds stays small.
+MOST_PARTS_AT_ONCE = 100
+#: The parts in a group, and the most groups at once.
+PARTS_PER_GROUP = 64
+#: Groups of existing parts may differ so much in number, to have short borders.
+UNEVEN_GROUPS = 1.2
 
 
 def group_parts(level: Level, goal: Goal) -> Array:
     """A group per part, from 0: whole nodes, and neighbours if parts have a place. Collective."""
     size = goal.node_size or 1
     count = goal.nparts // size
-    if count <= tuning.MOST_PARTS_AT_ONCE:
+    if count <= MOST_PARTS_AT_ONCE:
         return np.arange(goal.nparts) // size
-    n_groups = min(math.ceil(count / tuning.PARTS_PER_GROUP), tuning.PARTS_PER_GROUP)
+    n_groups = min(math.ceil(count / PARTS_PER_GROUP), PARTS_PER_GROUP)
     groups = np.arange(count) * n_groups // count
     places = np.where(level.vertices.fixed >= 0, level.vertices.fixed, level.vertices.old_parts)
     if level.comm.any((places >= 0).any()):
         units = np.maximum(nearest_labels(level, places), 0) // size
         by_place = _neighbours_together(
-            level, units, goal.shares[:, 0].reshape(-1, size).sum(axis=1), n_groups
+            level, units, goal.targets[:, 0].reshape(-1, size).sum(axis=1), n_groups
         )
         if np.bincount(by_place).max() <= 2 * count // 3:
             groups = np.unique(by_place, return_inverse=True)[1]
@@ -47,7 +52,9 @@ def _neighbours_together(level: Level, parts: Array, shares: Array, n_groups: in
     first, second, lengths = (gather_rows(comm, column) for column in own)
     groups = np.zeros(count, np.int32)
     if comm.rank == 0:
-        graph = scipy.sparse.csr_array((lengths, (first, second)), (count, count))
-        weights, even = np.bincount(hosts, minlength=count), np.full(n_groups, 1 / n_groups)
-        groups = metis_parts(graph, weights, even, tuning.UNEVEN_GROUPS, 0)[hosts]
+        graph = plain_level(
+            Comm(), NO_GHOSTS, np.bincount(hosts, minlength=count), first, second, lengths
+        )
+        even, tolerances = np.ones((n_groups, 1)), np.array([UNEVEN_GROUPS])
+        groups = bisect(graph, graph.vertices.weights, even, tolerances, 0)[hosts]
     return comm.allreduce(groups)

@@ -4,7 +4,11 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
-from engpar_mesh.partitioning.initial import tuning
+
+#: Each round narrows a cut down to one of so many bins, in one reduction.
+BINS = 32
+#: A box is cut into a grid of its parts unless they would be so many times longer than wide.
+MOST_ELONGATION = 3.2
 
 
 def bisect_coordinates(
@@ -43,7 +47,7 @@ def _plan_cuts(counts: Array, extents: Array) -> tuple[Array, Array]:
         # The area of the cuts, over the box's volume.
         areas = (1 / lengths[rows]) @ (grids - 1).T
         best = grids[areas.argmin(axis=1)]
-        is_good = _elongation(lengths[rows], best) <= tuning.MOST_ELONGATION
+        is_good = _elongation(lengths[rows], best) <= MOST_ELONGATION
         rows, best = rows[is_good], best[is_good]
         axes = best.argmax(axis=1)
         slabs = best.max(axis=1)
@@ -104,13 +108,11 @@ class _Cut:
             if not (high > low).any():
                 return
             widths = np.where(high > low, high - low, 1.0)
-            bins = ((keys - low[boxes]) / widths[boxes] * (tuning.BINS - 1)).astype(np.intp)
-            sums = self._sums(
-                boxes * tuning.BINS + bins, self._weights[self._open], self._count * tuning.BINS
-            )
-            sums = sums.reshape(self._count, tuning.BINS)
+            bins = ((keys - low[boxes]) / widths[boxes] * (BINS - 1)).astype(np.intp)
+            sums = self._sums(boxes * BINS + bins, self._weights[self._open], self._count * BINS)
+            sums = sums.reshape(self._count, BINS)
             running = sums.cumsum(axis=1)
-            at_cut = np.minimum((running < self._wanted[:, None]).sum(axis=1), tuning.BINS - 1)
+            at_cut = np.minimum((running < self._wanted[:, None]).sum(axis=1), BINS - 1)
             self._wanted -= (running - sums)[np.arange(self._count), at_cut]
             self._is_upper[self._open] = bins > at_cut[boxes]
             still_open = bins == at_cut[boxes]

@@ -14,8 +14,9 @@ from engpar_mesh.parallel.arrays import (
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import Exchange, allgather_rows
 from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.partitioning.hypergraph.columns import shrunk
 from engpar_mesh.partitioning.hypergraph.edges import Edges
-from engpar_mesh.partitioning.hypergraph.level import Level, Vertices
+from engpar_mesh.partitioning.hypergraph.level import NO_GHOSTS, Level, Vertices
 
 
 def redistribute(
@@ -27,7 +28,7 @@ def redistribute(
     """
     comm = level.comm
     plan = Exchange(comm, destinations)
-    vertices = Vertices(*(plan.forward(column) for column in level.vertices))
+    vertices = Vertices(*(shrunk(plan.forward(column)) for column in level.vertices))
     starts = comm.starts(len(vertices.sizes))
     first, end = (int(start) for start in starts[comm.rank : comm.rank + 2])
     arrived_ids = np.arange(first, end, dtype=np.int32 if starts[-1] < MAX_LOCAL else np.int64)
@@ -39,13 +40,14 @@ def redistribute(
     pins = (edges.pins - first).astype(np.int32, copy=False)
     pins[foreign] = end - first + IdIndex(ghost_ids).find(foreign_ids)
     edges = edges._replace(pins=pins)
-    return Level.numbered(comm, starts, ghost_ids, vertices, edges, level.in_volume), plan
+    owners = (np.searchsorted(starts, ghost_ids, side="right") - 1).astype(np.int32)
+    return Level(comm, (owners, ghost_ids - starts[owners]), vertices, edges, level.kinds), plan
 
 
 def _send_edges(level: Level, ranks: Array, ids: Array, to_send: Array | None) -> Edges:
     """Send each edge, with global ids for pins, to the ranks of its pins."""
     edges, counted = level.edges, level.counted if to_send is None else to_send
-    cut = level.measure_edges(ranks, level.comm.size).cut_edges
+    cut = level.measure_edges(ranks, level.comm.size).cut
     is_whole = counted.copy()
     is_whole[cut] = False
     whole, cut = np.flatnonzero(is_whole), cut[counted[cut]]
@@ -56,7 +58,7 @@ def _send_edges(level: Level, ranks: Array, ids: Array, to_send: Array | None) -
         level.comm, np.concatenate([whole_ranks, cut_ranks]), np.concatenate([whole, cut_rows])
     )
     offsets, pins = plan.forward_ragged(edges.offsets, take(ids, edges.pins))
-    return Edges(offsets, pins, plan.forward(edges.weights), plan.forward(edges.kinds))
+    return Edges(offsets, pins, *(shrunk(plan.forward(column)) for column in edges[2:]))
 
 
 def replicate(level: Level) -> tuple[Level, slice]:
@@ -74,5 +76,4 @@ def replicate(level: Level) -> tuple[Level, slice]:
     )
     edges = Edges(offsets_of(degrees), pins, weights, kinds)
     vertices = Vertices(*(allgather_rows(comm, column) for column in level.vertices))
-    whole = Level.numbered(Comm(), starts[[0, -1]], ids[:0], vertices, edges, level.in_volume)
-    return whole, mine
+    return Level(Comm(), NO_GHOSTS, vertices, edges, level.kinds), mine

@@ -1,4 +1,4 @@
-"""Renumber a rank's vertices and edges breadth first.
+"""Renumber a rank's vertices and edges in compact blocks, each grown breadth first.
 
 Mesh generators number almost at random, which makes each step to a neighbour a cache miss. One pass
 that knows what it will read next, and so can prefetch, spares all the later ones.
@@ -7,86 +7,169 @@ that knows what it will read next, and so can prefetch, spares all the later one
 import numpy as np
 
 from engpar_mesh.kernels.compiling import i64, kernel, prefetch, u32
-from engpar_mesh.kernels.types import I32, U32, Bool
-from engpar_mesh.parallel.arrays import Array, take
-from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence, room_for
+from engpar_mesh.kernels.threads import even_runs, parallel_map
+from engpar_mesh.kernels.types import I32, I64, U32, Bool
+from engpar_mesh.parallel.arrays import Array, distinct_pairs, offsets_of, row_of_entries
+from engpar_mesh.partitioning.hypergraph.columns import is_constant, picked, row
+from engpar_mesh.partitioning.hypergraph.edges import Arcs, Edges, Topology
 from engpar_mesh.partitioning.hypergraph.level import Level, Vertices
 
-_AHEAD = 16
+#: Enough blocks to keep 16 threads busy. Smaller ones would be mostly seams.
+MOST_BLOCKS, SMALLEST_BLOCK = 48, 8192
+_AHEAD, _BATCH = 16, 256
 
 
 def reorder(level: Level) -> tuple[Level, Array]:
     """The same level without repeated pins, and each owned vertex's new number. Collective."""
-    numbers, order, edges = breadth_first(level)
-    rows = level.halo.extend(numbers)[level.n_owned :]
-    vertices = Vertices(*(take(column, order) for column in level.vertices))
-    owners = level.ghost_owners
-    return Level.linked(level.comm, owners, rows, vertices, edges, level.in_volume), numbers
+    n_blocks = min(level.n_owned // SMALLEST_BLOCK, MOST_BLOCKS) or 1
+    numbers, order, edge_order, blocks, has_repeats = breadth_first(level, n_blocks)
+    arcs = Arcs(*_reordered(level.arcs, order, numbers))
+    edges = Edges(*_reordered(level.hyperedges, edge_order, numbers))
+    if has_repeats:
+        rows, pins = distinct_pairs(row_of_entries(edges.offsets), edges.pins)
+        edges = edges._replace(offsets=offsets_of(np.bincount(rows)), pins=pins)
+    numbers = numbers[: level.n_owned]
+    ghosts = level.ghost_owners, level.halo.of_ghosts(numbers)
+    vertices = Vertices(*parallel_map(lambda column: picked(column, order), level.vertices))
+    return Level(level.comm, ghosts, vertices, edges, level.kinds, arcs, blocks), numbers
 
 
-def breadth_first(level: Level) -> tuple[Array, Array, Edges]:
-    """Each owned vertex's new number, the vertex that has each number, and the edges in them."""
-    edges, n_owned = level.edges, level.n_owned
-    numbers = np.arange(level.n_local, dtype=np.int32)
-    numbers[:n_owned] = -1
-    order, room = np.empty(n_owned + 1, np.uint32), room_for(len(edges.weights), len(edges.pins))
-    queue, is_queued = np.empty(len(edges.weights) + 1, np.uint32), np.zeros(len(edges.kinds), bool)
-    seen = np.full(level.n_local, -1, np.int32)
-    _search(edges.for_kernels(), level.incidence, numbers, order, queue, is_queued, seen, room)
-    return numbers[:n_owned], order[:-1], room.first(len(edges.weights))
+def breadth_first(level: Level, n_blocks: int) -> tuple[Array, Array, Array, Array, bool]:
+    """The new numbers, the vertices and hyperedges in order, the blocks, and if a pin repeats."""
+    n_owned, n_edges = level.n_owned, len(level.hyperedges.weights)
+    numbers = np.full(level.n_local, -1, np.int32)
+    numbers[n_owned:] = np.arange(n_owned, level.n_local)
+    order, rim = np.empty((2, n_owned + 1), np.int32)
+    edge_order, is_queued = np.empty(n_edges + 1, np.int32), np.zeros(n_edges, bool)
+    blocks = np.arange(n_blocks + 1) * n_owned // n_blocks
+    has_repeats = _search(level.topology, numbers, order, rim, edge_order, is_queued, blocks)
+    return numbers, order[:-1], edge_order[:-1], blocks, has_repeats
+
+
+def _reordered(table: Arcs | Edges, order: Array, numbers: Array) -> tuple[Array, ...]:
+    """The rows in this order, with new numbers for their entries."""
+    if not len(table[1]):
+        return table
+    offsets, entries = np.zeros(len(order) + 1, np.int32), np.empty_like(table[1])
+    is_per_entry, runs = isinstance(table, Arcs), even_runs(len(order))
+    copy = Edges(
+        offsets,
+        entries,
+        *(
+            c if is_constant(c) else c.copy() if len(c) == 1 else np.empty_like(c)
+            for c in table[2:]
+        ),
+    )
+    source, target = Edges(*table).stored(), copy.stored()
+    parallel_map(lambda run: _lengths(table.offsets, order, *run, offsets[1:]), runs)
+    np.cumsum(offsets, dtype=np.int32, out=offsets)
+    parallel_map(lambda run: _copy(source, order, *run, numbers, is_per_entry, target), runs)
+    return copy
 
 
 @kernel
 def _search(
-    edges: Edges,
-    incidence: Incidence,
+    topology: Topology,
     numbers: I32,
     order: U32,
-    queue: U32,
+    rim: U32,
+    edge_order: U32,
     is_queued: Bool,
-    seen: I32,
-    copy: Edges,
-) -> None:
-    """Number the vertices and copy the edges, one front of each in turn."""
-    n_owned, n_edges = len(order) - 1, len(is_queued)
-    n_numbered = n_expanded = n_queued = n_copied = next_seed = 0
-    while n_expanded < n_owned or n_copied < n_edges:
-        if n_expanded == n_owned:  # what is left is too long to follow, or has only ghosts
-            for edge in range(n_edges):
-                queue[n_queued] = edge
-                n_queued += not is_queued[edge]
-        elif n_expanded == n_numbered:
-            while numbers[next_seed] >= 0:
-                next_seed += 1
-            numbers[next_seed], order[n_numbered] = n_numbered, next_seed
-            n_numbered += 1
-        for place in range(n_expanded, n_numbered):
-            if place + _AHEAD < n_numbered:
-                prefetch(incidence.offsets, order[place + _AHEAD])
-                prefetch(incidence.edges, incidence.offsets[order[place + _AHEAD // 2]])
-                prefetch(incidence.edges, incidence.offsets[order[place + _AHEAD // 2] + 1])
-            for entry in range(
-                incidence.offsets[order[place]], incidence.offsets[order[place] + 1]
-            ):
-                queue[u32(n_queued)] = edge = incidence.edges[entry]
-                n_queued += not is_queued[edge]
-                is_queued[edge] = True
-        n_expanded = n_numbered
-        for place in range(n_copied, n_queued):
-            if place + 2 * _AHEAD < n_queued:
-                prefetch(edges.offsets, queue[place + 2 * _AHEAD])
-                prefetch(edges.pins, edges.offsets[queue[place + _AHEAD]])
-                prefetch(edges.weights, queue[place + _AHEAD])
-                prefetch(edges.kinds, queue[place + _AHEAD])
-            edge, end = queue[place], i64(copy.offsets[place])
+    blocks: I64,
+) -> bool:
+    """When a block is full, its unexpanded vertices join the `rim`, where later blocks start."""
+    arcs, edges, incidence, _ = topology
+    n_owned, has_repeats = len(order) - 1, False
+    n_numbered = n_expanded = n_queued = n_rim = rim_used = next_seed = block = i64(0)
+    while n_expanded < n_owned or rim_used < n_rim:
+        if block + 2 < len(blocks) and n_numbered >= blocks[block + 1]:
+            block += 1
+            blocks[block] = n_numbered
+            for place in range(n_expanded, n_numbered):
+                rim[n_rim + place - n_expanded] = order[place]
+            n_rim, n_expanded = n_rim + n_numbered - n_expanded, n_numbered
+            continue
+        if n_expanded == n_numbered and rim_used < n_rim:
+            queue, first, end, known = rim, rim_used, rim_used + 1, n_rim
+            rim_used = end
+        else:
+            if n_expanded == n_numbered:
+                while numbers[next_seed] >= 0:
+                    next_seed += 1
+                numbers[next_seed], order[n_numbered] = n_numbered, next_seed
+                n_numbered += 1
+            queue, first, end, known = (
+                order,
+                n_expanded,
+                min(n_numbered, n_expanded + _BATCH),
+                n_numbered,
+            )
+            n_expanded = end
+        n_done = n_queued
+        for place in range(first, end):
+            vertex, far = queue[place], queue[min(place + _AHEAD, known - 1)]
+            near = queue[min(place + _AHEAD // 2, known - 1)]
+            if len(arcs.heads):
+                prefetch(arcs.offsets, far)
+                prefetch(arcs.heads, arcs.offsets[near])
+                for arc in range(arcs.offsets[vertex], arcs.offsets[vertex + 1]):
+                    order[u32(n_numbered)] = head = arcs.heads[arc]
+                    number = numbers[head]
+                    numbers[head] = n_numbered if number < 0 else number
+                    n_numbered += number < 0
+            if len(edges.pins):
+                prefetch(incidence.offsets, far)
+                prefetch(incidence.edges, incidence.offsets[near])
+                prefetch(incidence.edges, incidence.offsets[near + 1])
+                last = -1
+                for entry in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
+                    edge_order[u32(n_queued)] = edge = incidence.edges[entry]
+                    n_queued += not is_queued[edge]
+                    is_queued[edge], has_repeats, last = (
+                        True,
+                        has_repeats | (edge == last),
+                        i64(edge),
+                    )
+                    prefetch(edges.offsets, edge)
+        for place in range(n_done, n_queued):
+            prefetch(edges.pins, edges.offsets[edge_order[min(place + _AHEAD, n_queued - 1)]])
+            edge = edge_order[place]
             for entry in range(edges.offsets[edge], edges.offsets[edge + 1]):
                 pin = edges.pins[entry]
                 if numbers[pin] < 0:
                     numbers[pin], order[n_numbered] = n_numbered, pin
                     n_numbered += 1
-                copy.pins[u32(end)] = number = u32(numbers[pin])
-                end += seen[number] != place
-                seen[number] = place
-            copy.offsets[place + 1] = end
-            copy.weights[place], copy.kinds[place] = edges.weights[edge], edges.kinds[edge]
-        n_copied = n_queued
+    for edge in range(len(is_queued) if n_queued < len(is_queued) else 0):
+        edge_order[n_queued] = edge  # too long to follow, or with only ghosts
+        n_queued += not is_queued[edge]
+    return has_repeats
+
+
+@kernel
+def _lengths(offsets: U32, order: U32, first: int, end: int, lengths: U32) -> None:
+    for place in range(first, end):
+        lengths[place] = offsets[order[place] + 1] - offsets[order[place]]
+
+
+@kernel
+def _copy(
+    old: Edges, order: U32, first: int, end: int, numbers: U32, is_per_entry: bool, new: Edges
+) -> None:
+    has_columns = len(new.weights) > 1 or len(new.kinds) > 1
+    for place in range(first, end):
+        far, near = order[min(place + 2 * _AHEAD, end - 1)], order[min(place + _AHEAD, end - 1)]
+        prefetch(old.offsets, far)
+        prefetch(old.pins, old.offsets[near])
+        prefetch(old.weights, row(old.weights, old.offsets[near] if is_per_entry else near))
+        source, begin, stop = order[place], new.offsets[place], new.offsets[place + 1]
+        shift = i64(old.offsets[source]) - i64(begin)
+        for entry in range(begin, stop):
+            new.pins[entry] = numbers[old.pins[u32(entry + shift)]]
+        if has_columns:
+            low, high = (i64(begin), i64(stop)) if is_per_entry else (place, place + 1)
+            shift = shift if is_per_entry else source - place
+            for index in range(low, high):
+                if len(new.weights) > 1:
+                    new.weights[index] = old.weights[index + shift]
+                if len(new.kinds) > 1:
+                    new.kinds[index] = old.kinds[index + shift]

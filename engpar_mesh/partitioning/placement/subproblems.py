@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from engpar_mesh.kernels.threads import side_by_side
+from engpar_mesh.kernels.threads import parallel_map
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning.hypergraph.level import Level, places_in_parts
 from engpar_mesh.partitioning.hypergraph.subgraphs import cut_apart, local_subgraphs, restricted
@@ -48,14 +48,14 @@ def _solve_moved(level: Level, groups: Array, n_groups: int, solve: Solver) -> A
     owners = level.ghost_owners - np.int32(firsts[group])
     rows = level.halo.extend(np.arange(level.n_owned))[level.n_owned :]
     with comm.split(group) as own:
-        subgraph = Level.linked(own, owners, rows, level.vertices, level.edges, level.in_volume)
+        subgraph = Level(own, (owners, rows), level.vertices, level.edges, level.kinds)
         found = solve(group, subgraph).astype(np.int64)
     return plan.reverse(found)
 
 
 def _solve_local(level: Level, groups: Array, solve: Solver) -> Array:
     subgraphs, found = local_subgraphs(level, groups), np.empty(len(groups), np.int64)
-    answers = side_by_side(lambda entry: solve(entry[0], entry[2]), subgraphs)
+    answers = parallel_map(lambda entry: solve(entry[0], entry[2]), subgraphs)
     for (_, members, _), answer in zip(subgraphs, answers, strict=True):
         found[members] = answer
     return found

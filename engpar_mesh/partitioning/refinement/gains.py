@@ -1,204 +1,203 @@
-"""What moving one vertex would gain, kept up to date as vertices move.
+"""What moving one vertex would gain, counted from its edges.
 
 A vertex's *connection* to a part is the weight of its edges that have another pin there. A move
-gains the connection to the new part and loses the one to the old. Only vertices near a part
-boundary get a row in the gain cache, and a row keeps the strongest few connections, so the cache
-only guides: `moves.book_move` counts exactly.
+gains the connection to the new part and loses the one to the old, less what it adds in penalties.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from engpar_mesh.kernels.compiling import inlined, u32
-from engpar_mesh.kernels.types import F64, F64_2D, F64_3D, I32, I32_2D, I64, U32, Bool
+from engpar_mesh.kernels.compiling import i64, inlined, u32
+from engpar_mesh.kernels.types import F64, F64_2D, F64_3D, I32, I64, U32
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh.partitioning.hypergraph.edges import Edges, Incidence
-from engpar_mesh.partitioning.refinement.tuning import SLOTS
+from engpar_mesh.partitioning.hypergraph.columns import row
+from engpar_mesh.partitioning.hypergraph.edges import Topology
 
-_NOISE = 1e-9
-_PADDING = 16
-
-
-class Hypergraph(NamedTuple):
-    """What stays the same while one level is refined."""
-
-    edges: Edges
-    incidence: Incidence
-    weights: F64_2D  #: owned vertices by load columns; the edge kinds come first
-    in_volume: F64  #: per kind, 1 if it counts in the volume, else 0
-    old_parts: I32  #: per owned vertex, the part that it started in
-    migration_weights: F64  #: per owned vertex, the cost of being out of its old part
-    nodes: I32  #: per part
-    node_weight: float  #: what a unit of volume between nodes costs besides
+#: What volume between nodes costs on top of volume between parts: enough to come first.
+NODE_WEIGHT = 4.0
+#: The terms of a penalty. An excess x > 0 costs coefficient * x^2 / 2, up to a ceiling.
+EXCESS, COEFFICIENT, CEILING = 0, 1, 2
 
 
-class GainCache(NamedTuple):
-    """The labels, and the rows of connections that go with them."""
+class Costs(NamedTuple):
+    """What a move costs besides volume."""
 
-    parts: I32  #: per local vertex
-    has_row: Bool  #: per local vertex
-    adjacent: I32_2D  #: owned vertices by `SLOTS`: a part, or -1 after the last
-    connections: F64_3D  #: the same by kinds, with one more slot for the weight of all edges
-    noted: I64  #: per local vertex
-    # The rest is scratch, which each thread needs its own of.
-    clock: I64  #: stamps `seen` and `noted`
-    seen: I64  #: per part
-    activated: U32  #: the vertices that the last move made keener to move
-    changes: F64_2D  #: per kind, what the last move took from one part and added to the other
-    node_volume: F64  #: what the moves so far added to it
+    weights: F64_2D  #: owned vertices by load columns
+    n_edge_loads: int  #: the first columns, to which edges add
+    old_parts: I32
+    sizes: F64
+    migration_weight: float
+    node_size: int  #: 0 without a hierarchy
 
 
 class Penalty(NamedTuple):
-    """The cost of overload, by parts and columns. An excess x > 0 costs coefficient * x^2 / 2."""
+    """The cost of overload."""
 
-    excess: F64_2D
-    coefficients: F64_2D
-    ceiling: F64_2D  #: no move may raise the excess above this
-    removable: I64  #: per part, how many vertices it can lose and still have one
-
-    def scaled(self, fractions: Array) -> "Penalty":
-        """The penalty for one who has these fractions of the parts' room and overload."""
-        each = fractions[:, None]
-        return Penalty(
-            each * self.excess, self.coefficients / each, each * self.ceiling, self.removable
-        )
+    terms: F64_3D  #: parts by columns by terms
+    removable: I64  #: per part, how many vertices it may lose
 
 
-def new_gain_cache(parts: Array, n_owned: int, nparts: int, n_kinds: int) -> GainCache:
-    """A table with no rows yet. Rows that are never used are never paged in."""
-    return GainCache(
-        parts,
-        has_row=np.zeros(len(parts), bool),
-        adjacent=np.empty((n_owned, SLOTS), np.int32),
-        connections=np.empty((n_owned, SLOTS + 1, n_kinds)),
-        noted=np.zeros(len(parts), np.int64),
-        clock=np.zeros(1, np.int64),
-        seen=np.zeros(nparts, np.int64),
-        activated=np.empty(0, np.uint32),
-        changes=np.zeros((2, n_kinds)),
-        node_volume=np.zeros(1),
-    )
+class Connections(NamedTuple):
+    """Those of the vertex last looked at. The row after the last part's has all its edges."""
+
+    weights: F64_2D  #: parts by kinds
+    parts: U32  #: those that it touches, its own first; and last how many
+    stamps: I64  #: per part, when an edge last touched it; and last the clock
 
 
-def with_own_scratch(cache: GainCache, serial: int) -> GainCache:
-    """The same table for another thread. Clocks with different serials never show the same time."""
-    # Padding keeps the hottest words of two threads out of one cache line.
-    hot = np.zeros(cache.changes.size + 2 * _PADDING + 2)[_PADDING:-_PADDING]
-    clock = hot[:1].view(np.int64)
-    clock[0] = serial << 36
-    return cache._replace(
-        clock=clock,
-        seen=np.zeros(len(cache.seen) + 2 * _PADDING, np.int64)[_PADDING:-_PADDING],
-        activated=np.empty(len(cache.parts) + 1, np.uint32),
-        changes=hot[2:].reshape(cache.changes.shape),
-        node_volume=hot[1:2],
-    )
+def new_connections(nparts: int, n_kinds: int) -> Connections:
+    """Scratch for one thread."""
+    parts, stamps = np.zeros(nparts + 2, np.int32), np.zeros(nparts + 1, np.int64)
+    return Connections(np.zeros((nparts + 1, n_kinds)), parts, stamps)
 
 
 @inlined
-def slot_of(adjacent: Array, connections: Array, row: int, part: int) -> int:
-    """Where the row keeps its connection to the part; a new one may displace the weakest."""
-    for slot in range(SLOTS):
-        if adjacent[row, slot] == part:
-            return slot
-        if adjacent[row, slot] < 0:
-            adjacent[row, slot] = part
-            return slot
-    weakest = 0
-    for slot in range(1, SLOTS):
-        if connections[row, slot, 0] < connections[row, weakest, 0]:
-            weakest = slot
-    adjacent[row, weakest] = part
-    for kind in range(connections.shape[2]):
-        connections[row, weakest, kind] = 0.0
-    return weakest
+def _touch(found: Connections, part: int, kind: int, weight: float, start: int, count: int) -> int:
+    found.parts[u32(count)] = part
+    count += i64(found.stamps[part] < start)
+    found.weights[part, kind] += weight
+    return count
 
 
 @inlined
-def ensure_row(edges: Edges, incidence: Incidence, cache: GainCache, vertex: int) -> None:
-    """Give an owned vertex its row of connections, unless it has one."""
-    if cache.has_row[vertex]:
-        return
-    adjacent, connections, seen = cache.adjacent, cache.connections, cache.seen
-    row, clock = vertex, cache.clock[0]
-    cache.has_row[vertex] = True
-    for slot in range(SLOTS):
-        adjacent[row, slot] = -1
-    for kind in range(connections.shape[2]):
-        for slot in range(SLOTS + 1):
-            connections[row, slot, kind] = 0.0
-    for place in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
+def connect(
+    topology: Topology, parts: Array, turns: Array, vertex: int, found: Connections
+) -> tuple[int, int]:
+    """Fill `found`. Returns how many parts it lists, and the earliest of the neighbours' turns."""
+    (arcs, edges, incidence, _), (weights, touched, stamps) = topology, found
+    home, total = parts[vertex], u32(len(stamps) - 1)
+    for kind in range(weights.shape[1]):
+        weights[total, kind] = 0.0
+        for place in range(touched[total + 1]):
+            weights[touched[place], kind] = 0.0
+    start = clock = stamps[total] + 1
+    touched[0], stamps[home], count, earliest = home, clock, i64(1), u32(255)
+    for arc in range(arcs.offsets[vertex], arcs.offsets[vertex + 1]):
+        head, kind = arcs.heads[arc], arcs.kinds[row(arcs.kinds, arc)]
+        part, weight = parts[head], arcs.weights[row(arcs.weights, arc)]
+        count = _touch(found, part, kind, weight, start, count)
+        stamps[part], earliest = clock, min(earliest, u32(turns[row(turns, head)]))
+        weights[total, kind] += weight
+    owner = vertex if len(edges.pins) else u32(0)  # spares a plain graph two cache misses
+    for place in range(incidence.offsets[owner], incidence.offsets[owner + 1]):
         edge = incidence.edges[place]
-        weight, kind = edges.weights[edge], edges.kinds[edge]
-        connections[row, SLOTS, kind] += weight
-        clock += 1
+        weight, kind = edges.weights[row(edges.weights, edge)], edges.kinds[row(edges.kinds, edge)]
+        begin, end, at_home = edges.offsets[edge], edges.offsets[edge + 1], 0
+        for entry in range(begin, end):
+            at_home += parts[edges.pins[entry]] == home
+            earliest = min(earliest, u32(turns[row(turns, edges.pins[entry])]))
+        weights[total, kind] += weight
+        weights[home, kind] += weight * (at_home > 1)
+        if at_home < end - begin:
+            stamps[home] = clock = clock + 1
+            for entry in range(begin, end):
+                part = parts[edges.pins[entry]]
+                count = _touch(found, part, kind, weight * (stamps[part] != clock), start, count)
+                stamps[part] = clock
+    stamps[total], touched[total + 1] = clock, count
+    return count, earliest
+
+
+@inlined
+def degree(topology: Topology, vertex: int) -> int:
+    arcs, edges, incidence, _ = topology
+    count = i64(arcs.offsets[vertex + 1] - arcs.offsets[vertex])
+    return count + i64(
+        incidence.offsets[vertex + 1] - incidence.offsets[vertex] if len(edges.pins) else 0
+    )
+
+
+@inlined
+def in_volume(topology: Topology, found: Connections, part: int) -> float:
+    """The connection to a part, through the kinds that count in the volume."""
+    total = 0.0
+    for kind in range(len(topology.in_volume)):
+        total += topology.in_volume[kind] * found.weights[part, kind]
+    return total
+
+
+@inlined
+def load_in(costs: Costs, found: Connections, vertex: int, part: int, column: int) -> float:
+    """What the vertex adds to the load of a part, by being in it."""
+    load: float = costs.weights[row(costs.weights, vertex), column]
+    if column < costs.n_edge_loads:
+        load += found.weights[u32(len(found.weights) - 1), column] - found.weights[part, column]
+    return load
+
+
+@inlined
+def overload_cost(terms: Array, part: int, column: int, change: float) -> float:
+    before = terms[part, column, EXCESS]
+    after = before + change if before + change > 0.0 else 0.0
+    before = before if before > 0.0 else 0.0
+    return float(0.5 * terms[part, column, COEFFICIENT] * (after - before) * (after + before))
+
+
+@inlined
+def size_moved(costs: Costs, vertex: int, source: int, target: int) -> float:
+    """What a move adds to the share of the data that is out of its old part."""
+    old_part = costs.old_parts[row(costs.old_parts, vertex)]
+    return float(
+        costs.sizes[row(costs.sizes, vertex)] * ((source == old_part) - (target == old_part))
+    )
+
+
+@inlined
+def added_node_volume(
+    topology: Topology, costs: Costs, parts: Array, vertex: int, part: int
+) -> float:
+    """What a move to this part would add to the volume between nodes."""
+    size, added = u32(costs.node_size), 0.0
+    if not size or parts[vertex] // size == part // size:
+        return added
+    (arcs, edges, incidence, counts), old, new = topology, parts[vertex] // size, part // size
+    for arc in range(arcs.offsets[vertex], arcs.offsets[vertex + 1]):
+        weight = arcs.weights[row(arcs.weights, arc)] * counts[arcs.kinds[row(arcs.kinds, arc)]]
+        node = parts[arcs.heads[arc]] // size
+        added += weight * ((node == old) - (node == new))
+    for place in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
+        edge, left, met = incidence.edges[place], -1, 0
         for entry in range(edges.offsets[edge], edges.offsets[edge + 1]):
-            part = cache.parts[edges.pins[entry]]
-            if seen[part] != clock and edges.pins[entry] != vertex:
-                seen[part] = clock
-                connections[row, slot_of(adjacent, connections, row, part), kind] += weight
-    cache.clock[0] = clock
-
-
-@inlined
-def overload_cost(excess: float, coefficients: float, change: float) -> float:
-    after = excess + change if excess + change > 0.0 else 0.0
-    before = excess if excess > 0.0 else 0.0
-    return 0.5 * coefficients * (after - before) * (after + before)
-
-
-@inlined
-def _node_gain(graph: Hypergraph, cache: GainCache, vertex: int, old: int, new: int) -> float:
-    """An estimate, in which an edge counts for each of a node's parts that it touches."""
-    gain = 0.0
-    for slot in range(SLOTS):
-        if cache.adjacent[vertex, slot] < 0:
-            break
-        node = graph.nodes[u32(cache.adjacent[vertex, slot])]
-        sign = (node == graph.nodes[new]) - (node == graph.nodes[old])
-        for kind in range(len(graph.in_volume)):
-            gain += sign * graph.in_volume[kind] * cache.connections[vertex, slot, kind]
-    return gain
+            node = parts[edges.pins[entry]] // size
+            left, met = left + (node == old), met + (node == new)
+        weight = (
+            edges.weights[row(edges.weights, edge)] * counts[edges.kinds[row(edges.kinds, edge)]]
+        )
+        added += weight * ((met == 0) - (left == 0))
+    return added
 
 
 @inlined
 def best_move(
-    graph: Hypergraph, cache: GainCache, penalty: Penalty, vertex: int
-) -> tuple[float, int]:
-    """The gain of the vertex's best move and the part that it goes to, or -1 if it has none."""
-    adjacent, connections = cache.adjacent, cache.connections
-    row, source, n_kinds = vertex, cache.parts[vertex], connections.shape[2]
-    own = slot_of(adjacent, connections, row, source)
-    leaving = -graph.migration_weights[vertex] * (source == graph.old_parts[vertex])
-    for column in range(graph.weights.shape[1]):
-        lost = graph.weights[vertex, column]
-        if column < n_kinds:
-            lost += connections[row, SLOTS, column] - connections[row, own, column]
-            leaving -= graph.in_volume[column] * connections[row, own, column]
-        leaving -= overload_cost(
-            penalty.excess[source, column], penalty.coefficients[source, column], -lost
+    topology: Topology,
+    costs: Costs,
+    penalty: Penalty,
+    parts: Array,
+    vertex: int,
+    found: Connections,
+    count: int,
+) -> tuple[float, int, float]:
+    """The best move's gain, its part or -1, and the most that any move lowers the volume."""
+    terms, source = penalty.terms, parts[vertex]
+    behind, relief = in_volume(topology, found, source), 0.0
+    for column in range(terms.shape[1]):
+        relief -= overload_cost(
+            terms, source, column, -load_in(costs, found, vertex, source, column)
         )
-    best_gain, best_part = -np.inf, -1
-    for slot in range(SLOTS if penalty.removable[source] > 0 else 0):
-        if adjacent[row, slot] < 0:
-            break
-        if slot == own:
-            continue
-        part, touches = u32(adjacent[row, slot]), False
-        gain = leaving + graph.migration_weights[vertex] * (part == graph.old_parts[vertex])
-        for column in range(graph.weights.shape[1]):
-            added, excess = graph.weights[vertex, column], penalty.excess[part, column]
-            if column < n_kinds:
-                connection = graph.in_volume[column] * connections[row, slot, column]
-                added += connections[row, SLOTS, column] - connections[row, slot, column]
-                touches |= connection > _NOISE * connections[row, SLOTS, column]
-                gain += connection
-            gain -= overload_cost(excess, penalty.coefficients[part, column], added)
-            if added > 0.0 and excess + added > penalty.ceiling[part, column]:
+    best_gain, best_part, strongest = -np.inf, -1, 0.0
+    for place in range(1, count):
+        part = found.parts[place]
+        connection = in_volume(topology, found, part)
+        gain, strongest = relief + connection - behind, max(strongest, connection)
+        if costs.migration_weight:
+            gain -= costs.migration_weight * size_moved(costs, vertex, source, part)
+        for column in range(terms.shape[1]):
+            added = load_in(costs, found, vertex, part, column)
+            gain -= overload_cost(terms, part, column, added)
+            if added > 0.0 and terms[part, column, EXCESS] + added > terms[part, column, CEILING]:
                 gain = -np.inf
-        if graph.node_weight and graph.nodes[part] != graph.nodes[source]:
-            gain += graph.node_weight * _node_gain(graph, cache, vertex, source, part)
-        if touches and gain > best_gain:
-            best_gain, best_part = gain, adjacent[row, slot]
-    return best_gain, best_part
+        gain -= NODE_WEIGHT * added_node_volume(topology, costs, parts, vertex, part)
+        if gain > best_gain and connection > 0.0 and penalty.removable[source] > 0:
+            best_gain, best_part = gain, i64(part)
+    return best_gain, best_part, strongest - behind

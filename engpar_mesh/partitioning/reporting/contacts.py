@@ -10,20 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engpar_mesh.kernels.compiling import i64, kernel, u32, unsigned
+from engpar_mesh.kernels.compiling import i64, kernel, u32
 from engpar_mesh.kernels.types import F64_2D, I64, I64_2D, U32, U32_2D, Bool
 from engpar_mesh.parallel.arrays import (
     Array,
     distinct_pairs,
-    frozen,
     row_of_entries,
     stable_order,
     take_rows,
 )
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh.partitioning.hypergraph.columns import sum_by_label
 from engpar_mesh.partitioning.hypergraph.edges import Edges, of_one_kind
-from engpar_mesh.partitioning.hypergraph.level import sum_by_label
 
 #: Vertices whose widest set has more parts than this are taken together, to read it only once.
 _WIDE = 32
@@ -60,8 +59,7 @@ class Contacts:
             counters=np.array([1, 1, 0]),
         )
         for edges, rows, counted in cuts:
-            held = edges.for_kernels()
-            _collect(held, unsigned(rows), frozen(counted), unsigned(parts), self._sets, seen)
+            _collect(edges.stored(), rows, counted, parts, self._sets, seen)
         self._offsets = self._sets.offsets[: self._sets.counters[0] + 1].view(np.int32)
         self._parts = self._sets.parts[: self._offsets[-1]].view(np.int32)
 
@@ -79,7 +77,7 @@ class Contacts:
         by_set = sum_by_label(sets.widest[vertices], weights[vertices], len(widths))
         totals = sum_by_label(self._parts, np.repeat(by_set, widths, axis=0), self._nparts)
         stamps = np.full((2, self._nparts), -1, np.int64)
-        _add_rest(sets, unsigned(vertices), frozen(np.ascontiguousarray(weights)), totals, stamps)
+        _add_rest(sets, vertices, np.ascontiguousarray(weights), totals, stamps)
         return totals
 
     def neighbours(self, comm: Comm) -> Array:

@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.share import Share
-from engpar_mesh.kernels.threads import side_by_side
+from engpar_mesh.kernels.threads import parallel_map
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning import options
 from engpar_mesh.partitioning.goal import imbalances
+from engpar_mesh.partitioning.hypergraph.columns import sum_by_label
 from engpar_mesh.partitioning.hypergraph.components import Components, local_roots
 from engpar_mesh.partitioning.hypergraph.edges import Edges, measure_edges, of_one_kind
-from engpar_mesh.partitioning.hypergraph.level import sum_by_label
 from engpar_mesh.partitioning.reporting.contacts import Contacts
 
 
@@ -120,7 +120,7 @@ def evaluate(
     share = share_of(g, "evaluate")
     labels, shape = options.checked_parts(share, parts, nparts)
     with share.layout.comm.together() as agreed:
-        shares = options.as_shares(share, targets, shape.nparts)
+        shares = options.as_targets(share, targets, shape.nparts)
         agreed["targets"] = None if targets is None else shares.tolist()
     return measure(share, labels, shares, shape.node_size)
 
@@ -132,9 +132,9 @@ def measure(share: Share, parts: Array, shares: Array, node_size: int | None) ->
     edge_sets = edges_of(share, share.edges)
     tasks: list[Callable[[], Any]] = [
         partial(_Tally, share, edge_sets, local_parts, nparts, node_size),
-        partial(local_roots, edge_sets, local_parts),
+        partial(local_roots, edge_sets, local_parts, np.ones(1, bool)),
     ]
-    tally, roots = side_by_side(lambda task: task(), tasks)
+    tally, roots = parallel_map(lambda task: task(), tasks)
     loads = {key: comm.allreduce(columns) for key, columns in tally.loads.items()}
     by_column = {
         key: imbalances(columns, shares[:, : columns.shape[1]]).tolist()
@@ -146,7 +146,7 @@ def measure(share: Share, parts: Array, shares: Array, node_size: int | None) ->
     cut, volume, node_volume = (
         dict(zip(share.edges, row, strict=True)) for row in comm.allreduce(tally.cuts).tolist()
     )
-    pieces = Components(comm, roots, local_parts, layout.n_owned, layout.halo.update)
+    pieces = Components(layout.halo, roots, local_parts)
     neighbours, across = tally.contacts.neighbours(comm), None if node_size is None else node_volume
     per_part = pieces.per_part(nparts)
     part_cut = {key: comm.allreduce(amounts) for key, amounts in tally.part_cut.items()}
@@ -159,8 +159,8 @@ def count_pieces(share: Share, parts: Array, nparts: int, through: Iterable[Edge
     """Per part, its pieces if only edges of these types connect. Collective."""
     layout = share.layout
     local_parts = layout.halo.extend(parts)
-    roots = local_roots(edges_of(share, through), local_parts)
-    pieces = Components(layout.comm, roots, local_parts, layout.n_owned, layout.halo.update)
+    roots = local_roots(edges_of(share, through), local_parts, np.ones(1, bool))
+    pieces = Components(layout.halo, roots, local_parts)
     return pieces.per_part(nparts)
 
 
@@ -190,7 +190,9 @@ class _Tally:
         cut_sets = []
         for kind, (key, edges) in enumerate(zip(share.edges, edge_sets, strict=True)):
             counted = share.edges[key].owners == share.layout.comm.rank
-            self.loads[key], volumes, rows = measure_edges(edges, counted, local_parts, nparts, 1)
+            self.loads[key], volumes, rows, _ = measure_edges(
+                edges, counted, local_parts, nparts, 1
+            )
             self.cuts[:2, kind] = edges.weights[rows[counted[rows]]].sum(), volumes[0]
             cut = edges.select(rows), counted[rows]
             self.part_cut[key] = measure_edges(*cut, local_parts, nparts, 1).loads[:, 0]

@@ -6,42 +6,43 @@ from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.share import Share
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.directory import Directory
-from engpar_mesh.partitioning.hypergraph.level import sum_by_label
-from engpar_mesh.partitioning.options import VERTICES, weight_columns
+from engpar_mesh.partitioning.hypergraph.columns import sum_by_label
+from engpar_mesh.partitioning.options import VERTICES, Options, weight_columns
 from engpar_mesh.partitioning.reporting.measures import Report, count_pieces
-from engpar_mesh.partitioning.request import Request
 
 
-def explain_miss(request: Request, parts: Array, report: Report) -> str | None:
+def explain_miss(options: Options, parts: Array, report: Report) -> str | None:
     """A sentence per missed criterion, or None. Collective."""
     sentences = []
-    for place, (key, given) in enumerate(request.priorities.items()):
+    for place, (key, given) in enumerate(options.priorities.items()):
         imbalances = np.array(report.column_imbalance[key])
         tolerances = np.broadcast_to(given, len(imbalances))
         column = int((imbalances - tolerances).argmax())
         if imbalances[column] <= tolerances[column]:
             continue
-        cause = _obstacle(request.share, report, key, tolerances * request.shares, request.fixed)
+        cause = _obstacle(options.share, report, key, tolerances * options.targets, options.fixed)
         if cause is None:
             cause = "no better partition was found"
-            cause += " that keeps the earlier criteria" if place else ""
+            kept = ["the parts connected"] * (options.connected is not None)
+            kept += ["the earlier criteria"] * (place > 0)
+            cause += f" that keeps {' and '.join(kept)}" if kept else ""
         where = f" in column {column}" if len(imbalances) > 1 else ""
         sentences.append(
             f"the imbalance of {key!r} is {imbalances[column]:.6g}{where}, over its tolerance of "
             f"{tolerances[column]:g}: {cause}"
         )
-    if request.connected is not None and (sentence := _strays(request, parts, report.nparts)):
+    if options.connected is not None and (sentence := _strays(options, parts, report.nparts)):
         sentences.append(sentence)
     return "; ".join(sentences) or None
 
 
-def _strays(request: Request, parts: Array, nparts: int) -> str | None:
-    share, through = request.share, request.connected or ()
+def _strays(options: Options, parts: Array, nparts: int) -> str | None:
+    share, through = options.share, options.connected or ()
     split = np.count_nonzero(count_pieces(share, parts, nparts, through) > 1)
     if not split:
         return None
     (components,) = count_pieces(share, np.zeros_like(parts), 1, through)
-    cause = "no connected partition was found that keeps the tolerances"
+    cause = "the fixed vertices or the groups keep pieces apart"
     if components > nparts:
         cause = f"the graph has more components ({components}) than there are parts"
     return f"{split} of the {nparts} parts {'is' if split == 1 else 'are'} not connected: {cause}"

@@ -12,7 +12,6 @@ import numpy as np
 from engpar_mesh.kernels.compiling import i64, inlined, kernel, u32
 from engpar_mesh.kernels.types import F64_2D, Bool
 from engpar_mesh.parallel.arrays import Array
-from engpar_mesh.partitioning.refinement.flows import tuning
 from engpar_mesh.partitioning.refinement.flows.network import (
     CLOCK,
     FREE,
@@ -26,6 +25,9 @@ from engpar_mesh.partitioning.refinement.flows.network import (
     pierce,
     saturate,
 )
+
+#: A search for a cut gives up after so many steps an arc, or in all: about half a second.
+STEPS_PER_ARC, MOST_STEPS = 200, 60_000_000
 
 
 class Corridor(NamedTuple):
@@ -49,7 +51,7 @@ def balanced_cut(corridor: Corridor, slack: Array, units: Array) -> tuple[Array,
     rooms = slack + np.array([weights[:border].sum(axis=0), weights[border:].sum(axis=0)])
     rooms += 1e-12 * units
     to_sink = np.empty(len(weights), bool)
-    steps = min(tuning.STEPS_PER_ARC * (len(links.ends) + len(supplies)), tuning.MOST_STEPS)
+    steps = min(STEPS_PER_ARC * (len(links.ends) + len(supplies)), MOST_STEPS)
     flow = _cut(network, trees, rooms, units, border, capacity * (1 + 1e-12), steps, to_sink)
     return None if flow < 0 else (to_sink, flow)
 

@@ -6,21 +6,18 @@ only its own vertices, by turns where an edge spans ranks, and within its share 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from engpar_mesh.kernels.compiling import unsigned
-from engpar_mesh.kernels.threads import side_by_side
-from engpar_mesh.parallel.arrays import Array, frozen, run_starts, stable_order
-from engpar_mesh.partitioning.hypergraph.edges import LONGEST_FOLLOWED
+from engpar_mesh.kernels.threads import parallel_map
+from engpar_mesh.parallel.arrays import Array, run_starts, stable_order
+from engpar_mesh.partitioning.context import Context
+from engpar_mesh.partitioning.hypergraph.edges import LONGEST_FOLLOWED, Edges, transpose
 from engpar_mesh.partitioning.hypergraph.level import own_rng
-from engpar_mesh.partitioning.hypergraph.state import State
-from engpar_mesh.partitioning.presets import Preset
-from engpar_mesh.partitioning.refinement.flows import tuning
+from engpar_mesh.partitioning.hypergraph.partitioned import PartitionedLevel
+from engpar_mesh.partitioning.refinement import fm
 from engpar_mesh.partitioning.refinement.flows.corridors import (
     LOCKED,
     OUTSIDE,
@@ -29,8 +26,13 @@ from engpar_mesh.partitioning.refinement.flows.corridors import (
     grow,
 )
 from engpar_mesh.partitioning.refinement.flows.cutter import balanced_cut
-from engpar_mesh.partitioning.refinement.refiner import Refiner
-from engpar_mesh.partitioning.refinement.tuning import STARVED
+
+#: The rounds on one level, at most.
+ROUNDS = 2
+#: A corridor takes so many times the vertices on the border, but at most this share of a part's.
+DEPTH, WIDEST_CORRIDOR = 4, 0.4
+#: The pins on each side of a corridor, which bounds a network's memory.
+MOST_PINS = 2_000_000
 
 
 class _Border(NamedTuple):
@@ -44,39 +46,33 @@ class _Moves(NamedTuple):
     gain: float
 
 
-def flow_rounds(refiner: Refiner, preset: Preset, rng: np.random.Generator) -> Iterator[None]:
-    """Cut the borders and search round the changes by turns, pausing after each. Collective."""
-    comm, is_active = refiner.level.comm, np.ones(refiner.goal.nparts, bool)
-    for _ in range(preset.flow_rounds):
-        state = State(refiner.level, refiner.goal, refiner.parts)
-        gains, turns = np.zeros(len(is_active)), rng.permutation(comm.size)
-        for order in (turns, -turns)[: comm.size]:
-            cuts = _Round(state, order, preset.flow_depth, refiner.multipliers)
-            gains += cuts.run(is_active, own_rng(comm, rng))
-        refiner.reassign(state.parts)
-        yield
-        yield from refiner.sweeps(preset)
+def cut_borders(state: PartitionedLevel, context: Context) -> None:
+    """Cut the borders and search round the changes, by turns. Collective."""
+    level, is_active, rng = state.level, np.ones(state.goal.nparts, bool), context.rng
+    edges = Edges(*map(np.ascontiguousarray, level.edges))
+    graph = edges, transpose(edges, level.n_local), level.kinds.in_volume
+    for _ in range(ROUNDS):
+        gains, turns = np.zeros(len(is_active)), rng.permutation(level.comm.size)
+        for order in (turns, -turns)[: level.comm.size]:
+            nodes = np.full(level.n_local, LOCKED, np.int32)
+            nodes[: level.n_owned][level.vertices.fixed < 0] = OUTSIDE
+            nodes[level.waiting(order)] = LOCKED
+            cuts = _Round(state, Terrain(*graph, state.local_parts.copy(), nodes))
+            gains += cuts.run(is_active, own_rng(level.comm, rng))
+        state.remember()
+        fm.refine(state, context)
         is_active = gains > 0
-        if gains.sum() / 2 <= tuning.LEAST_GAIN * state.volume:
+        if gains.sum() / 2 <= fm.LEAST_GAIN * state.volume:
             break
 
 
 class _Round:
     """One cut of each border."""
 
-    def __init__(self, state: State, turns: Array, depth: int, multipliers: Array) -> None:
-        self._state, self._depth = state, depth
-        self._prices = multipliers[:, state.goal.columns]
-        level, goal = state.level, state.goal
-        nodes = np.full(level.n_local, LOCKED, np.int32)
-        nodes[: level.n_owned][level.vertices.fixed < 0] = OUTSIDE
-        if level.comm.size > 1:
-            degrees = np.diff(level.interface.offsets)
-            waits = ~level.leads(turns) & (degrees <= LONGEST_FOLLOWED)
-            nodes[level.interface.pins[np.repeat(waits, degrees)]] = LOCKED
-        edges, in_volume = level.edges.for_kernels(), frozen(level.in_volume)
-        self._terrain = Terrain(edges, level.incidence, in_volume, state.local_parts, nodes)
-        self._borders = _borders(state, nodes == OUTSIDE)
+    def __init__(self, state: PartitionedLevel, terrain: Terrain) -> None:
+        self._state, self._terrain, level, goal = state, terrain, state.level, state.goal
+        self._prices = state.multipliers[:, goal.columns]
+        self._borders = _borders(state, terrain.nodes == OUTSIDE)
         self._counts = np.bincount(state.parts, minlength=goal.nparts)
         self._weights = level.spread_weights[:, goal.columns]
         self._even = goal.even_loads(state.loads)[:, goal.columns]
@@ -87,22 +83,21 @@ class _Round:
             (work / level.comm.allreduce(work))[:, None],
             state.loads[:, goal.columns],
         )
-        limits = self._even * np.minimum(goal.tolerances[goal.columns], 2 / goal.shares.min())
+        limits = self._even * goal.finite_tolerances[goal.columns]
         #: By parts and criteria's columns, what this rank may still add, and take away.
         self._room = fractions * np.maximum(limits - loads, 0.0)
-        self._spare = fractions * (loads - STARVED * self._even)
+        self._spare = fractions * (loads - fm.STARVED * self._even)
 
     def run(self, is_active: Array, rng: np.random.Generator) -> Array:
         """Returns what each part's borders gained. Collective."""
         state, gains = self._state, np.zeros(len(is_active))
         borders = [border for border in self._borders if is_active[list(border.pair)].any()]
         for batch in _batches([borders[place] for place in rng.permutation(len(borders))]):
-            for border, moves in zip(batch, side_by_side(self._cut, batch), strict=True):
+            for border, moves in zip(batch, parallel_map(self._cut, batch), strict=True):
                 if moves is not None:
                     self._apply(border.pair, moves)
                     gains[list(border.pair)] += moves.gain
-        state.level.halo.update(state.local_parts)
-        state.measure()
+        state.assign(self._terrain.parts[: state.level.n_owned])
         return state.level.comm.allreduce(gains)
 
     def _cut(self, border: _Border) -> _Moves | None:
@@ -110,8 +105,8 @@ class _Round:
         sides, n_pins = [], 0
         for part in pair:
             seeds = border.vertices[terrain.parts[border.vertices] == part]
-            most = int(min(tuning.WIDEST_CORRIDOR * self._counts[part], self._depth * len(seeds)))
-            side, its_pins = grow(terrain, unsigned(seeds), most, tuning.MOST_PINS)
+            most = int(min(WIDEST_CORRIDOR * self._counts[part], DEPTH * len(seeds)))
+            side, its_pins = grow(terrain, seeds, most, MOST_PINS)
             sides.append(side)
             n_pins += its_pins
         vertices = np.concatenate([sides[0][::-1], sides[1]])
@@ -141,12 +136,14 @@ class _Round:
         self._terrain.parts[moves.vertices] = moves.parts
 
 
-def _borders(state: State, is_movable: Array) -> list[_Border]:
+def _borders(state: PartitionedLevel, is_movable: Array) -> list[_Border]:
     """The borders that have movable vertices here. With a hierarchy, only those within a node."""
+    from scipy.sparse import csr_array
+
     level, parts, nparts = state.level, state.local_parts, state.goal.nparts
-    rows = state.cut_edges
+    rows = level.measure_edges(parts, nparts).cut
     is_short = level.edges.offsets[rows + 1] - level.edges.offsets[rows] <= LONGEST_FOLLOWED
-    is_counted = level.in_volume[level.edges.kinds[rows]] > 0
+    is_counted = level.kinds.in_volume[level.edges.kinds[rows]] > 0
     offsets, pins, weights, _ = level.edges.select(rows[is_short & is_counted])
     marks = np.ones(len(pins), bool)
     members = csr_array((marks, pins, offsets), (len(weights), level.n_local))

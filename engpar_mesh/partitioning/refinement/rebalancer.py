@@ -1,0 +1,75 @@
+"""Bring the loads within the tolerances: exactly on the final level, and nearly on the others."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engpar_mesh.partitioning.balancing.packing import packed_vertices
+from engpar_mesh.partitioning.context import Context
+from engpar_mesh.partitioning.goal import Goal
+from engpar_mesh.partitioning.hypergraph.partitioned import PartitionedLevel
+from engpar_mesh.partitioning.refinement import fm
+
+#: The next level can mend an overload of this share of the boundary's vertices.
+MENDABLE = 0.1
+#: Rounds of a steeper penalty, and how many may leave over nine tenths of the overload.
+MOST_ROUNDS, MOST_ROUNDS_IN_VAIN = 12, 2
+#: Multipliers need a few sweeps to carry load across full parts.
+SWEEPS_PER_ROUND = 4
+#: Above this factor on the penalty, searches no longer move anything through a full part.
+STEEPEST = 16.0
+#: The factors on the penalty with which the last overload passes to neighbours that have room.
+URGENCIES = (5.0, 50.0, 1000.0)
+
+
+def rebalance(state: PartitionedLevel, context: Context) -> None:
+    """Aim at all criteria. Then take those still missed in order, at any cost to later ones."""
+    goal = state.goal
+    press(state, context)
+    if not state.is_final or state.score().met:
+        return
+    for criterion, columns in enumerate(goal.criteria):
+        aim = goal.up_to(criterion)
+        if state.score().misses[criterion] and len(goal.criteria) > 1:
+            state.multipliers[:] = 0.0
+            press(state, context, aim)
+        is_packable = columns[0] >= state.level.kinds.n_loads and goal.connected is None
+        if state.score().misses[criterion] and is_packable:
+            state.assign(packed_vertices(state, list(columns)))
+            state.multipliers[:] = 0.0
+            state.remember()
+            press(state, context, aim)
+    state.multipliers[:] = 0.0
+    state.is_fresh |= state.on_boundary
+    fm.refine(state, context, replace(goal, n_firm=len(goal.criteria)))
+    state.restore_best()
+
+
+def unmended(state: PartitionedLevel, aim: Goal) -> float:
+    """The load that this level must still move."""
+    if state.is_final and not any(aim.misses(state.loads)):
+        return 0.0
+    grain = aim.nparts / state.level.n_global
+    slack = 0.0 if state.is_final else max(MENDABLE * state.boundary_share, grain)
+    above = state.loads / aim.even_loads(state.loads) - aim.tolerances - slack
+    return float((aim.targets * np.maximum(above, 0.0)).sum())
+
+
+def press(state: PartitionedLevel, context: Context, aim: Goal | None = None) -> None:
+    """Make overload dearer for as long as that helps."""
+    aim, steepness, least, in_vain = aim or state.goal, state.steepness, np.inf, 0
+    turns, grain = min(state.level.comm.size, 2), max(aim.nparts / state.level.n_global, fm.MARGIN)
+    for number in range(1, MOST_ROUNDS + 1):
+        for urgency in URGENCIES * state.is_final:
+            for _ in range(turns if unmended(state, aim) else 0):
+                fm.relieve(state, context, aim, urgency)
+        overload = unmended(state, aim)
+        least, in_vain = (overload, 0) if overload < 0.9 * least else (least, in_vain + 1)
+        if not overload or in_vain > MOST_ROUNDS_IN_VAIN * state.is_final:
+            break
+        state.steepness = steepness * min(2.0**number, STEEPEST)
+        for _ in range(turns * SWEEPS_PER_ROUND):
+            if unmended(state, aim):
+                fm.sweep(state, context, aim, fm.MARGIN + 0.3 * grain * number * state.is_final)
+    state.steepness = steepness if state.is_final else state.steepness**0.5
+    state.restore_best()
