@@ -10,7 +10,9 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,6 +22,8 @@ from engpar_mesh.kernels.library import PACKAGED
 from engpar_mesh.kernels.sources import symbol_of
 
 _PACKAGE = Path(__file__).parents[1]
+# Each compiles the inlined functions anew, and a cluster's login node is shared.
+_MOST_WORKERS = 4
 
 
 def all_kernels() -> list[Callable[..., Any]]:
@@ -49,15 +53,20 @@ def _has_all(library: Path, kernels: list[Callable[..., Any]]) -> bool:
 
 
 def _link(kernels: list[Callable[..., Any]], folder: Path) -> Path:
-    from engpar_mesh.kernels.cache import cached_code
-
     objects, library = [folder / f"{symbol_of(one)}.o" for one in kernels], folder / PACKAGED.name
-    for kernel, path in zip(kernels, objects, strict=True):
-        path.write_bytes(cached_code(kernel, lambda: None))
+    workers = min(_MOST_WORKERS, len(os.sched_getaffinity(0)), len(kernels))
+    with ProcessPoolExecutor(workers, get_context("fork")) as pool:
+        list(pool.map(_compile, range(len(kernels)), objects))
     compiler = shlex.split(os.environ.get("CC") or "cc")
     subprocess.run([*compiler, "-shared", "-s", "-o", library, *objects, "-lm"], check=True)
     ctypes.CDLL(str(library))  # raises if a kernel calls one of numba's own functions
     return library
+
+
+def _compile(number: int, target: Path) -> None:
+    from engpar_mesh.kernels.cache import cached_code
+
+    target.write_bytes(cached_code(KERNELS[number], lambda: None))
 
 
 def _replace(target: Path, source: Path) -> None:

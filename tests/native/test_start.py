@@ -1,6 +1,7 @@
 """What a rank pays to start, and the archive of modules that keeps it low."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -38,7 +39,7 @@ def test_a_new_user_opens_few_files_makes_none_and_compiles_nothing(program, arg
     assert set(out.split()[2:]) == set("0123")
     assert 20 < len(opened) <= 150
     assert not made
-    assert not [path for path in opened if "numba" in path or "llvmlite" in path]
+    assert not [path for path in opened if re.search(r"/(numba|llvmlite|scipy|pymetis)/", path)]
 
 
 def test_every_user_may_read_what_was_built(prefix):
