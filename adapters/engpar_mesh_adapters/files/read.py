@@ -1,21 +1,30 @@
 """Reading a mesh, whatever its format."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import cast
 
 import meshio
 import numpy as np
 
 from engpar_mesh.parallel.arguments import as_integer
 from engpar_mesh.parallel.arrays import MAX_LOCAL
+from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.building.finishing import finished
 from engpar_mesh_adapters.files.detect import mesh_format
 from engpar_mesh_adapters.files.formats.abaqus.reader import read_abaqus
-from engpar_mesh_adapters.files.formats.cgns.reader import read_cgns
+from engpar_mesh_adapters.files.formats.cgns.reader import is_unstructured_hdf5, read_cgns
 from engpar_mesh_adapters.files.formats.exodus.reader import SOURCE, read_exodus
 from engpar_mesh_adapters.files.formats.exodus.writer import READ_OPTIONS
 from engpar_mesh_adapters.files.formats.foam.reader import read_foam
-from engpar_mesh_adapters.files.formats.gmsh.reader import read_gmsh, read_gmsh_share
+from engpar_mesh_adapters.files.formats.gmsh.reader import (
+    is_one_binary_file,
+    read_gmsh,
+    read_gmsh_share,
+)
 from engpar_mesh_adapters.files.formats.kratos import read_kratos
 from engpar_mesh_adapters.files.formats.med.reader import read_med
 from engpar_mesh_adapters.files.formats.medit import read_medit
@@ -29,15 +38,14 @@ from engpar_mesh_adapters.files.formats.tetgen import read_tetgen
 from engpar_mesh_adapters.files.formats.vtk.legacy import read_legacy_vtk
 from engpar_mesh_adapters.files.formats.vtk.reader import read_pvtu, read_pvtu_share, read_vtu
 from engpar_mesh_adapters.files.formats.vtk.series import step_file
-from engpar_mesh_adapters.files.formats.xdmf import read_xdmf
+from engpar_mesh_adapters.files.formats.xdmf import is_over_hdf5, read_xdmf
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame
 from engpar_mesh_adapters.files.support.steps import step_index
 from engpar_mesh_adapters.files.via_meshio.guarded import read_guarded
-from engpar_mesh_adapters.model.checks import check, check_periodic
 from engpar_mesh_adapters.model.conversion import to_meshio
-from engpar_mesh_adapters.model.encoding import decoded
 from engpar_mesh_adapters.model.mesh import PART, LocalMesh
-from engpar_mesh_adapters.model.periodic import GROUPS, group_labels
+from engpar_mesh_adapters.model.periodic import Periodic
 
 _READERS: dict[str, Callable[..., LocalMesh]] = {
     "abaqus": read_abaqus,
@@ -62,6 +70,13 @@ _READERS: dict[str, Callable[..., LocalMesh]] = {
 #: The formats whose readers take the keyword `zone`, and those whose readers take `step`.
 _WITH_ZONES = {"su2": "SU2", "cgns": "CGNS", "med": "MED"}
 _WITH_STEPS = {"cgns", "exodus", "gmsh", "med", "xdmf"}
+#: The formats whose readers take `ranks`, and which of their files are read in slices.
+_SLICED: dict[str, Callable[[Path], bool]] = {
+    "cgns": is_unstructured_hdf5,
+    "exodus": lambda _: True,
+    "gmsh": is_one_binary_file,
+    "xdmf": is_over_hdf5,
+}
 _SHARE_READERS: dict[str, Callable[..., LocalMesh | None]] = {
     "gmsh": read_gmsh_share,
     "pvtu": read_pvtu_share,
@@ -96,8 +111,9 @@ def load_mesh(
     zone: int | None = None,
     side_sets: bool = True,
     step: int = -1,
+    ranks: Ranks = ALONE,
 ) -> LocalMesh:
-    """`read_mesh` for use inside the package."""
+    """`read_mesh` for use inside the package. With several `ranks`, this one's slice."""
     path, step = as_path(path), as_integer(step, "step", -MAX_LOCAL)
     with blame(path):
         name = mesh_format(path, file_format)
@@ -106,12 +122,52 @@ def load_mesh(
         options = _options(path, name, zone, step)
         if name == "exodus":
             options["side_sets"] = side_sets
-        mesh = read_format(path, name, **options)
-        if not mesh.n_cells:
+        if name in _SLICED:
+            mesh = _READERS[name](path, ranks=ranks, **options)
+        else:
+            mesh = read_format(path, name, **options)
+        if not ranks.any(mesh.n_cells):
             raise BadFile("the file holds no cells; save it after meshing, or name the main file")
         if name == "exodus":
             mesh.info.update({SOURCE: path.resolve(), READ_OPTIONS: options})
-        return _finished(mesh)
+        return finished(ranks, mesh)
+
+
+def load_slice(
+    comm: Comm,
+    path: PathLike,
+    *,
+    file_format: str | None = None,
+    zone: int | None = None,
+    step: int = -1,
+    whole: bool = False,
+) -> LocalMesh:
+    """This rank's slice of a file that all name. End to end, the slices are `load_mesh`'s mesh.
+
+    Rank 0 gets all of it, and the others a mesh without rows, if the file cannot be read in
+    slices, if some rank cannot see it, or if it is wanted `whole`. Collective.
+    """
+    read = partial(load_mesh, path, file_format=file_format, zone=zone, step=step)
+    with Ranks(comm).failing_together() as ranks:
+        if ranks.size == 1:
+            return read()
+        sees_it = not whole and as_path(path).is_file()
+        if not ranks.any(not sees_it or (ranks.rank == 0 and not _is_sliced(path, file_format))):
+            return read(ranks=ranks)
+        mesh = read() if ranks.rank == 0 else None
+        empty = ranks.bcast(mesh and _without_rows(mesh))
+        return mesh or cast(LocalMesh, empty)
+
+
+def _is_sliced(path: PathLike, file_format: str | None) -> bool:
+    with blame(path := as_path(path)):
+        name = mesh_format(path, file_format)
+        return name in _SLICED and _SLICED[name](path)
+
+
+def _without_rows(mesh: LocalMesh) -> LocalMesh:
+    none = np.empty(0, np.int64)
+    return replace(mesh, periodic=Periodic()).take_cells(none).take_points(none)
 
 
 def _options(path: Path, name: str, zone: int | None, step: int) -> dict[str, int]:
@@ -156,26 +212,4 @@ def read_share(path: PathLike, rank: int, size: int, step: int = -1) -> LocalMes
         if mesh is None:
             return None
         mesh.cell_data.setdefault(PART, np.empty(0, np.int32))
-        return _finished(mesh)
-
-
-def _finished(mesh: LocalMesh) -> LocalMesh:
-    mesh = decoded(check(mesh))
-    check_periodic(mesh)
-    for data in (mesh.point_data, mesh.cell_data):
-        if PART in data:
-            data[PART] = _as_labels(data[PART])
-    if len(pairs := mesh.periodic.pairs):
-        ids = mesh.point_ids if mesh.periodic.by_id else np.arange(len(mesh.points))
-        if ids is None:
-            raise BadFile("it lists periodic pairs by the points' ids, and has no such ids")
-        mesh.point_data.setdefault(GROUPS, group_labels(pairs, ids))
-    return mesh.arranged()
-
-
-def _as_labels(values: np.ndarray) -> np.ndarray:
-    """Several formats store all data as reals, or in a column."""
-    if values.dtype.kind not in "iuf" or values.size != len(values):
-        return values
-    fits = (np.abs(values) < 2**31).all() and (values == np.rint(values)).all()
-    return values.astype(np.int32).ravel() if fits else values
+        return finished(ALONE, mesh)

@@ -14,18 +14,20 @@ class BadMesh(InputError):
     """The arrays make no mesh. Where they come from a file, `blame` names it."""
 
 
-def check(mesh: LocalMesh) -> LocalMesh:
-    """The mesh, if a file can hold it."""
+def check(mesh: LocalMesh, first_point: int = 0, n_points: int | None = None) -> LocalMesh:
+    """The mesh, if a file can hold it. In a slice, its points start there among so many."""
     points = mesh.points
     if points.ndim != 2 or points.shape[1] > 3 or points.dtype.kind not in "iuf":
         raise BadMesh(f"the points have shape {points.shape}, not up to 3 coordinates each")
     if not np.isfinite(points).all():
-        wrong = np.flatnonzero(~np.isfinite(points).all(axis=1))
+        wrong = np.flatnonzero(~np.isfinite(points).all(axis=1)) + first_point
         raise BadMesh(f"the coordinates of point {listing(wrong)} (from 0) are not finite")
+    if n_points is None and mesh.extent != "slice":
+        n_points = len(points)
     for block in filter(len, mesh.blocks):
-        check_block(block, None if mesh.extent == "slice" else len(points))
+        check_block(block, n_points)
     check_data(mesh)
-    check_periodic(mesh)
+    check_periodic(mesh, n_points)
     return mesh
 
 
@@ -70,7 +72,8 @@ def check_data(mesh: LocalMesh) -> None:
                 raise BadMesh(f"the data {name!r} has shape {values.shape}, for {count} {noun}s")
 
 
-def check_periodic(mesh: LocalMesh) -> None:
+def check_periodic(mesh: LocalMesh, n_points: int | None = None) -> None:
     if not mesh.periodic.by_id:
-        check_indices(mesh.periodic.pairs, len(mesh.points), "periodic_pairs")
-        check_indices(mesh.periodic.faces, len(mesh.points), "periodic_faces")
+        count = len(mesh.points) if n_points is None else n_points
+        check_indices(mesh.periodic.pairs, count, "periodic_pairs")
+        check_indices(mesh.periodic.faces, count, "periodic_faces")

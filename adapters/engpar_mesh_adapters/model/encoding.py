@@ -24,6 +24,8 @@ TAGS = ("gmsh:physical", "su2:tag")
 _BY_INDEX = "periodic_pairs", "periodic_faces"
 _BY_ID = "periodic_point_ids", "periodic_face_point_ids"
 _MAPS = "periodic_maps"
+#: The field data of which each rank needs only some rows.
+PAIR_TABLES = *_BY_INDEX, *_BY_ID
 
 
 def encoded(mesh: LocalMesh, keep_sets: bool = False) -> LocalMesh:

@@ -15,16 +15,12 @@ from engpar_mesh_adapters.model.blocks import (
     joined,
     one_per_type,
     per_cell,
-    run_bounds,
-    runs,
     take_blocks,
 )
 from engpar_mesh_adapters.model.periodic import Periodic
 
-#: Data: a stored partition; and each cell's place in the file, where `arranged` moved it.
+#: Data: a stored partition; and each cell's place in the file, where reading moved it.
 PART, FILE_ORDER = "part", "file_order"
-#: Cells keep the file's order unless that takes more blocks than this.
-MOST_BLOCKS = 100
 
 
 class Role(IntEnum):
@@ -157,16 +153,6 @@ class LocalMesh:
         order = joined([block.positions for block in blocks])
         return replace(self, blocks=blocks, cell_data=data).take_cells(order)
 
-    def arranged(self) -> "LocalMesh":
-        """From the file's order to the one that users see. Cells with ids stay in their order."""
-        data = {name: values for name, values in self.cell_data.items() if name != FILE_ORDER}
-        mesh = replace(self, blocks=one_per_type(self.blocks), cell_data=data)
-        if sum(len(run_bounds(one)) - 1 for one in mesh.blocks) <= max(
-            MOST_BLOCKS, len(mesh.blocks)
-        ):
-            return replace(mesh, blocks=runs(mesh.blocks))
-        return mesh.by_type() if self.cell_ids is None else mesh
-
     def file_order(self) -> Array:
         """The cells' positions, in the order of their source file."""
         if FILE_ORDER not in self.cell_data:
@@ -174,7 +160,7 @@ class LocalMesh:
         return stable_order(self.cell_data[FILE_ORDER].astype(np.int64))
 
     def in_file_order(self) -> "LocalMesh":
-        """The way back from `arranged`."""
+        """With the cells in the order of their source file."""
         if FILE_ORDER not in self.cell_data:
             return self
         mesh = self.take_cells(self.file_order())

@@ -60,17 +60,23 @@ def cells_from_sides(
 
 
 def cells_from_faces(
-    corner_offsets: Array, corners: Array, face_offsets: Array, cell_faces: Array, is_inward: Array
+    corner_offsets: Array,
+    corners: Array,
+    face_offsets: Array,
+    cell_faces: Array,
+    is_inward: Array,
+    first: int = 0,
 ) -> list[Block]:
     """From CSR rows of each cell's faces, and whether each one's normal points into that cell.
 
     Tetrahedra, pyramids, wedges and hexahedra come back as such, and the rest as polyhedra.
+    A message counts the cells from `first`.
     """
     counts = np.diff(face_offsets)
     if not len(counts):
         return []
     if counts.min() < 2:
-        raise BadFile(f"cell {counts.argmin()} (from 0) has {counts.min()} faces")
+        raise BadFile(f"cell {first + counts.argmin()} (from 0) has {counts.min()} faces")
     if not 0 <= corners.min() <= corners.max() < 2**31:
         raise BadFile(f"the faces use points from {corners.min()} to {corners.max()}")
     corners = corners.astype(np.int32, copy=False)

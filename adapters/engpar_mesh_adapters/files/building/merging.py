@@ -24,14 +24,19 @@ def concatenated(pieces: list[LocalMesh]) -> LocalMesh:
         return pieces[0] if pieces else LocalMesh(np.empty((0, 3)), [])
     if len({piece.points.shape[1] for piece in pieces}) > 1:
         raise BadFile("the pieces differ in their number of coordinates")
+    starts = np.cumsum([0, *(len(piece.points) for piece in pieces[:-1])])
+    return end_to_end(pieces, starts, [piece for piece in pieces if piece.n_cells])
+
+
+def end_to_end(pieces: list[LocalMesh], shifts: Array, with_cells: list[LocalMesh]) -> LocalMesh:
+    """`concatenated`, given what to add to each piece's nodes, and which ones have cell data."""
     point_starts = np.cumsum([0, *(len(piece.points) for piece in pieces[:-1])])
     cell_starts = np.cumsum([0, *(piece.n_cells for piece in pieces[:-1])])
     blocks = [
         replace(block, nodes=block.nodes + first_point, positions=block.positions + first_cell)
-        for piece, first_point, first_cell in zip(pieces, point_starts, cell_starts, strict=True)
+        for piece, first_point, first_cell in zip(pieces, shifts, cell_starts, strict=True)
         for block in piece.blocks
     ]
-    with_cells = [piece for piece in pieces if piece.n_cells]
     roles = [np.zeros(one.n_cells, np.int8) if one.roles is None else one.roles for one in pieces]
     periodic = [
         one.periodic if one.periodic.by_id else one.periodic.mapped(partial(np.add, start))

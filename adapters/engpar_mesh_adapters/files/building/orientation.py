@@ -9,6 +9,8 @@ from engpar_mesh.parallel.arrays import Array, chunks
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.files.building.high_order import lagrange_order, places_in
 from engpar_mesh_adapters.files.building.lattices import lattice
+from engpar_mesh_adapters.files.building.slices import on_own_points
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.model.blocks import Block
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
@@ -71,16 +73,20 @@ def volume_signs(points: Array, block: Block) -> Array:
     return signs
 
 
-def upright(mesh: LocalMesh, types: Collection[str], if_flat: Collection[str] = ()) -> LocalMesh:
+def upright(
+    mesh: LocalMesh, types: Collection[str], if_flat: Collection[str] = (), ranks: Ranks = ALONE
+) -> LocalMesh:
     """Mirror all cells of each of these types if most have a negative volume.
 
     So a few tangled cells stay as they are. A type whose cells are all flat is mirrored if it is
     among `if_flat`. The mesh must have passed `check`.
     """
-    votes = {name: -0.5 * (name in if_flat) for name in types}
-    for block in mesh.blocks:
-        if block.type in votes and len(block):
-            sample = block[:: -(-len(block) // _SAMPLE)]
-            votes[block.type] += len(block) * float(volume_signs(mesh.points, sample).mean())
+    voters = [block for block in mesh.blocks if block.type in types and len(block)]
+    used, samples = on_own_points([block[:: -(-len(block) // _SAMPLE)] for block in voters])
+    points, votes = ranks.slab(len(mesh.points)).fetch(mesh.points, used), dict.fromkeys(types, 0.0)
+    for block, sample in zip(voters, samples, strict=True):
+        votes[block.type] += len(block) * float(volume_signs(points, sample).mean())
+    totals = ranks.reduce(list(votes.values()))
+    votes = {name: n - 0.5 * (name in if_flat) for name, n in zip(votes, totals, strict=True)}
     blocks = [mirrored(block) if votes.get(block.type, 0) < 0 else block for block in mesh.blocks]
     return replace(mesh, blocks=blocks)

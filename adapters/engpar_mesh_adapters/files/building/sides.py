@@ -13,6 +13,8 @@ from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, distinct
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.cells.types import type_name
 from engpar_mesh_adapters.files.building.merging import equal_rows
+from engpar_mesh_adapters.files.building.slices import among_equal, by_kind, highest_dimension
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.model.blocks import Block, groups_of, inverse, joined, one_per_type
 from engpar_mesh_adapters.model.mesh import LocalMesh, Role
 
@@ -71,7 +73,7 @@ def with_side_sets(
     elements, sides = np.divmod(keys, MAX_LOCAL)
     found = (find or partial(_standard_sides, mesh))(elements, sides) if len(keys) else []
     # Like sides together, so that they add few blocks.
-    found.sort(key=lambda block: (-block.dimension, block.type, block.width))
+    found = sorted(one_per_type(found), key=side_order)
     new = joined([block.positions for block in found])
     places = inverse(new, len(keys))
     positions = np.where(places < 0, elements, mesh.n_cells + places)
@@ -87,6 +89,10 @@ def with_side_sets(
     for name, values in whole.cell_data.items():
         values[mesh.n_cells :] = mesh.cell_data[name][elements[new]]
     return replace(whole, cell_sets=mesh.cell_sets | members, flipped=mesh.flipped | flipped)
+
+
+def side_order(block: Block) -> tuple[int, str, int]:
+    return -block.dimension, block.type, block.width
 
 
 def _standard_sides(mesh: LocalMesh, elements: Array, sides: Array) -> list[Block]:
@@ -122,21 +128,22 @@ def free_faces(mesh: LocalMesh) -> tuple[Array, Array]:
     return keys, np.bincount(firsts)[firsts] == 1
 
 
-def with_baffles(mesh: LocalMesh, walls: Array) -> LocalMesh:
+def with_baffles(mesh: LocalMesh, walls: Array, ranks: Ranks = ALONE) -> LocalMesh:
     """Two of these sides that have the same points, and face opposite ways, are a baffle."""
-    if mesh.roles is None or not len(walls):
+    if mesh.roles is None or not ranks.any(len(walls)):
         return mesh
     roles, is_wall = mesh.roles.copy(), np.zeros(mesh.n_cells, bool)
     is_wall[walls] = roles[walls] == Role.SIDE
-    dimension = max(block.dimension for block in mesh.blocks) - 1
+    dimension = highest_dimension(ranks, mesh.blocks) - 1
     sides = [one[is_wall[one.positions]] for one in mesh.blocks if one.dimension == dimension > 0]
-    for block in one_per_type(sides):
+    for block in by_kind(ranks, sides).values():
         corners = block.nodes[:, : topology.corner_count(block.type)]
-        firsts, rows = equal_rows(np.sort(corners)), np.arange(len(block))
+        rows = np.arange(len(block))
         # From its lowest corner, a face goes on to the lower neighbour or to the higher.
         lowest = corners.argmin(axis=1)
         onward = corners[rows, (lowest + 1) % corners.shape[1]] < corners[rows, lowest - 1]
         ways = lowest == 0 if dimension == 1 else onward
-        is_baffle = (np.bincount(firsts) == 2) & (np.bincount(firsts, ways) == 1)
-        roles[block.positions[is_baffle[firsts]]] = Role.BOUNDARY
+        ones = np.column_stack([ways, ~ways]).astype(np.int32)
+        is_baffle = (among_equal(ranks, np.sort(corners), ones, "sum") == 1).all(axis=1)
+        roles[block.positions[is_baffle]] = Role.BOUNDARY
     return replace(mesh, roles=roles)

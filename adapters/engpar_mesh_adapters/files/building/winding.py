@@ -2,18 +2,27 @@
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, row_of_entries
+from engpar_mesh.parallel.arrays import Array, distinct, row_of_entries
+from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.files.building.orientation import mirrored, volume_signs
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.mesh import LocalMesh, in_3d
 
 
 def inward_faces(
-    points: Array, corner_offsets: Array, corners: Array, face_offsets: Array, cell_faces: Array
+    points: Array,
+    corner_offsets: Array,
+    corners: Array,
+    face_offsets: Array,
+    cell_faces: Array,
+    ranks: Ranks = ALONE,
 ) -> Array:
     """For each face of each cell, whether its normal points to the middle of that cell."""
-    if corners.min() < 0 or corners.max() >= len(points):
-        raise BadFile(f"a face uses a point that is not among the {len(points)}")
+    slab, used = ranks.slab(len(points)), distinct(corners)
+    if len(used) and (used[0] < 0 or used[-1] >= slab.total):
+        raise BadFile(f"a face uses a point that is not among the {slab.total}")
+    points, corners = slab.fetch(points, used), IdIndex(used).find(corners)
     starts, widths = corner_offsets[:-1], np.diff(corner_offsets)
     following = np.arange(1, len(corners) + 1)
     following[corner_offsets[1:] - 1] = starts

@@ -15,11 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, is_increasing, stable_order
-from engpar_mesh_adapters.files.support.numbers import narrowed
+from engpar_mesh.parallel.arrays import Array, is_increasing
+from engpar_mesh_adapters.files.building.slices import cells_at
+from engpar_mesh_adapters.files.support.numbers import narrowed, whole
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.files.support.storable import as_table, field_arrays, in_space
 from engpar_mesh_adapters.model.blocks import joined
+from engpar_mesh_adapters.model.encoding import PAIR_TABLES
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
 Extras = dict[str, Any]
@@ -77,7 +80,7 @@ def set_aside(
     The file will have the cells at the positions `order`. `rising` names cell data that the reader
     gives, and that rises with the position.
     """
-    extras: Extras = {"version": _VERSION, "checksum": _checksum(mesh), "order_by": rising}
+    extras: Extras = {"version": _VERSION, "checksum": _checksum(mesh, ALONE), "order_by": rising}
     cell_data = mesh.cell_data
     if not rising and not is_increasing(order):
         extras["order_by"], cell_data = POSITION, cell_data | {POSITION: np.arange(mesh.n_cells)}
@@ -108,19 +111,22 @@ def as_text(extras: Extras) -> bytes:
     return b"\n".join(text[start : start + 100] for start in range(0, len(text), 100))
 
 
-def from_text(text: bytes, mesh: LocalMesh) -> Extras | None:
+def from_text(text: bytes, mesh: LocalMesh, ranks: Ranks = ALONE) -> Extras | None:
     """None if another program has since changed the points, and passed the text on."""
+    checksum = _checksum(mesh, ranks)
     with extras_errors():
         extras: Extras = json.loads(re.sub(rb"[\r\n]", b"", text))
         if extras["version"] > _VERSION:
             raise BadFile("a later version of engpar-mesh wrote this file; upgrade")
-        return extras if extras["checksum"] == _checksum(mesh) else None
+        return extras if extras["checksum"] == checksum else None
 
 
-def restored(mesh: LocalMesh, extras: Extras) -> LocalMesh:
+def restored(mesh: LocalMesh, extras: Extras, ranks: Ranks = ALONE) -> LocalMesh:
     """Undo `set_aside`. What another program has added to the file stays."""
     with extras_errors():
         fields = {name: _unpacked(*packed) for name, packed in extras["field_data"].items()}
+        for name in fields.keys() & set(PAIR_TABLES):
+            fields[name] = fields[name][ranks.even(len(fields[name])).rows]
         mesh = replace(
             mesh,
             point_data=_restored_data(mesh.point_data, extras["point_data"]),
@@ -129,9 +135,8 @@ def restored(mesh: LocalMesh, extras: Extras) -> LocalMesh:
         )
         keys = mesh.cell_data.get(extras["order_by"])
         mesh.cell_data.pop(POSITION, None)
-        if keys is None or is_increasing(keys := keys.reshape(mesh.n_cells)):
-            return mesh
-        return mesh.take_cells(stable_order(keys))
+        keys = None if keys is None else whole(keys.reshape(mesh.n_cells), "the cells' order")
+    return mesh if keys is None else cells_at(ranks, mesh, ranks.places(keys))
 
 
 def renamed_sets(sets: dict[str, Array], stored: dict[str, str]) -> dict[str, Array]:
@@ -156,9 +161,10 @@ def extras_errors() -> Iterator[None]:
         raise BadFile(f"what engpar-mesh added to it is damaged ({str(error)[:100]})") from error
 
 
-def _checksum(mesh: LocalMesh) -> list[int]:
-    first = in_space(mesh.points[:_POINTS_SUMMED]).astype("<f8")
-    return [len(mesh.points), zlib.crc32(first.tobytes())]
+def _checksum(mesh: LocalMesh, ranks: Ranks) -> list[int]:
+    points = ranks.slab(len(mesh.points))
+    first = in_space(ranks.gathered(mesh.points[: max(_POINTS_SUMMED - points.first, 0)]))
+    return [points.total, zlib.crc32(first.astype("<f8").tobytes())]
 
 
 def _packed(values: Array) -> list[Any]:

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -14,27 +16,30 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.cells.meshio_internals import xdmf_idx_to_meshio_type, xdmf_to_meshio_type
 from engpar_mesh_adapters.cells.types import node_count
 from engpar_mesh_adapters.files.building.orientation import PRISMS, upright
+from engpar_mesh_adapters.files.building.slices import checked
 from engpar_mesh_adapters.files.formats.vtk.cells import PRISM_ORDER
 from engpar_mesh_adapters.files.formats.xdmf_tags import with_tags
+from engpar_mesh_adapters.files.support.containers import library
 from engpar_mesh_adapters.files.support.numbers import (
     count_in,
     narrowed,
     parse,
-    repeats,
     whole,
     windows,
 )
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks, Slab
+from engpar_mesh_adapters.files.support.records import flat_range, record_starts
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
     blame,
     listed_in,
-    missing_package,
     read_head,
 )
 from engpar_mesh_adapters.files.support.steps import step_index
-from engpar_mesh_adapters.model.blocks import Block, one_per_type
-from engpar_mesh_adapters.model.checks import check
+from engpar_mesh_adapters.model.blocks import Block, groups_of, one_per_type
+from engpar_mesh_adapters.model.checks import BadMesh
 from engpar_mesh_adapters.model.conversion import as_members
+from engpar_mesh_adapters.model.encoding import PAIR_TABLES
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
 #: Types whose code is followed by their number of points.
@@ -48,12 +53,23 @@ _TOPOLOGY, _GEOMETRY = "Topology[DataItem]", "Geometry[DataItem]"
 _DEEPEST = 16
 
 
-def read_xdmf(path: Path, step: int = -1) -> LocalMesh:
-    """Grids that borrow the mesh add their attributes, and those that borrow its points tags."""
+def is_over_hdf5(path: Path) -> bool:
+    """Whether its cells are in HDF5, of which a rank can read a part."""
+    root = _parsed(path)
+    items = root.findall(".//Topology/DataItem")
+    return any(_option(_Items(root, path).target(one), "Format") == "hdf" for one in items[:1])
+
+
+def _parsed(path: Path) -> Element:
     try:
-        root = ElementTree.fromstring(path.read_bytes().lstrip())
+        return ElementTree.fromstring(path.read_bytes().lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise BadFile(f"the XML is cut off or damaged ({error})") from error
+
+
+def read_xdmf(path: Path, step: int = -1, ranks: Ranks = ALONE) -> LocalMesh:
+    """Grids that borrow the mesh add their attributes, and those that borrow its points tags."""
+    root = _parsed(path)
     items = _Items(root, path)
     counts = [len(grid.findall("Grid")) for grid in root.iter("Grid") if _is_series(grid)]
     step = step_index(step, max(counts, default=0))
@@ -67,38 +83,52 @@ def read_xdmf(path: Path, step: int = -1) -> LocalMesh:
     if len(meshes) != 1:
         raise BadFile(f"it has {len(meshes)} unstructured grids of their own, not one; {_CONVERT}")
     topology, geometry, own = meshes[0]
-    mesh = LocalMesh(_points(items, geometry), _cells(items, topology), field_data=_groups(own))
+    points, blocks = _points(ranks, items, geometry), _cells(ranks, items, topology)
+    mesh = LocalMesh(points, blocks, field_data=_groups(own))
     for grid in grids:
         if grid is own or grid.find(_TOPOLOGY) is None:
-            _add_arrays(mesh, items, grid)
-    check(mesh)
+            _add_arrays(ranks, mesh, items, grid)
+    checked(ranks, mesh)
     for grid in grids:
         if grid is not own and (topology := grid.find(_TOPOLOGY)) is not None:
-            tags = LocalMesh(mesh.points, _cells(items, topology))
-            mesh = with_tags(mesh, check(_add_arrays(tags, items, grid)))
+            tags = LocalMesh(mesh.points, _cells(ranks, items, topology))
+            mesh = with_tags(ranks, mesh, checked(ranks, _add_arrays(ranks, tags, items, grid)))
     if root.find(f"Domain/Information[@Value='{PRISM_ORDER}']") is not None:
         return mesh
-    return upright(mesh, PRISMS)
+    return upright(mesh, PRISMS, ranks=ranks)
 
 
-def _add_arrays(mesh: LocalMesh, items: "_Items", grid: Element) -> LocalMesh:
+def _add_arrays(ranks: Ranks, mesh: LocalMesh, items: "_Items", grid: Element) -> LocalMesh:
     """A grid's attributes, and its sets of points and cells."""
+    slabs = {"node": ranks.slab(len(mesh.points)), "cell": ranks.slab(mesh.n_cells)}
     tables = {"node": mesh.point_data, "cell": mesh.cell_data, "grid": mesh.field_data}
     for attribute in grid.iterfind("Attribute"):
-        centre = _option(attribute, "Center", default="node")
-        if centre in tables and len(arrays := attribute.findall("DataItem")) == 1:
-            values = items.read(arrays[0])
-            is_column = values.shape[2:] == (1,)
-            tables[centre][attribute.get("Name", "")] = values[..., 0] if is_column else values
-    kinds = {"node": (mesh.point_sets, len(mesh.points)), "cell": (mesh.cell_sets, mesh.n_cells)}
+        centre, name = _option(attribute, "Center", default="node"), attribute.get("Name", "")
+        if centre not in tables or len(arrays := attribute.findall("DataItem")) != 1:
+            continue
+        array = items.open(arrays[0])
+        count, *shape = array.shape or (1,)
+        slab = slabs.get(centre) or (ranks if name in PAIR_TABLES else ALONE).even(count)
+        if count != slab.total:
+            noun = "points" if centre == "node" else "cells"
+            raise BadMesh(f"the data {name!r} has shape {array.shape}, for {slab.total} {noun}")
+        values = _rows(array, slab, math.prod(shape)).reshape(slab.count, *shape)
+        tables[centre][name] = values[..., 0] if shape[1:] == [1] else values
     for element in grid.iterfind("Set[DataItem]"):
         name, kind = element.get("Name", ""), _option(element, "SetType", "Type", default="node")
-        if kind not in kinds:
+        if kind not in slabs:
             raise BadFile(f"the {kind} set {name!r} is not supported; tag those sides in a grid")
-        listed = items.read(element.findall("DataItem")[0], narrow=False).ravel()
-        sets, count = kinds[kind]
-        sets[name] = as_members(whole(listed, f"the set {name!r}"), f"the set {name!r}", count)
+        array, what = items.open(element.findall("DataItem")[0], narrow=False), f"the set {name!r}"
+        listed = whole(flat_range(array, ranks.even(array.size).rows), what)
+        sets = mesh.point_sets if kind == "node" else mesh.cell_sets
+        sets[name] = slabs[kind].members(as_members(listed, what, slabs[kind].total))
     return mesh
+
+
+def _rows(array: "Array | _Dataset", slab: Slab, width: int) -> Array:
+    """The slab's rows, where the array's values make a table of this width."""
+    values = flat_range(array, slice(slab.first * width, slab.rows.stop * width))
+    return values.reshape(slab.count, width)
 
 
 def _option(element: Element, *names: str, default: str = "") -> str:
@@ -127,6 +157,32 @@ def _with_latest_mesh(steps: list[Element]) -> Element:
     return grid
 
 
+class _Dataset:
+    """An array in an HDF5 file, which is read only as far as it is indexed."""
+
+    def __init__(self, path: Path, key: str) -> None:
+        self._path, self._key = path, key
+        with self._opened() as dataset:
+            self.shape, self.dtype = dataset.shape or (), dataset.dtype
+        self.size, self.ndim = math.prod(self.shape), len(self.shape)
+
+    def __getitem__(self, index: tuple[int | slice, ...]) -> Array:
+        with self._opened() as dataset:
+            return np.asarray(dataset[index], self.dtype)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        h5py = library("h5py")
+        with blame(self._path):
+            read_head(self._path)
+            with h5py.File(self._path) as file:
+                dataset = file.get(self._key.strip() or "/")
+                is_array = isinstance(dataset, h5py.Dataset) and dataset.shape is not None
+                if not is_array or dataset.dtype.kind not in "biuf":
+                    raise BadFile(f"it has no array of numbers named {self._key!r}")
+                yield dataset
+
+
 @dataclass(frozen=True)
 class _Items:
     """The arrays of a file, which are in its text or in files beside it."""
@@ -134,14 +190,15 @@ class _Items:
     root: Element
     index: Path
 
-    def read(self, item: Element, narrow: bool = True) -> Array:
+    def open(self, item: Element, narrow: bool = True) -> Array | _Dataset:
         """A `DataItem`. Text is made its stated type only if `narrow`: the default is float32."""
-        item = self._target(item)
+        item = self.target(item)
         if (kind := _option(item, "ItemType", "Type", default="uniform")) != "uniform":
             raise BadFile(f"data items of type {kind!r} are not supported; {_CONVERT}")
         form, text = _option(item, "Format", default="xml"), (item.text or "").strip()
         if form == "hdf":
-            return self._hdf5(*text.rpartition(":")[::2])
+            name, _, key = text.rpartition(":")
+            return _Dataset(listed_in(self.index, name.strip()), key)
         shape = [count_in(n.encode(), "Dimensions") for n in item.get("Dimensions", "").split()]
         kind = _option(item, "NumberType", "DataType", default="float")
         size = _option(item, "Precision", default="1" if "char" in kind else "4")
@@ -163,7 +220,7 @@ class _Items:
             raise BadFile(f"a data item has {len(values)} values, but the dimensions {shape}")
         return values.reshape(shape) if 0 < len(shape) <= _DEEPEST and len(values) else values
 
-    def _target(self, item: Element) -> Element:
+    def target(self, item: Element) -> Element:
         for _ in range(_DEEPEST):
             if (reference := item.get("Reference")) is None:
                 return item
@@ -185,48 +242,34 @@ class _Items:
             count = max(path.stat().st_size - seek, 0) // dtype.itemsize
             return np.fromfile(path, order + dtype.str[1:], count, offset=seek).astype(dtype)
 
-    def _hdf5(self, name: str, key: str) -> Array:
-        try:
-            import h5py
-        except ImportError as error:
-            raise missing_package("h5py") from error
-        path = listed_in(self.index, name.strip())
-        with blame(path):
-            read_head(path)
-            with h5py.File(path) as file:
-                dataset = file.get(key.strip() or "/")
-                if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in "biuf":
-                    raise BadFile(f"it has no array of numbers named {key!r}")
-                return np.atleast_1d(dataset[()])
 
-
-def _points(items: _Items, geometry: Element) -> Array:
+def _points(ranks: Ranks, items: _Items, geometry: Element) -> Array:
     kind = _option(geometry, "GeometryType", "Type", default="xyz")
     if kind not in _WIDTHS:
         raise BadFile(f"the geometry {kind.upper()} is not supported; {_CONVERT}")
-    arrays = [items.read(item) for item in geometry.iterfind("DataItem")]
+    arrays = [items.open(item) for item in geometry.iterfind("DataItem")]
     # Writers that say XYZ of plane points give them two columns.
     width = arrays[0].shape[1] if arrays[0].ndim == 2 and _WIDTHS[kind] > 1 else _WIDTHS[kind]
     if len({array.size for array in arrays}) > 1 or not width or arrays[0].size % width:
         raise BadFile(f"the geometry's values do not make points of the type {kind.upper()}")
-    return np.hstack([array.reshape(-1, width) for array in arrays])
+    return np.hstack([_rows(array, ranks.even(array.size // width), width) for array in arrays])
 
 
-def _cells(items: _Items, topology: Element) -> list[Block]:
+def _cells(ranks: Ranks, items: _Items, topology: Element) -> list[Block]:
     kind = _option(topology, "TopologyType", "Type")
     if kind != "mixed" and kind not in _TYPES:
         raise BadFile(f"the topology {kind!r} is not supported; {_CONVERT}")
     if topology.get("Order"):
         raise BadFile(f"a topology with its own Order is not supported; {_CONVERT}")
-    values = whole(items.read(topology.findall("DataItem")[0], narrow=False), "the topology")
+    values = items.open(topology.findall("DataItem")[0], narrow=False)
     base = count_in(topology.get("BaseOffset", "0").encode(), "BaseOffset")
     if kind == "mixed":
-        return _mixed_cells(values.ravel(), base)
+        return _mixed_cells(ranks, values, base)
     stated = count_in(topology.get("NodesPerElement", "0").encode(), "NodesPerElement")
     width = stated or (values.shape[1] if values.ndim == 2 else node_count(_TYPES[kind]))
     if not width or values.size % width:
         raise BadFile(f"the topology's {values.size} values do not make whole cells")
-    nodes = values.reshape(-1, width) - base
+    nodes = whole(_rows(values, ranks.even(values.size // width), width), "the topology") - base
     return [Block(_TYPES[kind], nodes, np.arange(len(nodes)))]
 
 
@@ -241,20 +284,39 @@ def _groups(grid: Element) -> dict[str, Array]:
         return {}
 
 
-def _mixed_cells(values: Array, base: int) -> list[Block]:
-    blocks, at, n_cells = [], 0, 0
-    while at < len(values):
-        code = int(values[at])
-        name = COUNTED.get(code) or xdmf_idx_to_meshio_type.get(code)
-        if name is None:
-            raise BadFile(f"XDMF cell type {code} is not supported; save the mesh as .vtu")
+def _mixed_cells(ranks: Ranks, array: Array | _Dataset, base: int) -> list[Block]:
+    """Each cell is its type's code, for some types its number of points, and those points."""
+    names = xdmf_idx_to_meshio_type | COUNTED
+    fixed = np.zeros(max(names) + 2, np.int64)
+    fixed[list(names)] = [1 + count if (count := node_count(n)) else 0 for n in names.values()]
+
+    def read(begin: int, end: int) -> Array:
+        return whole(flat_range(array, slice(begin, min(end, array.size))), "the topology")
+
+    def lengths(values: Array, counts: Array) -> Array:
+        found = fixed.take(values, mode="clip")
+        counted = np.flatnonzero((values >= min(COUNTED)) & (values <= max(COUNTED)))
+        found[counted] = np.where(counts[counted] > 0, 2 + counts[counted].clip(max=array.size), 0)
+        return found
+
+    def lengths_from(rows: slice) -> Array:
+        values, count = np.append(read(rows.start, rows.stop + 1), 0), rows.stop - rows.start
+        return lengths(values[:count], values[1 : count + 1])
+
+    starts, broken = record_starts(ranks, array.size, lengths_from)
+    if broken < array.size and (code := int(read(broken, broken + 1)[0])) not in names:
+        raise BadFile(f"XDMF cell type {code} is not supported; save the mesh as .vtu")
+    if broken < array.size:
+        raise BadFile("the mixed topology ends in the middle of a cell")
+    if not len(starts):
+        return []
+    last = int(starts[-1])
+    values = read(int(starts[0]), last + int(lengths_from(slice(last, last + 1))[0]))
+    starts, blocks = starts - starts[0], []
+    sizes = np.diff(starts, append=len(values))
+    for key, rows in groups_of(sizes * len(fixed) + values[starts]):
+        size, code = divmod(key, len(fixed))
         lead = 1 + (code in COUNTED)
-        width = int(values.take(at + 1, mode="clip")) if code in COUNTED else node_count(name) or 0
-        if not 0 < width <= len(values) - at - lead:
-            raise BadFile("the mixed topology ends in the middle of a cell")
-        count = repeats(values[at:], lead + width, lead, len(values))
-        starts = at + lead + (lead + width) * np.arange(count)
-        positions = np.arange(n_cells, n_cells := n_cells + count)
-        blocks.append(Block(name, windows(values, starts, width) - base, positions))
-        at += count * (lead + width)
+        nodes = windows(values, starts[rows] + lead, size - lead) - base
+        blocks.append(Block(names[code], nodes, rows))
     return one_per_type(blocks)

@@ -82,7 +82,7 @@ class _Node(Stored):
         self._name, self.label = as_text(self._header[4:36]), as_text(self._header[36:68])
         self._type = as_text(self._header[96:128]).upper()
         if self._type == "LK":
-            file, _, path = as_text(self.read_data().tobytes()).rpartition(">")
+            file, _, path = as_text(self._all_data().tobytes()).rpartition(">")
             self.link = file, path
 
     def read_children(self) -> dict[str, Stored]:
@@ -97,7 +97,7 @@ class _Node(Stored):
             for entry in records.table(start, b"SNTb", count, _NAME + _POINTER)
         }
 
-    def _dtype(self) -> np.dtype[np.generic]:
+    def data_type(self) -> np.dtype[np.generic]:
         if self._type not in _DTYPES:
             raise _damaged(f"{self._name!r} holds data of the unknown type {self._type!r}")
         return np.dtype(_DTYPES[self._type]).newbyteorder(self._records.byte_order)
@@ -108,11 +108,14 @@ class _Node(Stored):
             return 0
         fields = [self._header[at : at + 8] for at in range(130, 130 + 8 * rank, 8)]
         count = math.prod(map(self._records.number, fields))
-        if count * self._dtype().itemsize > self._records.size:
+        if count * self.data_type().itemsize > self._records.size:
             raise _damaged(f"{self._name!r} claims {count} values, more than the file can hold")
-        return count * self._dtype().itemsize
+        return count * self.data_type().itemsize
 
-    def read_data(self) -> Array:
+    def read_data(self, rows: slice) -> Array:
+        return self._all_data()[rows]
+
+    def _all_data(self) -> Array:
         data, filled = np.empty(self.data_size(), np.uint8), 0
         if not len(data):
             return np.empty(0, np.int8)
@@ -123,7 +126,7 @@ class _Node(Stored):
             filled += count
         if filled < len(data):
             raise _damaged(f"{self._name!r} has {filled} of its {len(data)} bytes")
-        return data.view(self._dtype())
+        return data.view(self.data_type())
 
     def _chunks(self) -> list[int]:
         records, count = self._records, _hexadecimal(self._header[226:230])

@@ -21,7 +21,7 @@ _ROUNDING, _NEAR = 2e-7, 0.25
 
 @dataclass(frozen=True)
 class Connection:
-    """Points of one zone, and their counterparts in another or the same."""
+    """Points of one zone, and their counterparts in another or the same. Every rank has all."""
 
     zone: Zone
     points: Array
@@ -65,7 +65,7 @@ def _connection(node: Node, zone: Zone, donor: Zone) -> Connection | None:
         raise BadFile(f"{node} is one to one, but {donor.node} has no point at some of its points")
     else:
         return None
-    here, there = in_3d(zone.points[points]), in_3d(donor.points[partners])
+    here, there = in_3d(zone.coordinates(points)), in_3d(donor.coordinates(partners))
     # Many files leave it to the coordinates to show that a connection is periodic.
     if motion is None and _are_near(zone, points, np.linalg.norm(there - here, axis=1), 0.5):
         return Connection(zone, points, donor, partners, False, Periodic().maps)
@@ -77,7 +77,7 @@ def _connection(node: Node, zone: Zone, donor: Zone) -> Connection | None:
 
 
 def _listed_partners(node: Node, patch: Patch, theirs: Patch, zone: Zone, donor: Zone) -> Array:
-    ours, width = patch.indices(zone.shape), len(zone.shape)
+    ours, width = zone.ranks.gathered(patch.indices(zone.shape)), len(zone.shape)
     if patch.is_range and theirs.is_range and len(donor.shape) == width > 1:
         # Entry i of the transform is the donor's direction for our direction i, from 1.
         straight = np.arange(1, width + 1)
@@ -102,10 +102,10 @@ def _nearest_partners(
     """Where the file pairs faces, or nothing, the coordinates pair the points."""
     from scipy.spatial import KDTree  # slow to load, and few files need it
 
-    candidates = np.arange(len(donor.points)) if theirs is None else donor.points_in(theirs)
-    if not len(candidates):
+    candidates = donor.slab.positions() if theirs is None else donor.points_in(theirs)
+    if theirs is not None and not len(candidates):
         return None
-    here, there = in_3d(zone.points[points]), in_3d(donor.points[candidates])
+    here, there = in_3d(zone.coordinates(points)), in_3d(donor.coordinates(candidates))
     images = [here] if motion is None else [here @ m[:, :3].T + m[:, 3] for m in motion.maps()]
     if theirs is not None:
         images.append(here - here.mean(axis=0) + there.mean(axis=0))
@@ -113,14 +113,18 @@ def _nearest_partners(
     for image in images:
         if np.isfinite(image).all():
             gaps, nearest = tree.query(image)
-            if _are_near(zone, points, np.asarray(gaps), 1):
-                return np.asarray(candidates[nearest])
+            least = zone.ranks.reduce(gaps, "min")
+            if _are_near(zone, points, least, 1):
+                found = np.append(candidates, donor.slab.total)[
+                    np.where(gaps == least, nearest, -1)
+                ]
+                return zone.ranks.reduce(found, "min")
     return None
 
 
 def _are_near(zone: Zone, points: Array, gaps: Array, share: float) -> bool:
     """Whether this share of the gaps is small enough to be an error in the coordinates."""
-    is_near = gaps <= _ROUNDING * np.abs(zone.points[points]).max(axis=1)
+    is_near = gaps <= _ROUNDING * np.abs(zone.coordinates(points)).max(axis=1)
     if not is_near.all():
         is_near |= gaps <= _NEAR * zone.spacing(points)
     return bool(is_near.all() or is_near.mean() > share)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, distinct
+from engpar_mesh_adapters.files.building.slices import cells_at, highest_cells
 from engpar_mesh_adapters.files.formats.cgns.stored import checked_name
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
@@ -14,10 +15,12 @@ from engpar_mesh_adapters.model.mesh import LocalMesh, Role
 
 _FAMILIES = ("FamilyName_t", "AdditionalFamilyName_t")
 _REGION_NAMES = {"BCRegionName": "ZoneBC_t", "GridConnectivityRegionName": "ZoneGridConnectivity_t"}
+#: The set of the faces that are walls, while a file is read. No name in a file has a zero.
+WALLS = "\0walls"
 
 
-def zone_mesh(zone: Zone, is_named: bool) -> tuple[LocalMesh, Array]:
-    """The zone's cells and those of its faces that are in a set; and which of those are walls.
+def zone_mesh(zone: Zone, is_named: bool) -> LocalMesh:
+    """The zone's cells, and those of its faces that are in a set.
 
     If it `is_named`, its cells are a set under its own name.
     """
@@ -26,12 +29,14 @@ def zone_mesh(zone: Zone, is_named: bool) -> tuple[LocalMesh, Array]:
     faces = zone.faces(_all_members(sets))
     blocks = zone.blocks + faces
     ids = joined([block.positions for block in blocks])
-    if ids.max(initial=-1) >= len(ids):
+    if ids.max(initial=-1) < len(ids):
+        ids = np.arange(len(ids))
+    else:
         ids = np.sort(ids, kind="stable")
         blocks = [replace(block, positions=ids.searchsorted(block.positions)) for block in blocks]
         sets = {name: ids.searchsorted(members) for name, members in sets.items()}
         walls = ids.searchsorted(walls)
-    is_cell = LocalMesh(zone.points, blocks).highest_cells()
+    is_cell = highest_cells(zone.ranks, LocalMesh(zone.points, blocks))
     for name in _family_names(zone.node) + [zone.node.name] * is_named:
         cells = np.flatnonzero(is_cell)
         sets[name] = distinct(np.r_[sets[name], cells]) if name in sets else cells
@@ -40,7 +45,8 @@ def zone_mesh(zone: Zone, is_named: bool) -> tuple[LocalMesh, Array]:
     )
     roles = np.where(is_cell, np.int8(Role.CELL), np.int8(Role.SIDE))
     mesh = LocalMesh(zone.points, blocks, point_sets=point_sets, cell_sets=sets, roles=roles)
-    return mesh, walls
+    mesh.cell_sets[WALLS] = walls
+    return cells_at(zone.ranks, mesh, zone.positions(ids))
 
 
 def _all_members(sets: dict[str, Array]) -> Array:
@@ -56,7 +62,9 @@ def _patch_sets(zone: Zone) -> tuple[dict[str, Array], dict[str, Array], Array]:
         if (patch := zone.patch(_extent_of(owner))) is None:
             continue
         ids = zone.elements_in(patch)
-        sets, members = (points, zone.points_in(patch)) if ids is None else (elements, ids)
+        sets, members = elements, ids
+        if members is None:
+            sets, members = points, zone.slab.members(patch.indices(zone.shape) @ zone.strides)
         if ids is not None and owner.label == "BC_t" and _is_wall(owner):
             walls.append(ids)
         # Gmsh names a patch and its family after an entity, such as S_7, and that after its groups.

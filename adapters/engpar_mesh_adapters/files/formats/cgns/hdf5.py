@@ -10,6 +10,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.cgns.stored import Stored, as_text
 from engpar_mesh_adapters.files.support.containers import library, library_errors
+from engpar_mesh_adapters.files.support.records import flat_range
 from engpar_mesh_adapters.files.support.source import BadFile
 
 _DAMAGED = "the HDF5 file is cut off or damaged"
@@ -36,7 +37,10 @@ class _Link(Stored):
     def data_size(self) -> int:
         return 0
 
-    def read_data(self) -> Array:
+    def data_type(self) -> np.dtype:
+        return np.dtype(np.int8)
+
+    def read_data(self, rows: slice) -> Array:
         return np.empty(0, np.int8)
 
 
@@ -98,8 +102,11 @@ class _Node(Stored):
         with library_errors(_DAMAGED):
             return 0 if self._dataset is None else int(self._dataset.nbytes)
 
-    def read_data(self) -> Array:
+    def data_type(self) -> np.dtype:
+        return np.dtype(self._dataset.dtype)
+
+    def read_data(self, rows: slice) -> Array:
         if not self.data_size():
             return np.empty(0, np.int8)
         with library_errors(_DAMAGED):
-            return np.ravel(self._dataset[...])
+            return flat_range(self._dataset, rows)

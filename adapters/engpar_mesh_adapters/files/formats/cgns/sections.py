@@ -1,9 +1,9 @@
 """The element sections of an unstructured zone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
 from engpar_mesh_adapters.files.formats.cgns.elements import (
@@ -14,6 +14,8 @@ from engpar_mesh_adapters.files.formats.cgns.elements import (
 )
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.support.numbers import windows
+from engpar_mesh_adapters.files.support.ranks import Ranks, Slab
+from engpar_mesh_adapters.files.support.records import record_starts
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block, groups_of
 
@@ -27,35 +29,37 @@ class Section:
     code: int
     #: The number of its first element.
     first: int
-    count: int
+    #: This rank's elements, among all of the section's.
+    slab: Slab
+
+    @property
+    def count(self) -> int:
+        return self.slab.total
 
     @staticmethod
-    def of(node: Node, version: float) -> "Section":
+    def of(node: Node, version: float, ranks: Ranks) -> "Section":
         first, last = node["ElementRange"].integers(2).tolist()
         if not 0 <= first <= last + 1 <= min(first + MAX_LOCAL, 2**62):
             raise BadFile(f"{node} numbers its elements from {first} to {last}")
         code = code_today(int(node.integers(2)[0]), version)
-        return Section(node, version, code, first, last - first + 1)
+        return Section(node, version, code, first, ranks.even(last - first + 1))
 
     def blocks(self, position: int) -> list[Block]:
-        """The cells of a fixed-type or MIXED section, the first of which has this position."""
+        """Our cells of a fixed-type or MIXED section, whose first has this position."""
         if self.code == MIXED:
             return self._mixed_blocks(position)
         types = element_types(max(self.version, 3.1))
         if self.code not in types:
             raise unknown_type(self.code, self.node)
         name, order = types[self.code]
-        nodes = self.node[_CONNECTIVITY].integers(self.count * len(order)).reshape(-1, len(order))
-        return [_block(name, nodes, order, np.arange(position, position + self.count))]
+        nodes = self.node[_CONNECTIVITY].table(self.slab, len(order))
+        return [_block(name, nodes, order, self.slab.positions() + position)] if len(nodes) else []
 
     def _mixed_blocks(self, position: int) -> list[Block]:
-        values, types = self.node[_CONNECTIVITY].integers(), element_types(self.version)
-        if _OFFSETS in self.node.children:
-            bounds = self._offsets(len(values), 2)
-        else:
-            widths = np.full(max(types) + 2, -1, np.int16)
-            widths[list(types)] = [len(order) for _, order in types.values()]
-            bounds = self._walk(values, widths.take(values, mode="clip"))
+        types, position = element_types(self.version), position + self.slab.first
+        widths = np.full(max(types) + 2, -1, np.int16)
+        widths[list(types)] = [len(order) for _, order in types.values()]
+        bounds, values = self._records(2, lambda codes: widths.take(codes, mode="clip"))
         blocks, starts = [], bounds[:-1]
         for code, rows in groups_of(values[starts]):
             if code not in types:
@@ -68,55 +72,61 @@ class Section:
         return blocks
 
     def lists(self) -> tuple[Array, Array]:
-        """CSR rows of an NGON_n or NFACE_n section, with the file's own numbers."""
-        values = self.node[_CONNECTIVITY].integers()
+        """Our CSR rows of an NGON_n or NFACE_n section, with the file's own numbers."""
+        bounds, values = self._records(1, lambda counts: counts)
         if _OFFSETS in self.node.children:
-            return self._offsets(len(values), 1), values
-        bounds = self._walk(values, values)
+            return bounds, values
         return bounds - np.arange(len(bounds)), np.delete(values, bounds[:-1])
 
     def parents(self) -> Array | None:
         """Two rows: the cell that each face's normal points out of, and the one across, or 0."""
         for name, columns in (("ParentElements", 2), ("ParentData", 4)):
             if name in self.node.children:
-                return self.node[name].integers(columns * self.count).reshape(columns, -1)[:2]
+                starts = self.slab.first, self.slab.first + self.count
+                cuts = [slice(start, start + self.slab.count) for start in starts]
+                return np.stack([self.node[name].integers(columns * self.count, c) for c in cuts])
         return None
 
-    def _offsets(self, total: int, least: int) -> Array:
-        offsets = self.node[_OFFSETS].integers(self.count + 1)
+    def _records(self, least: int, widths: Callable[[Array], Array]) -> tuple[Array, Array]:
+        """Where our elements start, and last end, among their values; and those."""
+        has_offsets = _OFFSETS in self.node.children
+        bounds = self._offsets(least) if has_offsets else self._walk(widths)
+        rows = slice(int(bounds[0]), int(bounds[-1]))
+        return bounds - bounds[0], self.node[_CONNECTIVITY].integers(rows=rows)
+
+    def _offsets(self, least: int) -> Array:
+        total, rows = self.node[_CONNECTIVITY].size, self.slab.rows
+        offsets = self.node[_OFFSETS].integers(self.count + 1, slice(rows.start, rows.stop + 1))
         if (
-            offsets[0]
-            or offsets[-1] != total
-            or offsets.min() < 0
-            or np.diff(offsets).min() < least
+            (offsets[0] and not rows.start)
+            or (offsets[-1] != total and rows.stop == self.count)
+            or not 0 <= offsets.min() <= offsets.max() <= total
+            or (np.diff(offsets) < least).any()
         ):
             raise BadFile(f"{self.node}/{_OFFSETS} does not rise from 0 to {total}")
         return offsets
 
-    def _walk(self, values: Array, widths: Array) -> Array:
-        """Before version 4, only an element's first value says where the next one starts.
+    def _walk(self, widths: Callable[[Array], Array]) -> Array:
+        """Before version 4, only an element's first value says how many more it has."""
+        node, ranks = self.node[_CONNECTIVITY], self.slab.ranks
 
-        `widths` is what each value would say. The starts are then a path in a graph.
-        """
-        from scipy.sparse.csgraph import breadth_first_order  # slow to load
+        def lengths(rows: slice) -> Array:
+            more = widths(node.integers(rows=rows))
+            return np.where(more > 0, more + 1, 0)
 
-        total = len(values)
-        if total >= MAX_LOCAL:
-            raise BadFile(f"{self.node} has over {MAX_LOCAL} values; split the section")
-        following = np.arange(total + 1, dtype=np.int32)
-        is_start = (widths > 0) & (widths < total - following[:-1])
-        following[:-1] += np.where(is_start, widths + 1, 0).astype(np.int32)
-        rows = np.arange(total + 2, dtype=np.int32)
-        steps = csr_array((np.ones(total + 1), following, rows), (total + 1, total + 1))
-        bounds: Array = breadth_first_order(steps, 0, return_predecessors=False)
-        if bounds[-1] < total and self.code == MIXED and widths[bounds[-1]] < 0:
-            raise unknown_type(int(values[bounds[-1]]), self.node)
-        if bounds[-1] < total or len(bounds) - 1 != self.count:
+        starts, broken = record_starts(ranks, node.size, lengths)
+        found, is_broken = ranks.slab(len(starts)), broken < node.size
+        if is_broken and self.code == MIXED:
+            code = node.integers(rows=slice(broken, broken + 1))
+            if widths(code)[0] < 0:
+                raise unknown_type(int(code[0]), self.node)
+        if is_broken or found.total != self.count:
             raise BadFile(
-                f"{self.node} numbers {self.count} elements, but its {total} values hold "
-                f"{len(bounds) - 1}" + (" and a broken one" if bounds[-1] < total else "")
+                f"{self.node} numbers {self.count} elements, but its {node.size} values hold "
+                f"{found.total}" + (" and a broken one" if is_broken else "")
             )
-        return bounds
+        wanted = np.arange(self.slab.first, min(self.slab.rows.stop + 1, self.count))
+        return np.append(found.fetch(starts, wanted), node.size)[: self.slab.count + 1]
 
 
 def _block(name: str, nodes: Array, order: Array, positions: Array) -> Block:

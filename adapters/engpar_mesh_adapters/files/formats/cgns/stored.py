@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from functools import cached_property
 
+import numpy as np
+
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.support.source import as_name
 
@@ -25,11 +27,15 @@ class Stored(ABC):
 
     @abstractmethod
     def data_size(self) -> int:
-        """The bytes that `read_data` would take."""
+        """The bytes of its data."""
 
     @abstractmethod
-    def read_data(self) -> Array:
-        """A new flat array, with the standard's first index running fastest."""
+    def data_type(self) -> np.dtype:
+        """Of a node that has data."""
+
+    @abstractmethod
+    def read_data(self, rows: slice) -> Array:
+        """These values in a new flat array, with the standard's first index running fastest."""
 
 
 def as_text(letters: bytes) -> str:

@@ -6,6 +6,7 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch, box
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
+from engpar_mesh_adapters.files.support.ranks import ALONE
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block, groups_of
 
@@ -17,7 +18,7 @@ class StructuredZone(Zone):
     """Cells come first. Then, for each direction, every point has an id for the face across it."""
 
     def __init__(self, node: Node, sizes: Array) -> None:
-        super().__init__(node, sizes)
+        super().__init__(node, sizes, ALONE)
         self.cell_shape = np.maximum(self.shape - 1, 1)
         #: The directions with more than one point: a surface may be stored as a flat box.
         self._axes: list[int] = np.flatnonzero(self.shape > 1).tolist()

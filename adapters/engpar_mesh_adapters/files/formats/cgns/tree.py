@@ -13,6 +13,7 @@ from engpar_mesh_adapters.files.formats.cgns.adf import SIGNATURE, adf_root
 from engpar_mesh_adapters.files.formats.cgns.hdf5 import hdf5_root
 from engpar_mesh_adapters.files.formats.cgns.stored import Stored, as_text
 from engpar_mesh_adapters.files.support.containers import Allowance
+from engpar_mesh_adapters.files.support.ranks import Slab
 from engpar_mesh_adapters.files.support.source import BadFile, blame, read_head
 
 #: As in the CGNS library.
@@ -102,26 +103,40 @@ class Node:
         """The text of the first child with this label."""
         return next((child.text() for child in self.labelled(label)), default)
 
-    def data(self) -> Array:
-        """A new flat array in this machine's byte order."""
-        self._files.allowance.spend(self._stored.data_size(), str(self))
-        data = self._stored.read_data()
+    @property
+    def dtype(self) -> np.dtype:
+        return self._stored.data_type() if self._stored.data_size() else np.dtype(np.int8)
+
+    @property
+    def size(self) -> int:
+        """How many values it has."""
+        return self._stored.data_size() // max(self.dtype.itemsize, 1)
+
+    def data(self, rows: slice | None = None) -> Array:
+        """All values or these, in a new flat array in this machine's byte order."""
+        rows = rows or slice(0, self.size)
+        self._files.allowance.spend((rows.stop - rows.start) * self.dtype.itemsize, str(self))
+        data = self._stored.read_data(rows)
         return data.astype(data.dtype.newbyteorder("="), copy=False)
 
     def text(self) -> str:
         return as_text(self.data().tobytes())
 
-    def numbers(self, count: int | None = None) -> Array:
-        """The data, which must be integers or reals, and as many as `count`."""
-        data = self.data()
-        if data.dtype.kind not in "iuf":
-            raise BadFile(f"{self} holds {data.dtype}, not numbers")
-        if count not in (None, len(data)):
-            raise BadFile(f"{self} has {len(data)} values, but needs {count}")
-        return data
+    def numbers(self, count: int | None = None, rows: slice | None = None) -> Array:
+        """The data, which must be integers or reals, and as many as `count` in all."""
+        if self.dtype.kind not in "iuf":
+            raise BadFile(f"{self} holds {self.dtype}, not numbers")
+        if count not in (None, self.size):
+            raise BadFile(f"{self} has {self.size} values, but needs {count}")
+        return self.data(rows)
 
-    def integers(self, count: int | None = None) -> Array:
-        data = self.numbers(count)
+    def table(self, slab: Slab, width: int) -> Array:
+        """The slab's rows of a table of integers."""
+        rows = slice(slab.first * width, slab.rows.stop * width)
+        return self.integers(slab.total * width, rows).reshape(slab.count, width)
+
+    def integers(self, count: int | None = None, rows: slice | None = None) -> Array:
+        data = self.numbers(count, rows)
         if data.dtype.kind == "f":
             raise BadFile(f"{self} holds reals, not integers")
         return data if data.dtype == np.int32 else data.astype(np.int64, copy=False)

@@ -4,18 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, offsets_of, take_rows
+from engpar_mesh.parallel.arrays import Array, offsets_of, repeated, take_rows
+from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.parallel.ragged import Ragged
 from engpar_mesh_adapters.files.building.by_faces import (
     cells_from_faces,
-    cells_from_sides,
     polygons,
 )
+from engpar_mesh_adapters.files.building.slices import highest_dimension
 from engpar_mesh_adapters.files.building.winding import inward_faces
 from engpar_mesh_adapters.files.formats.cgns.elements import NFACE, NGON
 from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch
 from engpar_mesh_adapters.files.formats.cgns.sections import Section
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
+from engpar_mesh_adapters.files.support.ranks import Ranks, Route
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block, joined
 
@@ -31,13 +34,21 @@ class _Faces:
         offsets = offsets_of(joined([np.diff(one.offsets) for one in some]))
         return _Faces(offsets, joined([one.corners for one in some]), joined([f.ids for f in some]))
 
+    def rings(self, rows: Array) -> Ragged:
+        """The corners of some, in a type that all ranks share. A zone's points fit it."""
+        offsets, corners = take_rows(self.offsets, self.corners, rows)
+        return Ragged(corners.astype(np.int32, copy=False), offsets)
+
 
 class UnstructuredZone(Zone):
-    """Ids count the elements in the order of their numbers, which may have gaps."""
+    """Ids count the elements in the order of their numbers, which may have gaps.
 
-    def __init__(self, node: Node, sizes: Array, version: float) -> None:
-        super().__init__(node, sizes)
-        sections = [Section.of(child, version) for child in node.labelled("Elements_t")]
+    Each section is divided evenly among the ranks.
+    """
+
+    def __init__(self, node: Node, sizes: Array, version: float, ranks: Ranks) -> None:
+        super().__init__(node, sizes, ranks)
+        sections = [Section.of(child, version, ranks) for child in node.labelled("Elements_t")]
         for owner in node.labelled("Elements_t", "GridCoordinates_t"):
             if any(rind.integers().any() for rind in owner.labelled("Rind_t")):
                 raise BadFile(f"{owner} has rind, a ghost layer; save the mesh without it")
@@ -53,27 +64,46 @@ class UnstructuredZone(Zone):
             else:
                 self.blocks += section.blocks(start)
         self._ngons = _Faces.joined(ngons)
-        #: How many polyhedra each element is a face of.
-        self._uses = np.zeros(self._starts[-1], np.int32)
+        self._n_ngons = sum(one.count for one in self._sections if one.code == NGON)
+        #: The ids of our faces, each once for every polyhedron that has it.
+        self._used: list[Array] = []
         for lists in nfaces:
             self.blocks += self._listed_cells(*lists)
-        if ngons and not any(block.dimension == 3 for block in self.blocks):
+        if ngons and highest_dimension(ranks, self.blocks) < 3:
             self.blocks += self._parent_cells()
-        if not self._uses.any():
+        if not self._used:
             self.blocks += self.faces(self._ngons.ids)
-            self._ngons = _Faces.joined([])
+            self._ngons, self._n_ngons = _Faces.joined([]), 0
+
+    def _sections_of(self, ids: Array) -> Array:
+        return np.asarray(self._starts.searchsorted(ids, "right") - 1)
+
+    def _to_holders(self, ids: Array) -> Route:
+        sections = self._sections_of(ids)
+        shares = (ids - self._starts[sections]) * self.ranks.size
+        return self.ranks.route(shares // np.diff(self._starts)[sections])
+
+    def _held(self, low: int, high: int) -> Array:
+        """Our ids in a range."""
+        counts, rank, size = np.diff(self._starts), self.ranks.rank, self.ranks.size
+        begins, ends = (self._starts[:-1] - (-at * counts // size) for at in (rank, rank + 1))
+        spans = np.column_stack([begins, ends]).clip(low, high)
+        return joined([np.arange(*span) for span in spans[spans[:, 0] < spans[:, 1]]])
+
+    def positions(self, ids: Array) -> Array:
+        return self.ranks.grouped_places(self._sections_of(ids), len(self._starts))
 
     def _polygons(self, section: Section, start: int) -> _Faces:
         offsets, corners = section.lists()
-        if (least := np.diff(offsets).min()) < 3:
+        if (least := np.diff(offsets).min(initial=3)) < 3:
             raise BadFile(
                 f"{section.node} has a polygon of {least} points; "
                 "in two dimensions, save the cells themselves as NGON_n"
             )
-        if corners.min() < 1 or corners.max() > len(self.points):
-            raise BadFile(f"{section.node} uses a point that is not among the {len(self.points)}")
+        if corners.min(initial=1) < 1 or corners.max(initial=1) > self.slab.total:
+            raise BadFile(f"{section.node} uses a point that is not among the {self.slab.total}")
         corners -= 1
-        return _Faces(offsets, corners, np.arange(start, start + section.count))
+        return _Faces(offsets, corners, section.slab.positions() + start)
 
     def _listed_cells(
         self, section: Section, start: int, offsets: Array, signed: Array
@@ -84,42 +114,56 @@ class UnstructuredZone(Zone):
             if one.type in ("triangle", "quad")
         ]
         faces = _Faces.joined([self._ngons, *plain]) if plain else self._ngons
-        row_of = np.full(len(self._uses), -1, np.int32)
-        row_of[faces.ids] = np.arange(len(faces.ids))
         ids = self._ids(np.abs(signed), section.node)
-        rows = row_of[ids]
-        if rows.min() < 0:
-            raise BadFile(f"{section.node} lists element {signed[rows.argmin()]}, which is no face")
-        uses = np.bincount(ids, minlength=len(self._uses))
-        self._uses += uses
-        lists, is_inward = (faces.offsets, faces.corners, offsets, rows), signed < 0
+        route = self._to_holders(ids)
+        self._used.append(asked := route.forward(ids))
+        rows = IdIndex(faces.ids).find(asked)
+        if self.ranks.any((rows < 0).any()):
+            wrong = signed[route.reverse(rows) < 0]
+            if len(wrong):
+                raise BadFile(f"{section.node} lists element {wrong[0]}, which is no face")
+            self.ranks.healthy()
+        ours = route.reverse(faces.rings(rows))
+        lists, is_inward = (ours.offsets, ours.values, offsets, np.arange(len(ids))), signed < 0
         # A face cannot point out of two cells, so such a file has left the signs out.
-        if not is_inward.any() and uses.max() > 1:
-            is_inward = inward_faces(self.points, *lists)
-        return _moved(cells_from_faces(*lists, is_inward), start)
+        if not self.ranks.any(is_inward.any()) and self.ranks.any(len(repeated(asked))):
+            is_inward = inward_faces(self.points, *lists, self.ranks)
+        first = section.slab.first
+        return _moved(cells_from_faces(*lists, is_inward, first), start + first)
 
     def _parent_cells(self) -> list[Block]:
         """Without an NFACE_n section, each face names the cells on its sides."""
         if self._base_dimensions()[0] < 3:
             return []
-        tables = [section.parents() for section in self._sections if section.code == NGON]
-        parents = [table for table in tables if table is not None and table.max() > 0]
+        ranks, tables = self.ranks, [one.parents() for one in self._sections if one.code == NGON]
+        parents = [one for one in tables if one is not None and ranks.any((one > 0).any())]
         if len(parents) < len(tables):
-            if self.cell_shape[0] == len(self._ngons.ids):  # a surface among solid zones
+            if self.cell_shape[0] == self._n_ngons:  # a surface among solid zones
                 return []
             raise BadFile(f"{self.node} has faces, but neither NFACE_n nor all their parents")
-        sides = np.concatenate(parents, axis=1)
-        first, start = int(sides[sides > 0].min()), int(self._starts[-1])
-        left, right = np.where(sides > 0, sides - first, -1)
-        self._uses[self._ngons.ids] = (sides > 0).sum(axis=0)
-        blocks = cells_from_sides(self._ngons.offsets, self._ngons.corners, left, right)
+        sides = np.concatenate(parents, axis=1, dtype=np.int64)
+        is_inward, faces = (sides > 0).nonzero()
+        numbers, start = sides[is_inward, faces], int(self._starts[-1])
+        last = ranks.highest(numbers.max(initial=0))
+        first = -ranks.highest(-numbers.min(initial=last))
+        if last - first >= 2 * self._n_ngons:
+            raise BadFile(
+                f"a face names cell {last - first}, but there are too few faces for so many"
+            )
+        self._used.append(self._ngons.ids[faces])
+        cells, self._starts = ranks.even(last - first + 1), np.append(self._starts, start)
+        self._starts[-1] += cells.total
         if first >= self._sections[-1].first + self._sections[-1].count:
             self._firsts = np.append(self._firsts, first)
-            self._starts = np.append(self._starts, start + sum(map(len, blocks)))
-        return _moved(blocks, start)
+        route = ranks.route(cells.holders(numbers - first))
+        rows, ids = route.forward(numbers - first) - cells.first, route.forward(self._used[-1])
+        rings, order = route.forward(self._ngons.rings(faces)), np.lexsort((ids, rows))
+        offsets = offsets_of(np.bincount(rows, minlength=cells.count))
+        lists = rings.offsets, rings.values, offsets, order, route.forward(is_inward > 0)[order]
+        return _moved(cells_from_faces(*lists, cells.first), start + cells.first)
 
     def _ids(self, numbers: Array, where: Node) -> Array:
-        counts = np.diff(self._starts)
+        counts = np.diff(self._starts)[: len(self._firsts)]
         if not len(counts) or (np.diff(self._firsts) < counts[:-1]).any():
             raise BadFile(f"{where} names elements, but its zone does not number each one once")
         sections = np.maximum(self._firsts.searchsorted(numbers, "right") - 1, 0)
@@ -133,7 +177,9 @@ class UnstructuredZone(Zone):
         if patch.location == VERTEX:
             return None
         ids = self._ids(patch.rows[:, 0], patch.node)
-        return np.arange(ids.min(), ids.max() + 1) if patch.is_range else ids
+        if patch.is_range:
+            return self._held(ids.min(), ids.max() + 1)
+        return self._to_holders(ids).forward(ids)
 
     def faces(self, ids: Array) -> list[Block]:
         ngons = self._ngons
@@ -142,17 +188,18 @@ class UnstructuredZone(Zone):
 
     def implied_sets(self, named: Array) -> dict[str, Array]:
         """Many files name their boundaries and regions only by their sections."""
-        top = max((block.dimension for block in self.blocks), default=0)
-        cell_ids = np.sort([b.positions[0] for b in self.blocks if b.dimension == top])
+        top, count = highest_dimension(self.ranks, self.blocks), len(self._starts)
+        cells = joined([one.positions[:1] for one in self.blocks if one.dimension == top])
+        marks = np.zeros((2, count), np.int32)
+        marks[0, self._sections_of(np.r_[named, repeated(joined(self._used))])] = 1
+        marks[1, self._sections_of(cells)] = 1
+        is_taken, has_cells = self.ranks.reduce(marks, "max")
         sets, regions = {}, {}
-        for section, start in zip(self._sections, self._starts, strict=False):
-            end = start + section.count
-            if np.diff(named.searchsorted([start, end])) or self._uses[start:end].max() > 1:
-                continue
-            if np.diff(cell_ids.searchsorted([start, end])):
-                regions[section.node.name] = np.arange(start, end)
-            elif section.count < len(self._ngons.ids) or section.code != NGON:
-                sets[section.node.name] = np.arange(start, end)
+        for at, section in enumerate(self._sections):
+            if not is_taken[at] and has_cells[at]:
+                regions[section.node.name] = section.slab.positions() + self._starts[at]
+            elif not is_taken[at] and (section.count < self._n_ngons or section.code != NGON):
+                sets[section.node.name] = section.slab.positions() + self._starts[at]
         return sets | (regions if len(regions) > 1 else {})
 
 

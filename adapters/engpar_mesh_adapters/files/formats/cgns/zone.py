@@ -6,10 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
+from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, distinct
+from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh_adapters.files.building.slices import highest_cells, on_own_points
 from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch
 from engpar_mesh_adapters.files.formats.cgns.stored import checked_name
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
+from engpar_mesh_adapters.files.support.ranks import Ranks, Slab
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block
 from engpar_mesh_adapters.model.mesh import LocalMesh
@@ -18,24 +21,28 @@ _AXES = ("CoordinateX", "CoordinateY", "CoordinateZ")
 
 
 class Zone(ABC):
-    """Its elements, which are cells and faces, have ids of the zone's own choosing."""
+    """Its elements, which are cells and faces, have ids of the zone's own choosing.
+
+    A rank has a slab of the points and some of the elements. The methods are collective.
+    """
 
     #: The elements that are cells of the mesh in any case. Their positions are their ids.
     blocks: list[Block]
 
-    def __init__(self, node: Node, sizes: Array) -> None:
-        self.node = node
+    def __init__(self, node: Node, sizes: Array, ranks: Ranks) -> None:
+        self.node, self.ranks = node, ranks
         #: The numbers of points and of cells in each direction; unstructured zones have one.
         self.shape, self.cell_shape = sizes[:2].astype(np.int64)
         if self.shape.min() < 1 or math.prod(self.shape.tolist()) > MAX_LOCAL:
             counts = " x ".join(map(str, self.shape))
             raise BadFile(f"{node} claims {counts} points; a zone has from 1 to {MAX_LOCAL}")
         self.strides = np.cumprod(self.shape) // self.shape
+        self.slab = ranks.even(math.prod(self.shape.tolist()))
         self.points = self._coordinates()
 
     @abstractmethod
     def elements_in(self, patch: Patch) -> Array | None:
-        """The ids of a patch's elements, or None if it has only points."""
+        """The ids of a patch's elements on this rank, or None if it has only points."""
 
     @abstractmethod
     def faces(self, ids: Array) -> list[Block]:
@@ -45,29 +52,46 @@ class Zone(ABC):
         """Sets beyond those of its patches, given the ids that those have."""
         return {}
 
+    def positions(self, ids: Array) -> Array:
+        """The places of these ascending elements among those that all ranks give."""
+        return np.arange(len(ids))
+
     def patch(self, owner: Node, suffix: str = "") -> Patch | None:
-        return Patch.of(owner, len(self.shape), suffix)
+        return Patch.of(owner, len(self.shape), suffix, self.ranks)
 
     def points_in(self, patch: Patch) -> Array:
-        """A patch of points in its own order, or else the distinct points of its elements."""
+        """A patch of points in its own order, or else the distinct points of its elements.
+
+        Every rank gets all of them.
+        """
         ids = None if patch.location == VERTEX else self.elements_in(patch)
         if ids is None:
-            return np.asarray(patch.indices(self.shape) @ self.strides)
+            return self.ranks.gathered(patch.indices(self.shape) @ self.strides)
         blocks = [block[np.isin(block.positions, ids)] for block in self.blocks]
-        nodes = [block.nodes.ravel() for block in blocks + self.faces(np.unique(ids))]
-        return np.unique(np.concatenate([ids[:0], *nodes]))
+        used = on_own_points(blocks + self.faces(np.unique(ids)))[0]
+        return distinct(self.ranks.gathered(used.astype(np.int64)))
+
+    def coordinates(self, points: Array) -> Array:
+        return self.slab.fetch(self.points, points)
 
     def spacing(self, points: Array) -> Array:
-        """How far each of these points is from the nearest other point of its cells."""
-        is_wanted, nearest = np.zeros(len(self.points), bool), np.full(len(self.points), np.inf)
-        is_wanted[points] = True
-        for block in self.blocks:
-            rows, columns = is_wanted[block.nodes].nonzero()
+        """How far each point, which all ranks name, is from the nearest other of its cells."""
+        wanted = distinct(points)
+        find, nearest = IdIndex(wanted).find, np.full(len(wanted), np.inf)
+        around = [
+            one[(find(one.nodes.ravel()) >= 0).reshape(one.nodes.shape).any(axis=1)]
+            for one in self.blocks
+        ]
+        used, around = on_own_points(around)
+        places, slots = self.coordinates(used), find(used)
+        for block in around:
+            rows, columns = (slots[block.nodes] >= 0).nonzero()
             ours = block.nodes[rows, columns]
             for others in block.nodes[rows].T:
-                gaps = np.linalg.norm(self.points[others] - self.points[ours], axis=1)
-                np.minimum.at(nearest, ours, np.where(gaps > 0, gaps, np.inf))
-        return np.where(nearest[points] < np.inf, nearest[points], 0)
+                gaps = np.linalg.norm(places[others] - places[ours], axis=1)
+                np.minimum.at(nearest, slots[ours], np.where(gaps > 0, gaps, np.inf))
+        nearest = self.ranks.reduce(nearest, "min")[find(points)]
+        return np.where(nearest < np.inf, nearest, 0)
 
     def _coordinates(self) -> Array:
         grids = self.node.labelled("GridCoordinates_t")
@@ -81,8 +105,7 @@ class Zone(ABC):
         if len(names) < max(needed, 1):
             raise BadFile(f"{grid} has {len(names)} of its {needed} coordinates")
         padded, core = _rind(grid, self.shape)
-        count = math.prod(padded)
-        columns = [grid[name].numbers(count).reshape(padded)[core].ravel() for name in names]
+        columns = [_core_values(grid[name], padded, core, self.slab) for name in names]
         with np.errstate(invalid="ignore"):
             return np.stack(columns, axis=1, dtype=np.float64)
 
@@ -95,23 +118,34 @@ class Zone(ABC):
     def with_data(self, mesh: LocalMesh, solutions: list[Node]) -> LocalMesh:
         """Add the first array of each name that has a value for every point or every cell."""
         point_data, cell_data = dict[str, Array](), dict[str, Array]()
+        highest = np.flatnonzero(highest_cells(self.ranks, mesh))
+        cells = self.ranks.slab(len(highest))
         for solution in solutions:
             location = solution.text_of("GridLocation_t", VERTEX)
             if location not in (VERTEX, "CellCenter") or self.patch(solution) is not None:
                 continue
-            data = point_data if location == VERTEX else cell_data
-            padded, core = _rind(solution, self.shape if location == VERTEX else self.cell_shape)
+            data, shape, slab = point_data, self.shape, self.slab
+            if location != VERTEX:
+                data, shape, slab = cell_data, self.cell_shape, cells
+            padded, core = _rind(solution, shape)
+            if math.prod(np.maximum(shape, 0).tolist()) != slab.total:
+                continue
             for array in solution.labelled("DataArray_t"):
-                if array.name not in data:
-                    values = array.data()
-                    if values.dtype.kind in "iuf" and len(values) == math.prod(padded):
-                        data[checked_name(array.name)] = values.reshape(padded)[core].ravel()
-        highest = np.flatnonzero(mesh.highest_cells()) if cell_data else np.empty(0, int)
-        cell_data = {name: rows for name, rows in cell_data.items() if len(rows) == len(highest)}
+                is_new = array.name not in data
+                if is_new and array.dtype.kind in "iuf" and array.size == math.prod(padded):
+                    data[checked_name(array.name)] = _core_values(array, padded, core, slab)
         for name, values in cell_data.items():
             cell_data[name] = np.zeros(mesh.n_cells, values.dtype)
             cell_data[name][highest] = values
         return replace(mesh, point_data=point_data, cell_data=cell_data)
+
+
+def _core_values(array: Node, padded: list[int], core: tuple[slice, ...], slab: Slab) -> Array:
+    """The slab's values, without rind. A zone with several directions is read by one rank."""
+    if len(padded) > 1:
+        return array.numbers(math.prod(padded)).reshape(padded)[core].ravel()
+    first = core[0].start + slab.first
+    return array.numbers(padded[0], slice(first, first + slab.count))
 
 
 def _rind(owner: Node, shape: Array) -> tuple[list[int], tuple[slice, ...]]:

@@ -14,14 +14,15 @@ from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.exodus.classic import check_header
 from engpar_mesh_adapters.files.support.containers import Allowance, library, library_errors
 from engpar_mesh_adapters.files.support.numbering import unused_name
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks, Slab
 from engpar_mesh_adapters.files.support.source import BadFile, as_name, read_head
 
 _DAMAGED = "the netCDF file is cut off or damaged"
 
 
 class Database:
-    def __init__(self, dataset: Any, size: int) -> None:
-        self.dataset, self._allowance = dataset, Allowance()
+    def __init__(self, dataset: Any, size: int, ranks: Ranks) -> None:
+        self.dataset, self.ranks, self._allowance = dataset, ranks, Allowance()
         self._allowance.add_file(size)
 
     def __contains__(self, name: str) -> bool:
@@ -44,34 +45,55 @@ class Database:
             value = held.getncattr(name, "latin-1") if name in held.ncattrs() else ""
             return as_name(str(value).encode("latin-1"))
 
-    def read(self, variable: Any, steps: slice | None = None) -> Array:
-        """A netCDF variable's values; with `steps`, only those along its first dimension."""
+    def read(self, variable: Any, at: tuple[slice, ...] = ()) -> Array:
+        """A netCDF variable's values; with `at`, only those along its first dimensions."""
         with library_errors(_DAMAGED):
-            shape = variable.shape
-            if steps is not None:
-                shape = (len(range(shape[0])[steps]), *shape[1:])
+            cut = [
+                len(range(length)[rows]) for length, rows in zip(variable.shape, at, strict=False)
+            ]
+            shape = *cut, *variable.shape[len(at) :]
             width = np.dtype(variable.dtype).itemsize or 64
             self._allowance.spend(math.prod(shape) * width, repr(variable.name))
-            return np.asarray(variable[... if steps is None else steps])
+            return np.asarray(variable[at or ...])
 
-    def array(self, name: str, kinds: str, *shape: int | None, step: int | None = None) -> Array:
-        """An array of one of numpy's `kinds`, or a `step` of it. In `shape`, None is any size."""
+    def shape(self, name: str, kinds: str, *shape: int | None) -> tuple[int, ...]:
+        """That of an array of one of numpy's `kinds`. In `shape`, None is any size."""
         if name not in self:
             raise BadFile(f"it lacks the array {name!r}, which such an Exodus file needs")
-        steps = None if step is None else slice(step, step + 1)
-        values = self.read(self.dataset.variables[name], steps)
-        fits = (wanted in (None, found) for wanted, found in zip(shape, values.shape, strict=True))
-        if values.dtype.kind not in kinds or values.ndim != len(shape) or not all(fits):
+        with library_errors(_DAMAGED):
+            variable = self.dataset.variables[name]
+            is_plain = isinstance(variable.datatype, np.dtype)
+            dtype, found = variable.dtype if is_plain else np.dtype(object), tuple(variable.shape)
+        fits = (wanted in (None, length) for wanted, length in zip(shape, found, strict=True))
+        if dtype.kind not in kinds or len(found) != len(shape) or not all(fits):
             needed = " x ".join("N" if length is None else str(length) for length in shape)
             kind = {"S": "letters", "iu": "integers"}.get(kinds, "numbers")
-            raise BadFile(
-                f"{name!r} holds {values.dtype} in the shape {values.shape}, not {needed} {kind}"
-            )
-        return values
+            raise BadFile(f"{name!r} holds {dtype} in the shape {found}, not {needed} {kind}")
+        return found
 
-    def indices(self, name: str, count: int, *shape: int | None) -> Array:
-        """From 0, numbers that the file gives from 1 to `count`."""
-        values = self.array(name, "iu", *shape)
+    def array(self, name: str, kinds: str, *shape: int | None, at: tuple[slice, ...] = ()) -> Array:
+        """The values of an array that has this `shape`."""
+        self.shape(name, kinds, *shape)
+        return self.read(self.dataset.variables[name], at)
+
+    def at_step(self, name: str, step: int, *shape: int, rows: slice) -> Array:
+        """A variable at one time step, with these rows along its last dimension."""
+        if self.shape(name, "iuf", None, *shape)[0] <= step:
+            raise BadFile(f"{name!r} has no values for step {step}")
+        at = slice(step, step + 1), *[slice(None)] * (len(shape) - 1), rows
+        return np.asarray(self.read(self.dataset.variables[name], at)[0])
+
+    def slab(self, name: str) -> Slab:
+        """This rank's even share of a list of integers."""
+        return self.ranks.even(self.shape(name, "iu", None)[0])
+
+    def listed(self, name: str, count: int) -> Array:
+        """This rank's even share of a list of `indices`."""
+        return self.indices(name, count, None, rows=self.slab(name).rows)
+
+    def indices(self, name: str, count: int, *shape: int | None, rows: slice) -> Array:
+        """From 0, some rows of numbers that the file gives from 1 to `count`."""
+        values = self.array(name, "iu", *shape, at=(rows,))
         if values.size and not 1 <= values.min() <= values.max() <= count:
             wrong = values[(values < 1) | (values > count)][0]
             raise BadFile(f"{name!r} has the number {wrong}, where they go from 1 to {count}")
@@ -101,7 +123,7 @@ class Database:
 
 
 @contextmanager
-def open_database(path: Path) -> Iterator[Database]:
+def open_database(path: Path, ranks: Ranks = ALONE) -> Iterator[Database]:
     head, size, netcdf = read_head(path), path.stat().st_size, library("netCDF4")
     if head.startswith(b"CDF"):
         with path.open("rb") as file:
@@ -113,4 +135,4 @@ def open_database(path: Path) -> Iterator[Database]:
             dataset = opened.enter_context(netcdf.Dataset(path.resolve()))
             dataset.set_auto_maskandscale(False)
             dataset.set_auto_chartostring(False)
-        yield Database(dataset, size)
+        yield Database(dataset, size, ranks)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
+from engpar_mesh_adapters.files.building.slices import checked
 from engpar_mesh_adapters.files.formats.exodus import data
 from engpar_mesh_adapters.files.formats.exodus.blocks import (
     ElementBlock,
@@ -13,10 +14,10 @@ from engpar_mesh_adapters.files.formats.exodus.blocks import (
 )
 from engpar_mesh_adapters.files.formats.exodus.netcdf import Database, open_database
 from engpar_mesh_adapters.files.formats.exodus.sets import Sets
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.files.support.steps import step_index
 from engpar_mesh_adapters.model.blocks import Block
-from engpar_mesh_adapters.model.checks import check
 from engpar_mesh_adapters.model.mesh import PART, LocalMesh, Role
 
 #: The key of a mesh's `info` that names the Exodus file which it was read from.
@@ -24,38 +25,38 @@ SOURCE = "exodus:source"
 EXODUS_SUFFIXES = (".e", ".exo", ".ex2", ".exii", ".g", ".gen")
 
 
-def read_exodus(path: Path, side_sets: bool = True, step: int = -1) -> LocalMesh:
-    with open_database(path) as file:
-        return read_database(file, side_sets, step)
+def read_exodus(
+    path: Path, side_sets: bool = True, step: int = -1, ranks: Ranks = ALONE
+) -> LocalMesh:
+    with open_database(path, ranks) as file:
+        points = _points(file)
+        if not (blocks := element_blocks(file, points)):
+            return LocalMesh(points, [])
+        mesh = _elements(file, points, blocks, step_index(step, file.size("time_step")))
+        return Sets(file, checked(ranks, mesh), blocks).added(side_sets)
 
 
-def read_processor_ids(path: Path) -> Array:
-    """The stored part of each element."""
-    mesh = read_exodus(path, side_sets=False)
+def read_processor_ids(path: Path, ranks: Ranks = ALONE) -> Array:
+    """The stored part of each element of this rank's slice."""
+    mesh = read_exodus(path, side_sets=False, ranks=ranks)
     if data.PROCESSOR_ID not in mesh.cell_data:
         raise BadFile(f"it has no element map {data.PROCESSOR_ID!r}, so it stores no partition")
     return np.asarray(mesh.cell_data[data.PROCESSOR_ID])
-
-
-def read_database(file: Database, side_sets: bool = False, step: int = -1) -> LocalMesh:
-    points = _points(file)
-    blocks = element_blocks(file, points)
-    if not blocks:
-        return LocalMesh(points, [])
-    mesh = check(_elements(file, points, blocks, step_index(step, file.size("time_step"))))
-    return Sets(file, mesh, blocks).added(side_sets)
 
 
 def _points(file: Database) -> Array:
     count = file.size("num_nodes")
     if not count:
         raise BadFile("it has no nodes; it is no Exodus mesh, or was saved before meshing")
+    rows = file.ranks.even(count).rows
     if "coord" in file:
-        return np.ascontiguousarray(file.array("coord", "iuf", None, count).T)
+        return file.array("coord", "iuf", None, count, at=(slice(None), rows)).T.copy()
     names = ["coordx", "coordy", "coordz"][: max(file.size("num_dim"), 1)]
-    columns = [file.array(name, "iuf", count) for name in names]
+    columns = [file.array(name, "iuf", count, at=(rows,)) for name in names]
     with np.errstate(invalid="ignore"):
-        return np.stack(columns + [np.zeros(count)] * (3 - len(names)), axis=1, dtype=np.float64)
+        return np.stack(
+            columns + [np.zeros(len(columns[0]))] * (3 - len(names)), axis=1, dtype=np.float64
+        )
 
 
 def _elements(file: Database, points: Array, blocks: list[ElementBlock], step: int) -> LocalMesh:
@@ -64,11 +65,10 @@ def _elements(file: Database, points: Array, blocks: list[ElementBlock], step: i
         raise BadFile(f"it counts {file.size('num_elem')} elements, but has {sum(counts)}")
     cells, count = list[Block](), 0
     for block in blocks:
-        cells += at_positions(block.cells(), np.arange(count, count := count + block.count))
-    cell_data = data.cell_variables(file, blocks, step) | data.maps(file, "elem", count)
+        cells += at_positions(block.cells(), np.arange(count, count := count + len(block)))
+    elements, nodes = file.ranks.even(sum(counts)), file.ranks.even(file.size("num_nodes"))
+    cell_data = data.cell_variables(file, blocks, step) | data.maps(file, "elem", elements)
     if data.PROCESSOR_ID in cell_data:
         cell_data[PART] = cell_data[data.PROCESSOR_ID]
-    point_data = data.point_variables(file, len(points), step) | data.maps(
-        file, "node", len(points)
-    )
+    point_data = data.point_variables(file, nodes, step) | data.maps(file, "node", nodes)
     return LocalMesh(points, cells, point_data, cell_data, roles=np.full(count, Role.CELL, np.int8))

@@ -1,16 +1,21 @@
 """Sets of nodes, elements, sides, edges and faces; and assemblies, which are sets of those."""
 
-from functools import partial
-
 import numpy as np
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, distinct
-from engpar_mesh_adapters.files.building.sides import side_keys, with_side_sets
+from engpar_mesh_adapters.files.building.sides import (
+    SideFinder,
+    side_keys,
+    side_order,
+    with_side_sets,
+)
+from engpar_mesh_adapters.files.building.slices import by_kind, cells_at
 from engpar_mesh_adapters.files.formats.exodus.blocks import (
     ElementBlock,
     at_positions,
     polyhedral_blocks,
     side_blocks,
+    side_count,
 )
 from engpar_mesh_adapters.files.formats.exodus.data import BLOCK, BLOCK_ID
 from engpar_mesh_adapters.files.formats.exodus.netcdf import Database
@@ -37,7 +42,10 @@ class Sets:
     """Adds a file's sets to the mesh of its elements, under names that differ."""
 
     def __init__(self, file: Database, mesh: LocalMesh, blocks: list[ElementBlock]) -> None:
-        self._file, self._mesh, self._blocks, self._n_elements = file, mesh, blocks, mesh.n_cells
+        self._file, self._mesh, self._blocks, self._ranks = file, mesh, blocks, file.ranks
+        self._elements = file.ranks.slab(mesh.n_cells)
+        #: How many cells this rank has of each stretch of the whole list: elements, then sides.
+        self._stretches = [mesh.n_cells]
         #: The name of each set, by the code of its kind and its id.
         self._names: dict[tuple[int, int], str] = {}
 
@@ -48,9 +56,11 @@ class Sets:
             self._add_declared("face")
             self._add_declared("edge")
             for name in (BLOCK, BLOCK_ID):
-                self._mesh.cell_data[name][self._n_elements :] = -1
+                self._mesh.cell_data[name][self._elements.count :] = -1
         self._add_assemblies()
-        return self._mesh
+        groups = np.repeat(np.arange(len(self._stretches), dtype=np.int32), self._stretches)
+        positions = self._ranks.grouped_places(groups, len(self._stretches))
+        return cells_at(self._ranks, self._mesh, positions)
 
     def _entities(self, kind: str, numbers: list[int] | None = None) -> dict[int, tuple[str, int]]:
         """By number: a name that no other cell set has, and the id."""
@@ -68,31 +78,59 @@ class Sets:
         return found
 
     def _add_element_and_node_sets(self) -> None:
-        mesh, start, dimensions = self._mesh, 0, self._mesh.dimensions()
+        mesh, start = self._mesh, 0
         named = self._entities("block", [block.number for block in self._blocks])
         for block in self._blocks:
             name, its_id = named[block.number]
-            mesh.cell_sets[name] = np.arange(start, start := start + block.count)
-            mesh.field_data[name] = np.array([its_id, dimensions[start - 1]])
-        ids, counts = [its_id for _, its_id in named.values()], [one.count for one in self._blocks]
+            mesh.cell_sets[name] = np.arange(start, start := start + len(block))
+            mesh.field_data[name] = np.array([its_id, block.dimension])
+        ids, counts = [its_id for _, its_id in named.values()], list(map(len, self._blocks))
         mesh.cell_data[BLOCK] = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
         mesh.cell_data[BLOCK_ID] = np.repeat(ids, counts)
-        for kind, sets, count in (
-            ("nodelist", mesh.point_sets, len(mesh.points)),
-            ("elementlist", mesh.cell_sets, mesh.n_cells),
+        for kind, sets, slab in (
+            ("nodelist", mesh.point_sets, self._ranks.slab(len(mesh.points))),
+            ("elementlist", mesh.cell_sets, self._elements),
         ):
             for number, (name, _) in self._entities(kind).items():
-                sets[name] = distinct(self._file.indices(f"{_KINDS[kind][0]}{number}", count, None))
+                sets[name] = slab.members(
+                    self._file.listed(f"{_KINDS[kind][0]}{number}", slab.total)
+                )
 
     def _add_side_sets(self) -> None:
         """A shell's face or a beam's flank is no new cell: the set has the element."""
-        sets, dimension = {}, max(block.dimension for block in self._mesh.blocks) - 1
+        file, sets, dimension = self._file, {}, max(one.dimension for one in self._blocks) - 1
         for number, (name, its_id) in self._entities("surface").items():
-            elements = self._file.indices(f"elem_ss{number}", self._n_elements, None)
-            sides = self._file.indices(f"side_ss{number}", MAX_LOCAL, len(elements))
-            sets[name] = side_keys(elements, sides)
+            listed = file.slab(f"elem_ss{number}")
+            elements = file.listed(f"elem_ss{number}", self._elements.total)
+            sides = file.indices(f"side_ss{number}", MAX_LOCAL, listed.total, rows=listed.rows)
+            sets[name] = side_keys(*self._elements.deliver(elements, sides))
             self._mesh.field_data[name] = np.array([its_id, dimension])
-        self._mesh = with_side_sets(self._mesh, sets, partial(_sides, self._blocks))
+        finder, n_blocks = self._side_finder(joined(list(sets.values()))), len(self._mesh.blocks)
+        self._mesh = with_side_sets(self._mesh, sets, finder)
+        added = by_kind(self._ranks, self._mesh.blocks[n_blocks:]).values()
+        self._stretches += map(len, sorted(added, key=side_order))
+
+    def _side_finder(self, keys: Array) -> SideFinder:
+        """How a block numbers its sides may depend on what other ranks have."""
+        starts, (elements, sides) = (
+            np.cumsum([0, *map(len, self._blocks)]),
+            np.divmod(keys, MAX_LOCAL),
+        )
+        highest, heights = np.zeros(len(self._blocks), np.int64), self._mesh.points[:, 2:]
+        np.maximum.at(highest, starts.searchsorted(elements, "right") - 1, sides)
+        highest, heights = self._ranks.reduce(highest, "max"), heights.astype(np.float64)
+        ends = [heights.max(initial=-np.inf), -heights.min(initial=np.inf)]
+        top, negated_bottom = self._ranks.reduce(ends, "max")
+
+        def find(elements: Array, sides: Array) -> list[Block]:
+            found = list[Block]()
+            for at, places in groups_of(starts.searchsorted(elements, "right") - 1):
+                rows, is_flat = elements[places] - starts[at], top <= -negated_bottom
+                its = self._blocks[at].sides(rows, sides[places], highest[at], is_flat)
+                found += at_positions(its, places)
+            return found
+
+        return find
 
     def _add_declared(self, kind: str) -> None:
         """Blocks and sets of edges or faces. Those of polyhedra count only if a set has them."""
@@ -102,19 +140,27 @@ class Sets:
         if not file.numbers_after(block_stem) or not (are_sets or file.numbers_after(stem)):
             return
         blocks, sets, flipped, count = list[Block](), dict[str, Array](), dict[str, Array](), 0
-        for number, (name, _) in self._entities(f"{kind}block").items():
-            more = side_blocks(file, f"{block_stem}{number}", self._mesh.points)
-            positions = np.arange(count, count := count + sum(map(len, more)))
-            blocks += at_positions(more, positions)
+        named = {f"{block_stem}{n}": one[0] for n, one in self._entities(f"{kind}block").items()}
+        counts = [side_count(file, key) for key in named]
+        slab = self._ranks.even(sum(counts))
+        for (key, name), rows in zip(named.items(), slab.cut(counts), strict=True):
+            positions = np.arange(count, count := count + rows.stop - rows.start)
+            blocks += at_positions(side_blocks(file, key, rows), positions)
             sets |= {name: positions} if are_sets else {}
         for number, (name, _) in self._entities(f"{kind}list").items():
-            sets[name] = file.indices(f"{stem}{number}", count, None)
+            members, listed = (
+                file.listed(f"{stem}{number}", slab.total),
+                file.slab(f"{stem}{number}"),
+            )
+            sets[name] = slab.members(members)
             if (key := f"ornt_{short}{number}") in file:
-                flipped[name] = sets[name][file.array(key, "iu", len(sets[name])) < 0]
+                signs = file.array(key, "iu", listed.total, at=(listed.rows,))
+                flipped[name] = slab.members(members[signs < 0])
         flipped = {name: members for name, members in flipped.items() if len(members)}
         sides = LocalMesh(self._mesh.points, blocks, cell_sets=sets, flipped=flipped)
         sides = sides.take_cells(distinct(joined(list(sets.values()))))
         self._mesh = self._mesh.with_sides(sides.blocks, sides.cell_sets, sides.flipped)
+        self._stretches.append(sides.n_cells)
 
     def _add_assemblies(self) -> None:
         """Each has all that its members have, and those may be assemblies."""
@@ -142,12 +188,3 @@ class Sets:
                 against = [mesh.flipped.get(self._names[key], joined([])) for key in keys]
                 if not of_nodes and any(map(len, against)):
                     mesh.flipped[free] = distinct(joined(against))
-
-
-def _sides(blocks: list[ElementBlock], elements: Array, sides: Array) -> list[Block]:
-    starts, found = np.cumsum([0, *(block.count for block in blocks)]), list[Block]()
-    for at, places in groups_of(starts.searchsorted(elements, "right") - 1):
-        found += at_positions(
-            blocks[at].sides(elements[places] - starts[at], sides[places]), places
-        )
-    return found

@@ -172,6 +172,6 @@ def _copy_values(file: Database, group: Any, copy: Any) -> None:
             count = variable.shape[0]
             step = max(_VALUES_AT_ONCE // math.prod(variable.shape[1:]), 1)
             for rows in (slice(start, min(start + step, count)) for start in range(0, count, step)):
-                copy[name][rows] = file.read(variable, rows)
+                copy[name][rows] = file.read(variable, (rows,))
     for name, inner in group.groups.items():
         _copy_values(file, inner, copy.groups[name])

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, is_increasing, repeated
+from engpar_mesh.parallel.arrays import Array, is_increasing
 from engpar_mesh.parallel.errors import listing
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.cells.meshio_internals import gmsh_to_meshio_order, gmsh_to_meshio_type
 from engpar_mesh_adapters.cells.types import node_count
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.model.blocks import Block, joined
 from engpar_mesh_adapters.model.mesh import LocalMesh
@@ -44,8 +45,12 @@ def element_type(code: int) -> tuple[str, int]:
 
 @dataclass
 class Model:
-    """Filled section by section. The blocks' nodes are still tags."""
+    """Filled section by section. The blocks' nodes are still tags.
 
+    It has this rank's cells. Points and pairs are views of the whole file, and are cut at the end.
+    """
+
+    ranks: Ranks = ALONE
     node_tags: list[Array] = field(default_factory=list)
     points: list[Array] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
@@ -73,19 +78,20 @@ class Model:
 
     def mesh(self) -> LocalMesh:
         """The mesh, with indices in place of tags."""
-        tags = np.concatenate([joined([]), *self.node_tags])
-        if len(twice := repeated(tags)):
+        tags = np.concatenate([joined([]), *self._own(self.node_tags)])
+        if len(twice := self.ranks.repeated(tags)):
             raise BadFile(f"node {listing(twice)} is listed twice")
         if len(tags) and tags.min() < 0:
             raise BadFile(f"node tag {tags.min()} is negative")
-        find = _node_finder(tags)
+        known, positions = self.ranks.located(tags, [block.nodes for block in self.blocks])
+        find = _node_finder(known, positions)
         cell_data = {
             name: np.concatenate(views, dtype=np.int64 if name == ELEMENT_TAGS else np.int32)
             for name, views in self.cell_data.items()
         }
         names = self.group_names()
         return LocalMesh(
-            np.concatenate([np.empty((0, 3)), *self.points]),
+            np.concatenate([np.empty((0, 3)), *self._own(self.points)]),
             [_indexed(block, find) for block in self.blocks],
             {NODE_TAGS: tags},
             cell_data,
@@ -94,9 +100,15 @@ class Model:
             flipped={names[key]: _ascending(cells) for key, cells in self.flipped.items()},
         )
 
+    def _own(self, arrays: list[Array]) -> list[Array]:
+        """This rank's rows of each."""
+        cuts = self.ranks.even(sum(map(len, arrays))).cut(map(len, arrays))
+        return [array[cut] for array, cut in zip(arrays, cuts, strict=True)]
+
     def pairs(self) -> Periodic:
         """The periodic links, which name points by their tags less 1."""
-        pairs = np.unique(joined(self.periodic).astype(np.int64).reshape(-1, 2), axis=0)
+        pairs = joined(self._own(self.periodic)).astype(np.int64).reshape(-1, 2)
+        pairs = np.unique(self.ranks.by_key(pairs[:, 0]).forward(pairs), axis=0)
         maps = np.reshape([values[:12] for values in self.maps if len(values) == 16], (-1, 3, 4))
         if not np.isfinite(maps).all():
             raise BadFile("a map in $Periodic is not finite")
@@ -118,14 +130,14 @@ def _ascending(runs: list[Array]) -> Array:
     return members if is_increasing(members) else np.sort(members, kind="stable")
 
 
-def _node_finder(tags: Array) -> Callable[[Array, Array], object]:
-    """A function that writes the index of each wanted tag, or -1, into its second argument."""
+def _node_finder(tags: Array, positions: Array) -> Callable[[Array, Array], object]:
+    """A function that writes the position of each wanted tag, or -1, into its second argument."""
     if not len(tags) or tags.min() < 1 or tags.max() > _MOST_SLOTS_PER_TAG * len(tags):
-        index = IdIndex(tags)
-        return lambda wanted, out: np.copyto(out, index.find(wanted))
+        index, found = IdIndex(tags), np.append(positions, -1)
+        return lambda wanted, out: np.copyto(out, found[index.find(wanted)])
     # Gmsh's usual tags allow one pass: both ends of the table answer for what lies beyond them.
     table = np.full(tags.max() + 2, -1, np.int32)
-    table[tags] = np.arange(len(tags), dtype=np.int32)
+    table[tags] = positions
     return lambda wanted, out: table.take(wanted, out=out, mode="clip")
 
 

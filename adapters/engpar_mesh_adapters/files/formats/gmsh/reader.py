@@ -15,6 +15,12 @@ from engpar_mesh_adapters.files.building.merging import (
     merge_points,
     without_cells,
 )
+from engpar_mesh_adapters.files.building.slices import (
+    checked,
+    highest_cells,
+    on_own_points,
+    only_points,
+)
 from engpar_mesh_adapters.files.formats import extras
 from engpar_mesh_adapters.files.formats.gmsh.model import ELEMENT_TAGS, EXTRAS, NODE_TAGS, Model
 from engpar_mesh_adapters.files.formats.gmsh.restoring import restored
@@ -23,6 +29,7 @@ from engpar_mesh_adapters.files.formats.gmsh.version2 import Version2
 from engpar_mesh_adapters.files.formats.gmsh.version4 import Version4
 from engpar_mesh_adapters.files.formats.gmsh.views import View, view_data
 from engpar_mesh_adapters.files.support.numbers import count_in
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
     blame,
@@ -57,9 +64,20 @@ class _File:
         return not (foreign & self.mesh.highest_cells()).any()
 
 
-def read_gmsh(path: Path, step: int = -1) -> LocalMesh:
-    """The whole mesh."""
-    named = _read_file(path, step)
+def is_one_binary_file(path: Path) -> bool:
+    """Whether it is binary MSH 4.1, and is not named like a file of a set."""
+    stream = MshFile(path)
+    next(stream.sections(), None)
+    return stream.is_binary and stream.version == 4.1 and not _may_be_of_set(path)
+
+
+def _may_be_of_set(path: Path) -> bool:
+    return split_number(path)[1] is not None and MshFile(path).may_be_partitioned()
+
+
+def read_gmsh(path: Path, step: int = -1, ranks: Ranks = ALONE) -> LocalMesh:
+    """The whole mesh; or with several ranks, a slice of a file that `is_one_binary_file`."""
+    named = _read_file(path, step, ranks)
     paths = _set_of(named)
     if paths is None:
         return named.mesh
@@ -127,8 +145,8 @@ def _merged(named: _File, paths: list[Path], parts: range, step: int = -1) -> Lo
     )
 
 
-def _read_file(path: Path, step: int = -1) -> _File:
-    stream, model = MshFile(path), Model()
+def _read_file(path: Path, step: int = -1, ranks: Ranks = ALONE) -> _File:
+    stream, model = MshFile(path), Model(ranks)
     version: Version2 | Version4 | None = None
     seen, views, added = set(), [], None
     for section in stream.sections():
@@ -144,32 +162,41 @@ def _read_file(path: Path, step: int = -1) -> _File:
             added = stream.text()
     if "elements" not in seen:
         raise BadFile("there is no $Elements section; the file is cut off or holds no mesh")
+    if isinstance(version, Version4):
+        version.add_cells()
     mesh = model.mesh()
     if model.ghost_nodes:
-        spare = np.isin(mesh.point_data[NODE_TAGS], joined(model.ghost_nodes))
-        mesh = without_cells(mesh, np.zeros(mesh.n_cells, bool), spare)
-    if model.n_parts and mesh.n_cells:
-        unplaced = (mesh.cell_data[PART] < 0) & mesh.highest_cells()
+        mesh = _without_spare_points(ranks, mesh, joined(model.ghost_nodes))
+    if model.n_parts and ranks.any(mesh.n_cells):
+        unplaced = (mesh.cell_data[PART] < 0) & highest_cells(ranks, mesh)
         if unplaced.any():
             tags = listing(mesh.cell_data[ELEMENT_TAGS][unplaced])
             raise BadFile(f"element {tags} is in no partition, but others are; partition it again")
-    point_data, cell_data = view_data(mesh, views, step)
-    periodic = model.pairs()
-    mesh = replace(
-        mesh, periodic=periodic.among(mesh.point_data[NODE_TAGS] - 1) if periodic else Periodic()
-    )
-    if added is not None and (ours := extras.from_text(added, check(mesh))):
+    point_data, cell_data = view_data(mesh, views, step, ranks)
+    periodic, node_tags = model.pairs(), mesh.point_data[NODE_TAGS]
+    if ranks.any(periodic):
+        mesh = replace(mesh, periodic=periodic.mapped(lambda ids: ranks.find(node_tags, ids + 1)))
+    if added is not None and (ours := extras.from_text(added, checked(ranks, mesh), ranks)):
         # Our views have the tags that the file could not hold.
         mesh = replace(
             mesh, point_data=mesh.point_data | point_data, cell_data=mesh.cell_data | cell_data
         )
         return _File(
-            path, restored(mesh, model.group_names(), ours), periodic, 0, True, model.ghosts
+            path, restored(mesh, model.group_names(), ours, ranks), periodic, 0, True, model.ghosts
         )
     mesh = replace(
         mesh, point_data=point_data | mesh.point_data, cell_data=cell_data | mesh.cell_data
     )
     return _File(path, mesh, periodic, model.n_parts, stream.version >= 4, model.ghosts)
+
+
+def _without_spare_points(ranks: Ranks, mesh: LocalMesh, spare_tags: Array) -> LocalMesh:
+    """Less the points with these tags that no cell uses."""
+    points, is_kept = ranks.slab(len(mesh.points)), np.ones(len(mesh.points), bool)
+    spare = ranks.find(mesh.point_data[NODE_TAGS], spare_tags)
+    is_kept[points.members(spare[spare >= 0])] = False
+    is_kept[points.members(on_own_points(mesh.blocks)[0])] = True
+    return only_points(ranks, mesh, is_kept)[0]
 
 
 def _read_names(stream: MshFile, model: Model) -> None:

@@ -6,11 +6,14 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array, distinct
 from engpar_mesh_adapters.files.formats import extras
+from engpar_mesh_adapters.files.support.ranks import Ranks
 from engpar_mesh_adapters.model.blocks import joined, per_cell
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
 
-def restored(mesh: LocalMesh, names: dict[tuple[int, int], str], ours: extras.Extras) -> LocalMesh:
+def restored(
+    mesh: LocalMesh, names: dict[tuple[int, int], str], ours: extras.Extras, ranks: Ranks
+) -> LocalMesh:
     """`names` has the set of each physical group, by dimension and tag.
 
     A set with cells of several dimensions was several groups, and a set of points was vertices.
@@ -33,15 +36,18 @@ def restored(mesh: LocalMesh, names: dict[tuple[int, int], str], ours: extras.Ex
             if found in flipped:
                 against.setdefault(name, []).append(flipped.pop(found))
     first_nodes = per_cell(mesh.blocks, [block.nodes[:, 0] for block in mesh.blocks], np.int64)
+    points = ranks.slab(len(mesh.points))
     mesh = replace(
         mesh,
-        point_sets={name: distinct(first_nodes[joined(rows)]) for name, rows in on_points.items()},
+        point_sets={
+            name: points.members(first_nodes[joined(rows)]) for name, rows in on_points.items()
+        },
         cell_sets=_united(on_cells) | sets,
         flipped=_united(against) | flipped,
         field_data=fields | tags,
     )
     return extras.restored(
-        mesh.take_cells(np.flatnonzero(~is_added)) if is_added.any() else mesh, ours
+        mesh.take_cells(np.flatnonzero(~is_added)) if is_added.any() else mesh, ours, ranks
     )
 
 

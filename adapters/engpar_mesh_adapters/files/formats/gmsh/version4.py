@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.gmsh.model import (
     ELEMENT_TAGS,
     GEOMETRICAL,
@@ -38,6 +39,8 @@ class Version4:
         self._tag = "int" if self._is_old else "size"
         self._entities: dict[tuple[int, int], _Entity] = {}
         self._ghost_entities: set[int] = set()
+        #: Each block's type, tags and nodes, as views of the file; and its entity.
+        self._blocks: list[tuple[str, Array, Array, _Entity]] = []
         self.readers = {
             "entities": self._read_entities,
             "partitionedentities": self._read_partitioned_entities,
@@ -122,15 +125,21 @@ class Version4:
             tags, nodes = numbers.table(count, (self._tag, 1), (self._tag, width))
             entity = self._entities.get((dimension, tag))
             if entity is None and tag in self._ghost_entities:
-                self._model.ghost_nodes.append(nodes.ravel())
+                self._model.ghost_nodes.append(nodes[self._model.ranks.even(count).rows].ravel())
             elif count and not (entity and entity.is_interface):
-                first = self._model.n_cells
-                block = Block(name, nodes, np.arange(first, first + count))
-                self._model.add_cell_data({ELEMENT_TAGS: tags[:, 0]})
-                self._add(block, entity or _Entity(tag))
+                self._blocks.append((name, tags[:, 0], nodes, entity or _Entity(tag)))
             found += count
         numbers.finish()
         self._check_total(total, found)
+
+    def add_cells(self) -> None:
+        """Give the model this rank's elements, once all sections have been read."""
+        model, counts = self._model, [len(tags) for _, tags, _, _ in self._blocks]
+        cuts = model.ranks.even(sum(counts)).cut(counts)
+        for (name, tags, nodes, entity), rows in zip(self._blocks, cuts, strict=True):
+            positions = np.arange(model.n_cells, model.n_cells + rows.stop - rows.start)
+            model.add_cell_data({ELEMENT_TAGS: tags[rows]})
+            self._add(Block(name, nodes[rows], positions), entity)
 
     def _add(self, block: Block, entity: _Entity) -> None:
         model = self._model
@@ -147,7 +156,7 @@ class Version4:
             model.members.setdefault(key, []).append(block.positions)
             if physical < 0:
                 model.flipped.setdefault(key, []).append(block.positions)
-        model.blocks.append(block)
+        model.blocks += [block] if len(block) else []
         model.n_cells += len(block)
 
     def _read_periodic(self) -> None:

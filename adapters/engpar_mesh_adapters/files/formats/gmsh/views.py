@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, repeated
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import listing
-from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.files.formats.gmsh.model import ELEMENT_TAGS, NODE_TAGS
 from engpar_mesh_adapters.files.formats.gmsh.stream import MshFile
 from engpar_mesh_adapters.files.support.numbers import count_in
+from engpar_mesh_adapters.files.support.ranks import Ranks
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.files.support.steps import step_index
 from engpar_mesh_adapters.model.blocks import joined
@@ -47,7 +47,7 @@ class View:
 
 
 def view_data(
-    mesh: LocalMesh, views: list[View], step: int
+    mesh: LocalMesh, views: list[View], step: int, ranks: Ranks
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """The point data and the cell data. A view that skips the step has its latest values."""
     steps = sorted({view.step for view in views}) or [0]
@@ -60,20 +60,23 @@ def view_data(
     cell_data: dict[str, Array] = {}
     for (name, is_on_nodes), some in sections.items():
         if is_on_nodes:
-            point_data[name] = _rows(some, mesh.point_data[NODE_TAGS])
+            point_data[name] = _rows(ranks, some, mesh.point_data[NODE_TAGS])
         else:
-            cell_data[name] = _rows(some, mesh.cell_data.get(ELEMENT_TAGS, joined([])))
+            cell_data[name] = _rows(ranks, some, mesh.cell_data.get(ELEMENT_TAGS, joined([])))
     return point_data, cell_data
 
 
-def _rows(sections: list[View], tags: Array) -> Array:
+def _rows(ranks: Ranks, sections: list[View], tags: Array) -> Array:
     """A row for each tag, from the latest step; NaN where that has none."""
     last = max(reversed(sections), key=lambda view: view.step)
-    if len(twice := repeated(tags)):
+    if len(twice := ranks.repeated(tags)):
         raise BadFile(f"the data {last.name!r} is ambiguous: tag {listing(twice)} is used twice")
-    index, width = IdIndex(tags), last.values.shape[1]
-    rows = np.full((len(tags) + 1, width), np.nan)  # the spare row takes unknown tags
-    for view in sections:
-        if (view.step, view.values.shape[1]) == (last.step, width):
-            rows[index.find(view.tags)] = view.values
-    return rows[:-1, 0] if width == 1 else rows[:-1]
+    width, slab = last.values.shape[1], ranks.slab(len(tags))
+    views = [view for view in sections if (view.step, view.values.shape[1]) == (last.step, width)]
+    cuts = ranks.even(sum(len(view.tags) for view in views)).cut(len(view.tags) for view in views)
+    listed = joined([view.tags[cut] for view, cut in zip(views, cuts, strict=True)])
+    values = joined([view.values[cut] for view, cut in zip(views, cuts, strict=True)])
+    positions, rows = ranks.find(tags, listed), np.full((len(tags), width), np.nan)
+    at, arrived = slab.deliver(positions[positions >= 0], values[positions >= 0])
+    rows[at] = arrived
+    return rows[:, 0] if width == 1 else rows

@@ -1,0 +1,171 @@
+"""A mesh whose ranks each have a slab of its points and a slab of its cells. All is collective.
+
+The cells name points by their positions in the whole. On one rank, the slice is the whole mesh.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engpar_mesh.parallel.arrays import (
+    MAX_LOCAL,
+    Array,
+    distinct,
+    is_increasing,
+    offsets_of,
+    stable_order,
+)
+from engpar_mesh.parallel.comm import UFUNCS, Reduction
+from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.parallel.ragged import Ragged
+from engpar_mesh_adapters.cells.polyhedra import Polyhedra
+from engpar_mesh_adapters.files.building.merging import equal_rows
+from engpar_mesh_adapters.files.support.ranks import Ranks, Route
+from engpar_mesh_adapters.model.blocks import Block, groups_of, joined, one_per_type, per_cell
+from engpar_mesh_adapters.model.checks import BadMesh, check
+from engpar_mesh_adapters.model.mesh import LocalMesh
+
+#: A block's type and width.
+Kind = tuple[str, int]
+
+
+def checked(ranks: Ranks, mesh: LocalMesh) -> LocalMesh:
+    points = ranks.slab(len(mesh.points))
+    if points.total > MAX_LOCAL:
+        raise BadMesh(f"it has {points.total} points, and the limit for one file is {MAX_LOCAL}")
+    check(mesh, points.first, points.total)
+    ranks.healthy()
+    return mesh
+
+
+def highest_dimension(ranks: Ranks, blocks: list[Block]) -> int:
+    return ranks.highest(max((block.dimension for block in blocks if len(block)), default=0))
+
+
+def highest_cells(ranks: Ranks, mesh: LocalMesh) -> Array:
+    """A mask of the cells of the highest dimension on any rank."""
+    return np.asarray(mesh.dimensions() == highest_dimension(ranks, mesh.blocks))
+
+
+def by_kind(ranks: Ranks, blocks: list[Block]) -> dict[Kind, Block]:
+    """A block, which may be empty, for each kind on any rank, in order of first appearance."""
+    ours, none = {(one.type, one.width): one for one in one_per_type(blocks)}, joined([])
+    return {
+        (name, width): ours.get(
+            (name, width),
+            Block(name, none.reshape(0, width), none, Polyhedra.joined([]) if has_faces else None),
+        )
+        for name, width, has_faces in ranks.union(
+            (*kind, one.faces is not None) for kind, one in ours.items()
+        )
+    }
+
+
+def on_own_points(blocks: list[Block]) -> tuple[Array, list[Block]]:
+    """The ascending points that the blocks use, and the blocks with indices into those. Local."""
+    used = distinct(joined([distinct(block.nodes.ravel()) for block in blocks]))
+    return used, with_nodes_among(blocks, used)
+
+
+def with_nodes_among(blocks: list[Block], points: Array) -> list[Block]:
+    """The blocks with indices into these points, which include all of theirs. Local."""
+    find = IdIndex(points).find
+    return [replace(one, nodes=find(one.nodes.ravel()).reshape(one.nodes.shape)) for one in blocks]
+
+
+def renamed_nodes(ranks: Ranks, blocks: list[Block], names: Array) -> list[Block]:
+    """With another number for each point. A rank gives those of its own points."""
+    if ranks.size > 1:
+        used, blocks = on_own_points(blocks)
+        names = ranks.slab(len(names)).fetch(names, used)
+    return [replace(block, nodes=names[block.nodes]) for block in blocks]
+
+
+def only_points(ranks: Ranks, mesh: LocalMesh, is_kept: Array) -> tuple[LocalMesh, Array]:
+    """Without the other points, which no cell uses; and each point's new position."""
+    kept = np.flatnonzero(is_kept)
+    new = ranks.slab(len(kept)).first + np.cumsum(is_kept) - 1
+    blocks = renamed_nodes(ranks, mesh.blocks, new)
+    return replace(replace(mesh, blocks=[]).take_points(kept), blocks=blocks), new
+
+
+def among_equal(ranks: Ranks, table: Array, values: Array, op: Reduction) -> Array:
+    """For each row of a table of integers, the values of the equal rows of all ranks, combined."""
+    route = ranks.by_key(table[:, 0])
+    firsts, arrived = equal_rows(route.forward(table.astype(np.int64))), route.forward(values)
+    later = np.flatnonzero(firsts != np.arange(len(firsts)))
+    UFUNCS[op].at(arrived, firsts[later], arrived[later])
+    return route.reverse(arrived[firsts])
+
+
+def cells_at(ranks: Ranks, mesh: LocalMesh, positions: Array) -> LocalMesh:
+    """The mesh with its cells in a new order, given as the position of each."""
+    if ranks.size > 1 and ranks.any((positions != ranks.slab(len(positions)).positions()).any()):
+        holders = ranks.even(ranks.total(len(positions))).holders(positions)
+        mesh, route = sent_cells(ranks, mesh, holders, np.arange(len(positions)))
+        positions = route.forward(positions.astype(np.int64))
+    return mesh if is_increasing(positions) else mesh.take_cells(stable_order(positions))
+
+
+def points_at(ranks: Ranks, mesh: LocalMesh, positions: Array) -> LocalMesh:
+    """The mesh with each point at its position, by which the cells name it already."""
+    route = ranks.route(ranks.even(ranks.total(len(positions))).holders(positions))
+    moved = replace(sent_points(ranks, mesh, route), blocks=[])
+    return replace(moved.take_points(stable_order(route.forward(positions))), blocks=mesh.blocks)
+
+
+def sent_points(ranks: Ranks, mesh: LocalMesh, route: Route) -> LocalMesh:
+    """With the points that arrive by the route in place of its own. The cells stay as they are."""
+    return replace(
+        mesh,
+        points=route.forward(mesh.points),
+        point_data={name: route.forward(values) for name, values in mesh.point_data.items()},
+        point_sets=_sent_sets(ranks, route, mesh.point_sets, len(mesh.points)),
+        point_ids=None if mesh.point_ids is None else route.forward(mesh.point_ids),
+    )
+
+
+def sent_cells(
+    ranks: Ranks, mesh: LocalMesh, destinations: Array, rows: Array
+) -> tuple[LocalMesh, Route]:
+    """With the cells that arrive when each of these rows goes to its rank; and their route."""
+    route, ours = ranks.route(destinations, rows), list(by_kind(ranks, mesh.blocks).values())
+    kinds = per_cell(ours, range(len(ours)), np.int32)
+    places = per_cell(ours, [np.arange(len(block)) for block in ours], np.int32)
+    leaving, arriving = dict(groups_of(kinds[rows])), dict(groups_of(route.forward(kinds)))
+    blocks, none = [], joined([])
+    for kind, block in enumerate(ours):
+        some = leaving.get(kind, none)
+        its = ranks.route(destinations[some], places[rows[some]])
+        nodes = its.forward(block.nodes.astype(np.int32, copy=False))
+        faces = None if block.faces is None else _sent_faces(its, block.faces)
+        blocks.append(Block(block.type, nodes, arriving.get(kind, none), faces))
+    flipped = _sent_sets(ranks, route, mesh.flipped, mesh.n_cells)
+    return replace(
+        mesh,
+        blocks=list(filter(len, blocks)),
+        cell_data={name: route.forward(values) for name, values in mesh.cell_data.items()},
+        cell_sets=_sent_sets(ranks, route, mesh.cell_sets, mesh.n_cells),
+        flipped=flipped,
+        roles=None if mesh.roles is None else route.forward(mesh.roles),
+        cell_ids=None if mesh.cell_ids is None else route.forward(mesh.cell_ids),
+    ), route
+
+
+def _sent_faces(route: Route, faces: Polyhedra) -> Polyhedra:
+    widths = Ragged(np.diff(faces.corner_offsets).astype(np.int32), faces.face_offsets)
+    corners = Ragged(faces.corners.astype(np.int32), faces.corner_offsets[faces.face_offsets])
+    widths, corners = route.forward(widths), route.forward(corners)
+    return Polyhedra(widths.offsets, offsets_of(widths.values), corners.values)
+
+
+def _sent_sets(ranks: Ranks, route: Route, sets: dict[str, Array], count: int) -> dict[str, Array]:
+    """In one exchange, however many there are: each row lists the sets that it is in."""
+    if not (names := ranks.union(sets)):
+        return {}
+    none = joined([])
+    members = [sets.get(name, none) for name in names]
+    numbers = np.repeat(np.arange(len(names), dtype=np.int32), list(map(len, members)))
+    arrived = route.forward(Ragged.grouped(numbers, joined(members), count))
+    rows, found = arrived.rows.astype(np.int64), dict(groups_of(arrived.values))
+    return {name: rows[found.get(number, none)] for number, name in enumerate(names)}
