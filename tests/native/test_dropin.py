@@ -308,3 +308,15 @@ def test_a_tolerance_in_another_versions_place_is_not_ignored(metis, wide_prefix
     options = metis.options(UFACTOR=5)
     assert metis("METIS_PartGraphKway", *lists, options, metis.out(1), metis.out(N)) == -2
     assert "--metis-header" in capfd.readouterr().err
+
+
+@pytest.mark.ranks(3)
+@pytest.mark.parametrize("seed", range(3))
+def test_part_kway_leaves_a_well_spread_strip_where_it_is(comm, parmetis, seed):
+    """Each seed also deals the thirds of the strip to the ranks in another order."""
+    x, y = np.divmod(np.roll(np.arange(960), 320 * seed), 8)
+    strip = csr_array((np.abs(x[:, None] - x) + np.abs(y[:, None] - y) == 1) * 1)
+    rows, part = strip[320 * comm.rank :][:320], parmetis.out(320)
+    lists = 320 * np.arange(4), rows.indptr, rows.indices, None, None, 0, 0, 1, 3, None, None
+    assert parmetis("ParMETIS_V3_PartKway", *lists, [1, 0, seed], parmetis.out(1), part) == 1
+    assert whole(comm, part != comm.rank).sum() <= 32
