@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
+from engpar_mesh_adapters.native.session import sessions
+from mesh.test_periodic import edges_of
 from support.meshes import random_graph
 from support.mpi import rank_of, size_of
 
@@ -123,3 +125,38 @@ def test_fortran_declares_what_c_does(prefix):
     for name, arguments in calls:
         declared = re.search(rf"function em_(?:c_)?{name[3:]}\(([^)]*)\)", module)[1]
         assert re.findall(r"\w+", declared) == re.findall(r"(\w+)(?:,|$)", arguments), name
+
+
+def test_a_mesh_in_slices(call, comm):
+    """A strip of quads and triangles, counted from 1, with all its points on the last rank."""
+    cells = [[1, 2, 7, 6], [2, 3, 8], [2, 8, 7], [3, 4, 9, 8], [4, 5, 10, 9]]
+    own = np.array_split(np.arange(5), size_of(comm))[rank_of(comm)]
+    types, nodes = (
+        np.int32([{3: 5, 4: 9}[len(cells[at])] for at in own]),
+        np.int32([n for at in own for n in cells[at]]),
+    )
+    n_points, handle = 10 * (rank_of(comm) == size_of(comm) - 1), ctypes.c_void_p()
+    ranks, cells_globally = -1 if comm is None else comm.py2f(), 1 + 256
+    points = n_points, None, 0, None
+    call(
+        "from_mesh_f",
+        ranks,
+        cells_globally,
+        1,
+        *points,
+        len(own),
+        None,
+        types,
+        nodes,
+        0,
+        None,
+        None,
+        None,
+        "faces",
+        ctypes.byref(handle),
+    )
+    g = sessions[handle.value].graph
+    assert g.owned_ids.tolist() == (own + 1).tolist()
+    joins = sorted(pins for pins in edges_of(comm, g).values() if len(pins) > 1)
+    assert joins == [[1, 3], [2, 3], [2, 4], [4, 5]]
+    call("destroy_graph", ctypes.byref(handle))

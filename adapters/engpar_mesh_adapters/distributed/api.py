@@ -54,6 +54,7 @@ def distribute(
     step: int = -1,
     cut_faces: Iterable[str] | None = None,
     keep_together: Iterable[str] | None = None,
+    connectivity: Literal["local", "global"] = "local",
 ) -> DistributedMesh:
     """Spread a mesh over the ranks, with its faces, data and sets. Collective.
 
@@ -64,7 +65,7 @@ def distribute(
     ranks = Comm.of(comm)
     options = Options(
         primary, owners, cell_weights, point_weights, cell_types, point_ids, cell_ids, groups,
-        index_base, periodic, step, cut_faces, keep_together,
+        index_base, periodic, step, cut_faces, keep_together, connectivity,
     )  # fmt: skip
     with ranks.together("distribute") as agreed:
         agreed |= options.checked()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from numpy.typing import ArrayLike
 
 from engpar_mesh.graph.ngraph import Graph
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.mesh.build import build
@@ -36,12 +37,16 @@ def from_mesh(
     step: int = -1,
     cut_faces: Iterable[str] | None = None,
     keep_together: Iterable[str] | None = None,
+    connectivity: Literal["local", "global"] = "local",
 ) -> Graph:
     """Build the N-graph of a mesh. Collective.
 
     `mesh` is a `meshio.Mesh`, a path, a `(points, cells)` pair, or None on a rank that holds
     nothing. With `point_ids` it is this rank's piece; without, it is the whole mesh, on one rank
-    or on all. `owners` gives each primary entity a rank. Wherever an array is taken, so is the name
+    or on all. With `connectivity="global"` it is any slice of the points and any of the cells,
+    which name points by id.
+
+    `owners` gives each primary entity a rank. Wherever an array is taken, so is the name
     of one of the mesh's data arrays. Each pair of periodic faces is one edge of the type "faces",
     unless `periodic` is False, and each face in the sets that `cut_faces` names is two.
     `keep_together` names sets that become groups: the cells on each face of a set of faces, and
@@ -50,11 +55,21 @@ def from_mesh(
     ranks = Comm.of(comm)
     options = Options(
         primary, owners, cell_weights, point_weights, cell_types, point_ids, cell_ids, groups,
-        index_base, periodic, step, cut_faces, keep_together,
+        index_base, periodic, step, cut_faces, keep_together, connectivity,
     )  # fmt: skip
+    return graph_and_cells(ranks, mesh, options, edge_types)[0]
+
+
+def graph_and_cells(
+    ranks: Comm, mesh: object, options: Options, edge_types: object
+) -> tuple[Graph, Array]:
+    """`from_mesh`, and a mask of the entries of this rank's mesh that are cells. Collective."""
     with ranks.together("from_mesh") as agreed:
         agreed |= options.checked()
         agreed["edge_types"] = names = options.edge_types(edge_types)
         if agreed["cut_faces"] and "faces" not in names:
             raise InputError(f'cut_faces parts faces, so add "faces" to the edge types {names}')
-    return Graph(ranks, build(ranks, load(ranks, mesh, options), options, names)[1].distribute())
+    topology, graph = build(ranks, load(ranks, mesh, options), options, names)
+    is_cell = topology.holding.piece.is_cell
+    del topology
+    return Graph(ranks, graph.distribute()), is_cell

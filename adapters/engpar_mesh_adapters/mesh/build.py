@@ -73,6 +73,7 @@ def build(
     on_cells, of_cells = options.primary == "cells", [n for n in names if n not in SIDE_KINDS]
     kept = options.kept_sets()
     holding = hold(comm, mesh, options, names != ["edges"] or on_cells or bool(kept))
+    del mesh  # a slice has been copied
     piece, points, is_spread = holding.piece, holding.points, holding.is_spread
     _check_cell_edge_types(holding, names)
     faces, edges, pairs, of_sides = None, None, np.empty((0, 2), np.int64), dict[str, EdgeTable]()

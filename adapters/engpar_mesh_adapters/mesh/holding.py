@@ -1,4 +1,4 @@
-"""How the ranks hold a mesh between them: whole on one, whole on all, or in pieces."""
+"""How the ranks hold a mesh between them: whole on one or on all, in pieces, or in slices."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engpar_mesh.parallel.arguments import all_or_none, common_rows
+from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh.loading import no_mesh
@@ -16,6 +17,7 @@ from engpar_mesh_adapters.mesh.ownership import check_same_mesh
 from engpar_mesh_adapters.mesh.piece import Piece, ids_of, piece_of
 from engpar_mesh_adapters.mesh.shells import choose_cells
 from engpar_mesh_adapters.mesh.sides import make_cell_ids
+from engpar_mesh_adapters.mesh.slices import check_on_one_rank, default_owners, piece_of_slice
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
 
@@ -46,6 +48,9 @@ class Holding:
 def hold(comm: Comm, mesh: LocalMesh, options: Options, needs_cell_ids: bool = True) -> Holding:
     """Choose the cells, and check the options against them. Collective."""
     all_types = sorted(comm.union(block.type for block in mesh.blocks))
+    point_owners = None
+    if comm.any(mesh.extent == "slice"):
+        mesh, options, point_owners = piece_of_slice(comm, mesh, options)
     n_points, nothing = len(mesh.points), np.empty(0, bool)
     is_piece = mesh.extent == "piece" or (options.point_ids is not None and n_points > 0)
     with comm.together():
@@ -72,11 +77,27 @@ def hold(comm: Comm, mesh: LocalMesh, options: Options, needs_cell_ids: bool = T
         if name != "groups"
     }
     piece = replace(piece, columns=piece.columns | {"points": piece.columns["points"] | columns})
-    if in_pieces and needs_cell_ids and not has_cell_ids:
+    if point_owners is not None:
+        piece = _numbered_as_slices(comm, piece, options, point_owners, has_cell_ids)
+        has_cell_ids = False  # no two ranks have the same
+    elif in_pieces and needs_cell_ids and not has_cell_ids:
         made = make_cell_ids(piece.blocks, points) + options.index_base
         piece = replace(piece, ids=piece.ids | {"cells": made})
     is_everywhere = not in_pieces and n_holders == comm.size
     return Holding(comm, piece, points, cell_types, all_types, is_everywhere, has_cell_ids)
+
+
+def _numbered_as_slices(
+    comm: Comm, piece: Piece, options: Options, point_owners: Array, has_cell_ids: bool
+) -> Piece:
+    """Each cell is on one rank, and its default id is its position in rank order."""
+    ids = piece.ids["cells"]
+    if has_cell_ids:
+        check_on_one_rank(comm, ids, "cell")
+    else:
+        ids = ids + comm.span(len(ids))[0]
+    owners = point_owners if piece.primary == "points" else default_owners(comm, len(ids), options)
+    return replace(piece, ids=piece.ids | {"cells": ids}, default_owners=owners)
 
 
 def _warn_of_idle_weights(weights: object, chosen: list[str], present: list[str]) -> None:

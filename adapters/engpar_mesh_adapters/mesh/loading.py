@@ -5,6 +5,7 @@ import os
 import numpy as np
 
 from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.mesh.options import Options
 from engpar_mesh_adapters.model.conversion import from_meshio
 from engpar_mesh_adapters.model.mesh import LocalMesh
@@ -22,8 +23,13 @@ def load(comm: Comm, mesh: object, options: Options, needs_sets: bool = False) -
     with comm.together():
         if mesh is None or isinstance(mesh, LocalMesh):
             return mesh or no_mesh()
+        is_slice = options.connectivity == "global"
         if path is None:
-            return from_meshio(mesh, options.index_base, is_lenient=not needs_sets)
+            return from_meshio(
+                mesh, 0 if is_slice else options.index_base, not needs_sets, is_slice
+            )
+        if is_slice:
+            raise InputError('connectivity="global" is for arrays; a file needs no such option')
         from engpar_mesh_adapters.files.read import load_mesh, read_share
 
         if (

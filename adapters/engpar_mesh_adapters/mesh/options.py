@@ -31,6 +31,7 @@ class Options:
     step: int = -1
     cut_faces: object = None
     keep_together: object = None
+    connectivity: str = "local"
     #: A checkpoint of 01d0b20 keeps the faces that it had, since its data is on them.
     is_early_checkpoint: bool = False
 
@@ -45,7 +46,10 @@ class Options:
         """Those on which all ranks must agree. Local."""
         if isinstance(self.cell_weights, Mapping):
             type_weights(self.cell_weights)
+        if self.connectivity not in ("local", "global"):
+            raise InputError(f'connectivity must be "local" or "global", not {self.connectivity!r}')
         return {
+            "connectivity": self.connectivity,
             "primary": as_primary(self.primary),
             "index_base": as_integer(self.index_base, "index_base", 0, 1),
             "step": as_integer(self.step, "step", -MAX_LOCAL),

@@ -57,6 +57,8 @@ def own_pieces(
 ) -> tuple[Array, Array | None]:
     """Each primary entity's owner, and whether this rank's copy is the one to send. Collective."""
     comm, ids, noun = points.comm, piece.ids[piece.primary], piece.primary[:-1]
+    if piece.default_owners is not None:
+        return _own_slices(piece, points, piece.default_owners)
     directory = points.directory if noun == "point" else Directory(comm, ids)
     if noun == "cell":
         offsets, nodes = piece.nodes
@@ -72,6 +74,20 @@ def own_pieces(
     else:
         _check_copies(directory, noun, ids, {"owners": owners})
     return owners, lowest == comm.rank
+
+
+def _own_slices(piece: Piece, points: Points, default: Array) -> tuple[Array, Array | None]:
+    """Cells have no copies, and those of a point all came from one rank."""
+    owners = optional_rows(points.comm, piece.owners, len(default), "owners")
+    if piece.primary == "cells":
+        return default if owners is None else owners, None
+    if owners is not None and points.comm.any(piece.owners_are_derived):
+        owners = points.directory.combine(owners, "min")
+        owners[owners == NOBODY] = 0
+    return (
+        default if owners is None else owners,
+        points.directory.lowest_holders == points.comm.rank,
+    )
 
 
 def with_groups_whole(comm: Comm, owners: Array, groups: Array) -> Array:

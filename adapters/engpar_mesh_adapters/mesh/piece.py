@@ -34,6 +34,8 @@ class Piece:
     #: The primary kind's, if given. If they come from the other kind, they cover this piece only.
     owners: Array | None = None
     owners_are_derived: bool = False
+    #: Where the piece was made from a slice: the owners to take if none are given.
+    default_owners: Array | None = None
 
 
 def piece_of(
@@ -82,7 +84,7 @@ def ids_of(mesh: LocalMesh, is_cell: Array, kind: str, options: Options) -> Arra
         else (options.cell_ids, mesh.cell_ids)
     )
     if (given is None and stored is None) or not len(mesh.points):
-        count = len(mesh.points) if kind == "points" else np.count_nonzero(is_cell)
+        count = len(mesh.points) if kind == "points" else int(np.count_nonzero(is_cell))
         return np.arange(options.index_base, options.index_base + count)
     name = f"{kind[:-1]}_ids"
     ids = arguments.as_ids(
@@ -109,7 +111,10 @@ def rows_of(mesh: LocalMesh, is_cell: Array, kind: str, given: object, argument:
 
     Named cell data, and a list with an array for each block, lose the rows that are no cells.
     """
-    noun, count = kind[:-1], len(mesh.points) if kind == "points" else np.count_nonzero(is_cell)
+    noun, count = (
+        kind[:-1],
+        len(mesh.points) if kind == "points" else int(np.count_nonzero(is_cell)),
+    )
     if isinstance(given, str):
         if given not in _named(mesh, kind) and count:
             raise InputError(

@@ -57,10 +57,13 @@ def as_local(mesh: meshio.Mesh | LocalMesh) -> LocalMesh:
     return check(from_meshio(mesh))
 
 
-def from_meshio(mesh: Any, index_base: int = 0, is_lenient: bool = False) -> LocalMesh:
+def from_meshio(
+    mesh: Any, index_base: int = 0, is_lenient: bool = False, is_slice: bool = False
+) -> LocalMesh:
     """From a `meshio.Mesh` or a `(points, cells)` pair, whose memory the result may share.
 
-    A caller that needs no sets `is_lenient`: it gets none, nor any data that fails to fit.
+    A caller that needs no sets `is_lenient`: it gets none, nor any data that fails to fit. A
+    slice's cells name points by id, so those may be any.
     """
     if hasattr(mesh, "points") and hasattr(mesh, "cells"):
         given_points, cells = mesh.points, mesh.cells
@@ -80,7 +83,7 @@ def from_meshio(mesh: Any, index_base: int = 0, is_lenient: bool = False) -> Loc
         for block in (_blocks(name, data, start, index_base) if len(data) else ())
     ]
     for block in blocks:
-        check_block(block, len(points), index_base)
+        check_block(block, None if is_slice else len(points), index_base)
     info = getattr(mesh, "info", None)
     local = LocalMesh(points, blocks, info=info if isinstance(info, dict) else {})
     local.field_data.update(getattr(mesh, "field_data", {}))
@@ -98,7 +101,7 @@ def from_meshio(mesh: Any, index_base: int = 0, is_lenient: bool = False) -> Loc
             local.point_sets[name] = as_members(members, f"the point set {name!r}", len(points))
         for name, per_block in _named(mesh, "cell_sets"):
             local.cell_sets[name] = _positions(per_block, f"the cell set {name!r}", starts)
-    return decoded(local, index_base)
+    return decoded(replace(local, extent="slice") if is_slice else local, index_base)
 
 
 def as_members(members: object, name: str, count: int) -> Array:

@@ -11,6 +11,7 @@ from engpar_mesh_adapters.native.host import fortran_comm
 from engpar_mesh_adapters.native.memory import choice, optional, store, text, view
 from engpar_mesh_adapters.native.session import VERTICES, Session, sessions
 
+_GLOBAL_CONNECTIVITY = 256
 #: By VTK's number, meshio's name and the number of nodes.
 _CELL_TYPES = {
     3: ("line", 2), 5: ("triangle", 3), 9: ("quad", 4), 10: ("tetra", 4), 12: ("hexahedron", 8),
@@ -30,15 +31,18 @@ def from_mesh(
     ranks = fortran_comm(comm)
     with Comm.of(ranks).together():
         handle = new_handle(graph)
-        on_cells = choice(primary, [False, True], "primary")
+        is_slice = primary in (_GLOBAL_CONNECTIVITY, _GLOBAL_CONNECTIVITY + 1)
+        on_cells = choice(primary - _GLOBAL_CONNECTIVITY * is_slice, [False, True], "primary")
         places = view(coords, float, "coords", n_points, n_coords if coords else 0)
         blocks, order = _blocks(view(cell_types, np.int32, "cell_types", n_cells), nodes)
         ids = optional(cell_ids, np.int64, "cell_ids", n_cells)
-        ids = np.arange(n_cells) + index_base if ids is None and not point_ids else ids
         given = optional(owners, np.int32, "owners", n_cells if on_cells else n_points)
         types = _known(view(weighted_types, np.int32, "weighted_types", n_weighted_types))
         weights = view(type_weights, float, "type_weights", n_weighted_types)
         names = text(edge_types, "edge_types").replace(",", " ").split() if edge_types else []
+    first = Comm.of(ranks).span(n_cells)[0] if is_slice else 0
+    if ids is None and (is_slice or not point_ids):
+        ids = np.arange(n_cells) + first + index_base
     g = em.from_mesh(
         (places, blocks),
         given[order] if on_cells and given is not None else given,
@@ -50,6 +54,7 @@ def from_mesh(
         point_ids=optional(point_ids, np.int64, "point_ids", n_points),
         cell_ids=None if ids is None else ids[order],
         index_base=index_base,
+        connectivity="global" if is_slice else "local",
     )
     handle[...] = sessions.add(Session(g))
 

@@ -10,7 +10,7 @@ module engpar_mesh
   integer(c_int), parameter :: EM_OK = 0, EM_INPUT_ERROR = 1, EM_INVALID_GRAPH = 2, &
       EM_FILE_ERROR = 3, EM_NO_MEMORY = 4, EM_ERROR = 5
   integer(c_int), parameter :: EM_NO_COMM = -1
-  integer(c_int), parameter :: EM_POINTS = 0, EM_CELLS = 1
+  integer(c_int), parameter :: EM_POINTS = 0, EM_CELLS = 1, EM_GLOBAL_CONNECTIVITY = 256
   integer(c_int), parameter :: EM_VERTICES = -1, EM_VERTICES_AND_GHOSTS = -2
   integer(c_int), parameter :: EM_DOUBLE = 0, EM_FLOAT = 1, EM_INT32 = 2, EM_INT64 = 3, &
       EM_BYTE = 4

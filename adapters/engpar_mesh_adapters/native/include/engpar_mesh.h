@@ -22,8 +22,8 @@ typedef struct em_graph_handle *em_graph;
 
 enum { EM_OK, EM_INPUT_ERROR, EM_INVALID_GRAPH, EM_FILE_ERROR, EM_NO_MEMORY, EM_ERROR };
 enum { EM_NO_COMM = -1 };
-/* Which entities are the graph's vertices. */
-enum { EM_POINTS, EM_CELLS };
+/* Which entities are the graph's vertices. em_from_mesh takes the third added to either. */
+enum { EM_POINTS, EM_CELLS, EM_GLOBAL_CONNECTIVITY = 256 };
 /* A criterion is one of these, or an edge type. */
 enum { EM_VERTICES = -1, EM_VERTICES_AND_GHOSTS = -2 };
 enum { EM_DOUBLE, EM_FLOAT, EM_INT32, EM_INT64, EM_BYTE };
@@ -43,6 +43,8 @@ const char *em_last_error(void);
 
 /* With point_ids, this is the rank's piece. With NULL it is the whole mesh, on one rank or on all.
  * nodes lists each cell's points in turn, as places among these points, from index_base: 0 or 1.
+ * With EM_GLOBAL_CONNECTIVITY added to primary, the rank brings any slice of the points and any of
+ * the cells, and nodes has point ids. Ids that are NULL count from index_base, in rank order.
  * Cells of the weighted_types weigh type_weights, and others 1.
  * owners has a rank per primary entity. edge_types is a list such as "faces,points".
  * coords, cell_ids, owners and edge_types may be NULL. */

@@ -1,0 +1,151 @@
+"""From slices, whose cells name points by id wherever those are, to pieces. All is collective."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engpar_mesh.parallel.arguments import all_or_none, common_rows
+from engpar_mesh.parallel.arrays import (
+    Array,
+    distinct,
+    even_starts,
+    offsets_of,
+    row_of_entries,
+    stable_order,
+)
+from engpar_mesh.parallel.comm import Comm
+from engpar_mesh.parallel.directory import Directory
+from engpar_mesh.parallel.errors import InputError, listing
+from engpar_mesh.parallel.exchange import Exchange
+from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.parallel.registry import Fetch
+from engpar_mesh_adapters.mesh.options import Options
+from engpar_mesh_adapters.mesh.piece import ids_of, rows_of
+from engpar_mesh_adapters.model.blocks import Block, groups_of, joined
+from engpar_mesh_adapters.model.mesh import LocalMesh
+
+_NO_CELLS = np.empty(0, bool)
+
+
+def piece_of_slice(
+    comm: Comm, mesh: LocalMesh, options: Options
+) -> tuple[LocalMesh, Options, Array]:
+    """The entries with the points that they need, and the slice's points that none needs; the
+    options for that piece; and its points' default owners."""
+    count = len(mesh.points)
+    with comm.together():
+        ids = ids_of(mesh, _NO_CELLS, "points", options)
+        arrays = _point_arguments(mesh, options)
+    is_given = count > 0 and (options.point_ids is not None or mesh.point_ids is not None)
+    if has_ids := all_or_none(comm, is_given, count, "point_ids"):
+        check_on_one_rank(comm, ids, "point")
+    else:
+        ids = ids + comm.span(count)[0]
+    # A file's cells count their points from 0, whatever the ids are to start at.
+    shift = 0 if has_ids or options.connectivity == "global" else options.index_base
+    points = _NeededPoints(comm, ids - shift, _distinct_nodes(mesh.blocks))
+    periodic = mesh.periodic
+    piece = replace(
+        mesh,
+        points=points.rows(mesh.points, "the points"),
+        blocks=[replace(block, nodes=points.indices(block.nodes)) for block in mesh.blocks],
+        point_data=points.data({n: v for n, v in mesh.point_data.items() if not v.dtype.hasobject}),
+        point_sets=points.sets(mesh.point_sets),
+        periodic=replace(
+            periodic, pairs=periodic.pairs + shift, faces=periodic.faces + shift, by_id=True
+        ),
+        point_ids=points.rows(ids, "point_ids"),
+        extent="piece",
+    )
+    for_piece = replace(options, point_ids=None)
+    for name, rows in points.data(arrays).items():
+        setattr(for_piece, name, rows)
+    return piece, for_piece, points.rows(default_owners(comm, count, options), "owners")
+
+
+def default_owners(comm: Comm, count: int, options: Options) -> Array:
+    """A caller's slice stays where it is. A file's go in even blocks, as a whole mesh does."""
+    if options.connectivity == "global":
+        return np.full(count, comm.rank, np.int32)
+    first, total = comm.span(count)
+    bounds = np.clip(even_starts(total, comm.size), first, first + count)
+    return np.repeat(np.arange(comm.size, dtype=np.int32), np.diff(bounds))
+
+
+def check_on_one_rank(comm: Comm, ids: Array, noun: str) -> None:
+    twice, one, other = Directory(comm, ids).clashes()
+    with comm.together():
+        if len(twice):
+            raise InputError(
+                f"{noun} {twice[0]} is in the slices of both rank {one[0]} and rank {other[0]}; "
+                f"give each {noun} on one rank"
+            )
+
+
+def _point_arguments(mesh: LocalMesh, options: Options) -> dict[str, Array]:
+    """Those that the caller gave as arrays, with a row for each point of the slice."""
+    names = ["point_weights", *(["owners", "groups"] if options.primary == "points" else [])]
+    given = {name: getattr(options, name) for name in names if len(mesh.points)}
+    return {
+        name: rows_of(mesh, _NO_CELLS, "points", values, name)
+        for name, values in given.items()
+        if values is not None and not isinstance(values, str)
+    }
+
+
+def _distinct_nodes(blocks: list[Block]) -> Array:
+    low = min((int(block.nodes.min()) for block in blocks), default=0)
+    span = max((int(block.nodes.max()) for block in blocks), default=-1) - low + 1
+    if span > 4 * sum(block.nodes.size for block in blocks):
+        return distinct(joined([block.nodes.ravel() for block in blocks])).astype(np.int64)
+    is_used = np.zeros(span, bool)  # several times faster than a sort
+    for column in (column for block in blocks for column in block.nodes.T):
+        is_used[column - low] = True
+    return np.flatnonzero(is_used) + low
+
+
+class _NeededPoints:
+    """Brings the rows of the needed points, and then those of this slice's that nobody needs."""
+
+    def __init__(self, comm: Comm, ids: Array, needed: Array) -> None:
+        holders = Directory(comm, ids).find(needed)
+        with comm.together():
+            if (holders < 0).any():
+                raise InputError(
+                    f"the cells name point {listing(needed[holders < 0])}, which no rank's slice "
+                    "has; with global connectivity they name points by id"
+                )
+        request = Exchange(comm, holders)
+        asked = IdIndex(ids).find(request.forward(needed))
+        is_unused = np.ones(len(ids), bool)
+        is_unused[asked] = False
+        self._comm, self._count, self._index = comm, len(ids), IdIndex(needed)
+        self._fetch, self._unused = Fetch(request, asked), np.flatnonzero(is_unused)
+
+    def indices(self, nodes: Array) -> Array:
+        """Local."""
+        return self._index.find(nodes.ravel()).reshape(nodes.shape)
+
+    def rows(self, values: Array, name: str) -> Array:
+        values = common_rows(self._comm, values, name)
+        return np.concatenate([self._fetch(values), values[self._unused]])
+
+    def data(self, arrays: dict[str, Array]) -> dict[str, Array]:
+        names = self._comm.union(arrays if self._count else ())
+        for name in names:
+            all_or_none(self._comm, name in arrays, self._count, f"{name!r} for the points")
+        return {name: self.rows(arrays.get(name, np.empty(0)), repr(name)) for name in names}
+
+    def sets(self, sets: dict[str, Array]) -> dict[str, Array]:
+        if not (names := list(self._comm.union(sets))):
+            return {}
+        members = [sets.get(name, joined([])) for name in names]
+        rows, numbers = joined(members), np.repeat(np.arange(len(names)), [*map(len, members)])
+        offsets = offsets_of(np.bincount(rows, minlength=self._count))
+        offsets, theirs = self._fetch.ragged(offsets, numbers[stable_order(rows)])
+        unused = IdIndex(self._unused).find(rows)
+        rows = np.r_[row_of_entries(offsets), len(offsets) - 1 + unused[unused >= 0]].astype(
+            np.int64
+        )
+        found = {names[at]: rows[its] for at, its in groups_of(np.r_[theirs, numbers[unused >= 0]])}
+        return {name: found.get(name, joined([])) for name in names}

@@ -1,0 +1,143 @@
+"""`connectivity="global"` against the same mesh, held whole."""
+
+from itertools import pairwise
+
+import meshio
+import numpy as np
+import pytest
+
+import engpar_mesh as em
+from distributed.models import SHAPES, Model, periodic_box
+from distributed.test_restart import everything
+from engpar_mesh_adapters.model.conversion import from_meshio
+from support import naive
+from support.meshes import random_ids, random_soup
+from support.mpi import allgather, rank_of, size_of
+
+GLOBAL = {"connectivity": "global"}
+
+
+def uneven(rng, comm, count):
+    """This rank's run of so many rows. Some ranks get none."""
+    cuts = np.sort(rng.integers(-count // 2, count + 1, size_of(comm) - 1).clip(0))
+    return np.split(np.arange(count), cuts)[rank_of(comm)]
+
+
+def sliced(rng, comm, mesh, ids):
+    """Runs of the points and of the entries, with their data and sets; and those points' rows."""
+    starts = np.cumsum([0, *map(len, mesh.cells)])
+    points, entries = uneven(rng, comm, len(mesh.points)), uneven(rng, comm, starts[-1])
+    rows = [entries[(entries >= a) & (entries < b)] - a for a, b in pairwise(starts)]
+
+    def kept(per_block):
+        return [np.asarray(values)[at] for values, at in zip(per_block, rows, strict=True)]
+
+    def members(own, listed):
+        return np.flatnonzero(np.isin(own, listed))
+
+    return meshio.Mesh(
+        mesh.points[points],
+        [(block.type, ids[block.data[at]]) for block, at in zip(mesh.cells, rows, strict=True)],
+        {name: values[points] for name, values in mesh.point_data.items()},
+        {name: kept(values) for name, values in mesh.cell_data.items()},
+        {
+            name: ids[table[rank_of(comm) :: size_of(comm)]]
+            for name, table in mesh.field_data.items()
+        },
+        {name: members(points, listed) for name, listed in mesh.point_sets.items()},
+        {name: [*map(members, rows, listed)] for name, listed in mesh.cell_sets.items()},
+    ), points
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_graph_is_the_naive_one(comm, seed):
+    rng, base = np.random.default_rng(seed), seed % 2
+    soup = random_soup(rng)
+    count, has_ids = len(soup.points), seed >= 3
+    ids = random_ids(rng, count) if has_ids else np.arange(count) + base
+    mesh, rows = sliced(rng, comm, meshio.Mesh(*soup.pair), ids)
+    weights, owners = rng.random(count), rng.integers(size_of(comm), size=count)
+    given = {"point_weights": weights[rows], "point_ids": ids[rows] if has_ids else None}
+    if seed % 3:
+        given["owners"] = owners[rows]
+    else:
+        owners = np.concatenate(allgather(comm, np.full(len(rows), rank_of(comm))))
+    g = em.from_mesh(mesh, comm=comm, index_base=base, **given, **GLOBAL)
+    edges = {at + base: (ids[nodes].tolist(), 1) for at, (_, nodes) in enumerate(soup.cells)}
+    naive.assert_graph(g, comm, dict(zip(ids.tolist(), owners.tolist(), strict=True)), [edges])
+    held = [ids.tolist().index(one) for one in g.vertex_ids]
+    assert g.coords.tolist() == soup.points[held].tolist()
+    assert g.vertex_weights.tolist() == weights[held[: g.n_owned]].tolist()
+
+
+@pytest.mark.long_on_ranks
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_distributed_mesh_is_that_of_the_whole(comm, shape):
+    rng = np.random.default_rng(SHAPES.index(shape))
+    model, primary = Model(shape, rng), ["points", "cells"][SHAPES.index(shape) % 2]
+    whole = model.as_meshio(range(len(model.points)), range(len(model.cells)), model.entries)
+    whole.point_sets = {"thirds": np.arange(0, len(model.points), 3), "none": np.arange(0)}
+    how = {"comm": comm, "primary": primary, "edges": True, "cut_faces": "cut"}
+    mesh, _ = sliced(rng, comm, whole, np.arange(len(whole.points)))
+    dm = em.distribute(mesh, **how, **GLOBAL)
+    assert everything(comm, dm) == everything(comm, em.distribute(whole, **how))
+
+
+def test_shells_and_periodic_pairs_are_found_across_slices(comm):
+    box = periodic_box((4, 3))
+    whole = meshio.Mesh(
+        box.points, [("line", [[0, 1], [0, 19]]), *box.cells], field_data=box.field_data
+    )
+    whole.point_sets["first"] = np.arange(1)
+    mesh, _ = sliced(np.random.default_rng(1), comm, whole, np.arange(20))
+    dm = em.distribute(mesh, comm=comm, primary="cells", **GLOBAL)
+    assert (dm.cells.n_global, dm.dof_layout(points=1).n_global) == (13, 12)
+    assert everything(comm, dm) == everything(
+        comm, em.distribute(whole, comm=comm, primary="cells")
+    )
+
+
+@pytest.mark.parametrize("primary", ["points", "cells"])
+def test_a_files_slices_get_the_owners_and_ids_of_a_whole_read(comm, primary):
+    whole = periodic_box((5, 3))
+    mesh, _ = sliced(np.random.default_rng(2), comm, whole, np.arange(24))
+    how = {"comm": comm, "primary": primary, "edge_types": "faces", "index_base": 1}
+    g, same = (
+        em.from_mesh(from_meshio(mesh, is_slice=True), **how),
+        em.from_mesh(from_meshio(whole), **how),
+    )
+    assert g.vertex_ids.tolist() == same.vertex_ids.tolist()
+    assert naive.edge_lists(g.edges[0]) == naive.edge_lists(same.edges[0])
+
+
+def test_polyhedra_name_points_by_any_ids(comm):
+    ids = 2**61 + np.arange(4) * 10**12
+    cell = [ids[[int(at) for at in face]] for face in naive.FACES["tetra"]]
+    points = np.eye(4, 3) if rank_of(comm) == 0 else np.empty((0, 3))
+    cells = {"polyhedron": [cell] * (rank_of(comm) == size_of(comm) - 1)}
+    dm = em.distribute((points, cells), comm=comm, point_ids=ids[: len(points)], **GLOBAL)
+    assert dm.geometry().volumes == pytest.approx([1 / 6] * len(dm.cells))
+    assert dm.cells.n_global == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"mesh": (np.eye(3), {"triangle": [[0, 1, 99]]})}, "point 99, which no rank's slice has"),
+        ({"point_weights": [1, 2]}, "one entry per point"),
+        ({"connectivity": "ids"}, "connectivity must be"),
+        ({"mesh": "wing.vtu"}, "is for arrays"),
+    ],
+)
+def test_a_bad_slice_raises_on_every_rank(comm, change, cause):
+    given = {"mesh": (np.eye(3), {"triangle": [[0, 1, 2]]})} | GLOBAL
+    with pytest.raises(em.InputError, match=cause):
+        em.from_mesh(**given | (change if rank_of(comm) == size_of(comm) - 1 else {}), comm=comm)
+
+
+@pytest.mark.ranks(2, 3)
+@pytest.mark.parametrize(("name", "count"), [("point", 3), ("cell", 1)])
+def test_an_id_on_two_ranks_is_refused(comm, name, count):
+    mesh = np.eye(3), {"triangle": [[0, 1, 2]]}
+    with pytest.raises(em.InputError, match=f"{name} . is in the slices of both rank 0 and rank 1"):
+        em.from_mesh(mesh, comm=comm, **{f"{name}_ids": range(count)}, **GLOBAL)
