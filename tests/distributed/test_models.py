@@ -32,6 +32,7 @@ def boundary_size(dm):
     return total(dm, np.linalg.norm(dm.geometry().normals[rows], axis=1), rows)
 
 
+@pytest.mark.long_on_ranks
 def test_a_baffle_is_a_wall(comm, shared_tmp):
     for dm in stages(
         em.distribute(FAULTS / "baffle", comm=comm, **BY_FACES), shared_tmp, **BY_FACES
@@ -46,6 +47,7 @@ def test_a_baffle_is_a_wall(comm, shared_tmp):
             )
 
 
+@pytest.mark.long_on_ranks
 def test_a_face_zone_is_interior_until_it_is_cut(comm, shared_tmp):
     whole = em.distribute(FAULTS / "face_zone", comm=comm, **BY_FACES)
     count = owned_sizes(comm, whole.faces)["fan"]
@@ -122,6 +124,7 @@ def test_a_flux_keeps_its_sign_when_the_cells_get_other_ids(comm, shared_tmp, pr
         assert again.faces.data["flux"] == pytest.approx(again.geometry().normals @ [1, 2, 3])
 
 
+@pytest.mark.long_on_ranks
 def test_shells_on_a_solid_are_cells(comm, shared_tmp):
     first = em.distribute(SAMPLES / "solvers" / "solid_shell.exo", comm=comm, primary="cells")
     for dm in stages(first, shared_tmp, primary="cells"):

@@ -114,6 +114,7 @@ def test_a_rank_with_one_corner_holds_the_cells_at_the_other_three(comm, primary
     check_ghosts(dm, (6, 6), {"primary": primary})
 
 
+@pytest.mark.long_on_ranks
 @pytest.mark.parametrize("angle", [0.5, np.pi / 2, np.pi])
 @pytest.mark.parametrize("listed", ["periodic_pairs", "periodic_faces"])
 def test_the_rotation_of_a_sector_is_fitted(comm, shared_tmp, angle, listed):

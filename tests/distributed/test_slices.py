@@ -10,6 +10,8 @@ import engpar_mesh as em
 from distributed.models import SHAPES, Model, periodic_box
 from distributed.test_restart import everything
 from engpar_mesh_adapters.model.conversion import from_meshio
+from files.helpers import SAMPLES
+from mesh.test_columns import assert_same_grouping, extruded
 from support import naive
 from support.meshes import random_ids, random_soup
 from support.mpi import allgather, rank_of, size_of
@@ -141,3 +143,28 @@ def test_an_id_on_two_ranks_is_refused(comm, name, count):
     mesh = np.eye(3), {"triangle": [[0, 1, 2]]}
     with pytest.raises(em.InputError, match=f"{name} . is in the slices of both rank 0 and rank 1"):
         em.from_mesh(mesh, comm=comm, **{f"{name}_ids": range(count)}, **GLOBAL)
+
+
+@pytest.mark.parametrize("primary", ["points", "cells"])
+def test_columns_go_by_the_rows_of_the_slice(comm, primary):
+    soup, columns = extruded()
+    mesh, _ = sliced(
+        np.random.default_rng(3), comm, meshio.Mesh(*soup.pair), np.arange(len(soup.points))
+    )
+    labels = em.boundary_layer_columns(mesh, comm=comm, primary=primary, **GLOBAL)
+    everyone = np.concatenate(allgather(comm, labels))
+    assert_same_grouping(set(zip(everyone.tolist(), columns[primary], strict=True)))
+    g = em.from_mesh(mesh, comm=comm, primary=primary, groups=labels, **GLOBAL)
+    assert g.groups[: g.n_owned].tolist() == everyone[g.owned_ids].tolist()
+
+
+@pytest.mark.parametrize("name", ["hybrid_sets.exo", "solid_shell.exo", "mixed_hdf5.cgns"])
+@pytest.mark.long_on_ranks
+def test_a_file_that_is_read_in_slices_is_the_whole_mesh(comm, name):
+    path, how = SAMPLES / "solvers" / name, {"comm": comm, "primary": "cells"}
+    dm, whole = (em.distribute(one, **how, edges=True) for one in (path, em.read_mesh(path)))
+    assert everything(comm, dm) == everything(comm, whole)
+    assert sorted(dm.graph.owned_ids) == sorted(whole.graph.owned_ids)
+    weights = np.arange(dm.cells.n_global)
+    g = em.from_mesh(path, cell_weights=weights, **how)
+    assert g.vertex_weights.tolist() == g.owned_ids.tolist()

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from numpy.typing import ArrayLike
 
 from engpar_mesh.graph.ngraph import Graph
-from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.mesh.build import build
@@ -57,19 +56,9 @@ def from_mesh(
         primary, owners, cell_weights, point_weights, cell_types, point_ids, cell_ids, groups,
         index_base, periodic, step, cut_faces, keep_together, connectivity,
     )  # fmt: skip
-    return graph_and_cells(ranks, mesh, options, edge_types)[0]
-
-
-def graph_and_cells(
-    ranks: Comm, mesh: object, options: Options, edge_types: object
-) -> tuple[Graph, Array]:
-    """`from_mesh`, and a mask of the entries of this rank's mesh that are cells. Collective."""
     with ranks.together("from_mesh") as agreed:
         agreed |= options.checked()
         agreed["edge_types"] = names = options.edge_types(edge_types)
         if agreed["cut_faces"] and "faces" not in names:
             raise InputError(f'cut_faces parts faces, so add "faces" to the edge types {names}')
-    topology, graph = build(ranks, load(ranks, mesh, options), options, names)
-    is_cell = topology.holding.piece.is_cell
-    del topology
-    return Graph(ranks, graph.distribute()), is_cell
+    return Graph(ranks, build(ranks, load(ranks, mesh, options), options, names)[1].distribute())

@@ -49,6 +49,7 @@ def boundary_layer_columns(
     cell_types: Iterable[str] | None = None,
     point_ids: ArrayLike | str | None = None,
     index_base: int = 0,
+    connectivity: Literal["local", "global"] = "local",
 ) -> Array:
     """A column label for each primary entity held, or -1: what `from_mesh` takes as `groups`.
 
@@ -57,18 +58,29 @@ def boundary_layer_columns(
     Collective.
     """
     ranks = Comm.of(comm)
-    options = Options(primary, cell_types=cell_types, point_ids=point_ids, index_base=index_base)
+    options = Options(
+        primary,
+        cell_types=cell_types,
+        point_ids=point_ids,
+        index_base=index_base,
+        connectivity=connectivity,
+    )
     with ranks.together("boundary_layer_columns") as agreed:
         if not (isinstance(min_aspect, Real) and min_aspect > 1):
             raise InputError(f"min_aspect must be a number above 1, not {min_aspect!r}")
         agreed |= options.checked() | {"min_aspect": float(min_aspect)}
-    holding = hold(ranks, load(ranks, mesh, options), options, needs_cell_ids=False)
+    # As `groups` for a path, the labels must be those of the whole file.
+    holding = hold(ranks, load(ranks, mesh, options, whole=True), options, needs_cell_ids=False)
     piece, points = holding.piece, holding.points
     stacks = list(_stacked_cells(piece, min_aspect))
     if primary == "points":
         below = joined([bottom.ravel() for _, bottom, _ in stacks])
         above = joined([top.ravel() for _, _, top in stacks])
-        return component_labels([points.directory], below, above)
+        labels = component_labels([points.directory], below, above)
+        if (own := holding.slice_ids) is None:
+            return labels
+        both = Directory(ranks, np.r_[own, points.ids])
+        return both.combine(np.r_[np.full(len(own), -1), labels], "max")[: len(own)]
     return _cell_labels(points, stacks, len(piece.ids["cells"]))
 
 

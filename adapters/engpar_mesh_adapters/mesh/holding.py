@@ -34,6 +34,8 @@ class Holding:
     all_types: list[str]
     is_everywhere: bool
     has_given_cell_ids: bool
+    #: If this rank brought a slice, the ids of the points in it.
+    slice_ids: Array | None
 
     @property
     def is_spread(self) -> bool:
@@ -48,9 +50,9 @@ class Holding:
 def hold(comm: Comm, mesh: LocalMesh, options: Options, needs_cell_ids: bool = True) -> Holding:
     """Choose the cells, and check the options against them. Collective."""
     all_types = sorted(comm.union(block.type for block in mesh.blocks))
-    point_owners = None
+    point_owners = slice_ids = None
     if comm.any(mesh.extent == "slice"):
-        mesh, options, point_owners = piece_of_slice(comm, mesh, options)
+        mesh, options, point_owners, slice_ids = piece_of_slice(comm, mesh, options)
     n_points, nothing = len(mesh.points), np.empty(0, bool)
     is_piece = mesh.extent == "piece" or (options.point_ids is not None and n_points > 0)
     with comm.together():
@@ -84,7 +86,9 @@ def hold(comm: Comm, mesh: LocalMesh, options: Options, needs_cell_ids: bool = T
         made = make_cell_ids(piece.blocks, points) + options.index_base
         piece = replace(piece, ids=piece.ids | {"cells": made})
     is_everywhere = not in_pieces and n_holders == comm.size
-    return Holding(comm, piece, points, cell_types, all_types, is_everywhere, has_cell_ids)
+    return Holding(
+        comm, piece, points, cell_types, all_types, is_everywhere, has_cell_ids, slice_ids
+    )
 
 
 def _numbered_as_slices(

@@ -1,6 +1,7 @@
 """From the `mesh` argument on every rank to each rank's `LocalMesh`."""
 
 import os
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -15,8 +16,10 @@ def no_mesh() -> LocalMesh:
     return LocalMesh(np.empty((0, 0)), [])
 
 
-def load(comm: Comm, mesh: object, options: Options, needs_sets: bool = False) -> LocalMesh:
-    """One rank reads a path that all name, unless it is a set with a file per part. Collective."""
+def load(
+    comm: Comm, mesh: object, options: Options, needs_sets: bool = False, whole: bool = False
+) -> LocalMesh:
+    """A path that all name is read in pieces or slices, where its format allows. Collective."""
     path = os.fspath(mesh) if isinstance(mesh, str | os.PathLike) else None
     is_common = not comm.any(comm.bcast(path) != path)
     needs_sets = needs_sets or options.cut_faces is not None or bool(options.kept_sets())
@@ -30,12 +33,26 @@ def load(comm: Comm, mesh: object, options: Options, needs_sets: bool = False) -
             )
         if is_slice:
             raise InputError('connectivity="global" is for arrays; a file needs no such option')
-        from engpar_mesh_adapters.files.read import load_mesh, read_share
+        from engpar_mesh_adapters.files.read import load_mesh, load_slice, read_share
 
-        if (
-            is_common
-            and (piece := read_share(path, comm.rank, comm.size, options.step)) is not None
-        ):
-            return piece
-        reads = comm.rank == 0 or not is_common
-        return load_mesh(path, step=options.step) if reads else no_mesh()
+        if not is_common:
+            return load_mesh(path, step=options.step)
+        piece = read_share(path, comm.rank, comm.size, options.step)
+    if comm.any(piece is not None):
+        return piece or no_mesh()
+    return load_slice(
+        comm, path, step=options.step, whole=whole or comm.any(_need_whole_mesh(options))
+    )
+
+
+def _need_whole_mesh(options: Options) -> bool:
+    """An array has a row for every point or cell of the file, and ids make a piece of it."""
+    arrays = (
+        options.owners,
+        options.point_weights,
+        options.cell_weights,
+        options.cell_ids,
+        options.groups,
+    )
+    is_named = all(one is None or isinstance(one, str | Mapping) for one in arrays)
+    return options.point_ids is not None or not is_named

@@ -1,6 +1,7 @@
 """From slices, whose cells name points by id wherever those are, to pieces. All is collective."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,11 +28,17 @@ from engpar_mesh_adapters.model.mesh import LocalMesh
 _NO_CELLS = np.empty(0, bool)
 
 
-def piece_of_slice(
-    comm: Comm, mesh: LocalMesh, options: Options
-) -> tuple[LocalMesh, Options, Array]:
-    """The entries with the points that they need, and the slice's points that none needs; the
-    options for that piece; and its points' default owners."""
+class SlicePiece(NamedTuple):
+    #: The slice's entries with the points that they need, and then its points that none needs.
+    mesh: LocalMesh
+    #: With the caller's arrays for those points.
+    options: Options
+    default_owners: Array
+    #: Those of the slice's own points.
+    slice_ids: Array
+
+
+def piece_of_slice(comm: Comm, mesh: LocalMesh, options: Options) -> SlicePiece:
     count = len(mesh.points)
     with comm.together():
         ids = ids_of(mesh, _NO_CELLS, "points", options)
@@ -60,7 +67,8 @@ def piece_of_slice(
     for_piece = replace(options, point_ids=None)
     for name, rows in points.data(arrays).items():
         setattr(for_piece, name, rows)
-    return piece, for_piece, points.rows(default_owners(comm, count, options), "owners")
+    owners = points.rows(default_owners(comm, count, options), "owners")
+    return SlicePiece(piece, for_piece, owners, ids)
 
 
 def default_owners(comm: Comm, count: int, options: Options) -> Array:
