@@ -11,7 +11,9 @@ from engpar_mesh.graph.edges import ranks_of_edges
 from engpar_mesh.graph.layout import Layout, order_ghosts
 from engpar_mesh.graph.table import EdgeTable, concatenate, first_difference, select_across
 from engpar_mesh.parallel.arrays import (
+    MAX_LOCAL,
     Array,
+    dense_ranks,
     is_increasing,
     offsets_of,
     row_of_entries,
@@ -201,15 +203,29 @@ def _unite(numbering: LocalIndices, table: EdgeTable) -> EdgeTable:
         weights = arrived.columns["weights"]
         wrong = np.flatnonzero(weights != weights[firsts[merged]])
         _refuse_difference(arrived, ("weights", wrong) if len(wrong) else None)
-    edges, pin_ids = merged[row_of_entries(arrived.offsets)], numbering.ids[arrived.pins]
-    order = np.lexsort((pin_ids, edges))
-    order = order[run_starts(edges[order]) | run_starts(pin_ids[order])]
-    offsets = offsets_of(np.bincount(edges[order], minlength=len(firsts)))
-    united = replace(arrived.select(firsts), offsets=offsets, pins=arrived.pins[order])
-    is_whole = np.ones(len(firsts), bool)
-    is_whole[edges[order][order >= arrived.offsets[firsts + 1][edges[order]]]] = False
-    parts = [(table, ~is_shared), (arrived.select(firsts), is_whole), (united, ~is_whole)]
+    order = _distinct_pins(merged.astype(np.int64), arrived, numbering.ids)
+    rows = take(row_of_entries(arrived.offsets), order)
+    edges, is_whole = take(merged, rows), np.ones(len(firsts), bool)
+    is_whole[edges[rows != take(firsts, edges)]] = False
+    first_copies, offsets = (
+        arrived.select(firsts),
+        offsets_of(np.bincount(edges, minlength=len(firsts))),
+    )
+    united = replace(first_copies, offsets=offsets, pins=take(arrived.pins, order))
+    del arrived, order, rows, edges
+    parts = [(table, ~is_shared), (first_copies, is_whole), (united, ~is_whole)]
     return concatenate([some.select(np.flatnonzero(mask)) for some, mask in parts])
+
+
+def _distinct_pins(edges: Array, copies: EdgeTable, ids: Array) -> Array:
+    """The first entry for each pin of each edge, by edge and then by id. `edges` is per copy."""
+    keys = take(ids, copies.pins)
+    if len(keys) and int(keys.max()) - int(keys.min()) > MAX_LOCAL:
+        keys = dense_ranks(keys)[1].astype(np.int64)
+    keys -= keys.min() if len(keys) else 0
+    keys += np.repeat(edges * (keys.max(initial=0) + 1), np.diff(copies.offsets))
+    keys, order = sort_with_order(keys)
+    return np.asarray(order[run_starts(keys)])
 
 
 def _refuse_difference(table: EdgeTable, difference: tuple[str, Array] | None) -> None:
