@@ -15,8 +15,9 @@ from engpar_mesh_adapters.mesh.winding import listed_faces, senses, wound
 from engpar_mesh_adapters.model.blocks import Csr, take_blocks
 from engpar_mesh_adapters.model.mesh import LocalMesh, Role
 
-# Few enough that their faces' measures take little memory.
-_CELLS_AT_ONCE = 1 << 17
+# Cells go in batches, so that their faces' measures take little memory. Each batch costs a pass
+# over all the cells, so there are only so many.
+_FEWEST_AT_ONCE, _MOST_BATCHES = 1 << 14, 16
 
 
 class Listings(NamedTuple):
@@ -33,7 +34,7 @@ def outward_rings(faces: Faces, tables: Tables, rows: Array) -> Iterator[tuple[A
     is_wanted, ends = np.zeros(len(faces.sides.ids), bool), tables["faces"].columns["cells"]
     is_wanted[rows] = True
     near = distinct(take_rows(*faces.sides.cells, rows)[1])
-    for cells in np.array_split(near, len(near) // _CELLS_AT_ONCE + 1):
+    for cells in np.array_split(near, min(len(near) // _FEWEST_AT_ONCE + 1, _MOST_BATCHES)):
         listed, is_inward = listed_faces(take_blocks(faces.blocks, cells), faces.coords)
         offsets, found = take_rows(*tables["cells"].links["faces"], cells)
         is_left = ends[found, 0] == np.repeat(tables["cells"].ids[cells], np.diff(offsets))
