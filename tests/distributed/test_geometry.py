@@ -42,6 +42,7 @@ def test_a_solid_with_a_skin_a_fin_and_a_mast(comm, shared_tmp, primary):
             assert found[key] == pytest.approx(normal)
 
 
+@pytest.mark.long_on_ranks
 @pytest.mark.parametrize("primary", PRIMARIES)
 def test_shells_and_solids_have_the_sizes_that_vtk_finds(comm, shared_tmp, primary):
     first = em.distribute(SAMPLES / "solvers" / "solid_shell.exo", comm=comm, primary=primary)
@@ -88,6 +89,7 @@ def test_the_manual_has_each_types_sides(name):
         dm.orientations("points")
 
 
+@pytest.mark.long_on_ranks
 @pytest.mark.parametrize("primary", PRIMARIES)
 @pytest.mark.parametrize("counts", [(3, 2, 1), (3, 1)])
 def test_cells_agree_on_the_order_of_unknowns_across_a_seam(comm, shared_tmp, counts, primary):

@@ -181,4 +181,4 @@ def test_a_bad_time_or_name_writes_nothing(comm, shared_tmp):
             dm.write(shared_tmp / "run.pvd", time=rank_of(comm))
     with pytest.raises(em.MeshFileError, match=r"or for a series in \.pvd"):
         dm.write(shared_tmp / "run.vtu")
-    assert not list(shared_tmp.iterdir())
+    assert not any(allgather(comm, list(shared_tmp.iterdir())))

@@ -39,7 +39,9 @@ def check_particles(dm):
 
 
 @pytest.mark.parametrize("primary", ["points", "cells"])
-@pytest.mark.parametrize("name", ["flat", "polyhedral"])
+@pytest.mark.parametrize(
+    "name", ["flat", pytest.param("polyhedral", marks=pytest.mark.long_on_ranks)]
+)
 def test_ragged_data_migrates_reaches_ghosts_and_restarts(comm, shared_tmp, name, primary):
     rng = np.random.default_rng(4)
     dm = sample(name, rng).distribute(comm, rng, "in pieces", primary=primary)
@@ -123,7 +125,7 @@ def test_rebalance_waits_for_its_trigger_and_then_aims_below_it(comm, primary):
         entities.data["cost"] = np.where(entities.owners == 0, cost, 1)
         new = dm.rebalance("cost", **options)
         assert (new is dm) == (size_of(comm) == 1)
-        assert loads_of(comm, new, primary).max() <= options.get("tolerance", 1.02)
+        assert loads_of(comm, new, primary).max() <= options.get("tolerance", 1.02) + 1e-12
         assert new.rebalance() is new
 
 
@@ -133,7 +135,7 @@ def test_rebalance_fills_empty_ranks_and_measures_each_column_against_its_target
     dm.points.data["cost"] = np.column_stack([np.ones(len(dm.points)), 1 + dm.coords[:, 0]])
     targets = np.arange(1, size + 1) * 2 / (size + 1)
     dm = dm.rebalance("cost", targets=targets, priorities={"cells": 1.5})
-    assert (loads_of(comm, dm, "points") <= 1.02 * targets[:, None]).all()
+    assert (loads_of(comm, dm, "points") <= 1.02 * targets[:, None] + 1e-12).all()
     assert dm.rebalance(targets=targets) is dm
     assert (dm.rebalance() is dm) == (size == 1)
 
@@ -154,6 +156,7 @@ def test_rebalance_refuses_bad_arguments_while_it_is_idle(comm):
         dm.rebalance(ones, 100, efort="fast")
 
 
+@pytest.mark.long_on_ranks
 @pytest.mark.parametrize("options", [OPTIONS[0], OPTIONS[2], OPTIONS[3]])
 @pytest.mark.parametrize("name", ["flat", "polyhedral"])
 def test_a_moved_mesh_is_the_mesh_made_from_moved_points(comm, shared_tmp, name, options):

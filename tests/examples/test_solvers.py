@@ -145,7 +145,9 @@ def serial_drift(places, steps):
     return places.T
 
 
-@pytest.mark.parametrize("ranks", RANK_COUNTS)
+@pytest.mark.parametrize(
+    "ranks", [1, *(pytest.param(n, marks=pytest.mark.long) for n in (2, 3, 4))]
+)
 def test_particles_drift_stay_balanced_and_restart_on_other_ranks(ranks, tmp_path):
     mesh, path = make_meshes.plate(16), tmp_path / "run.pvd"
     em.write_mesh(tmp_path / "in.vtu", mesh)

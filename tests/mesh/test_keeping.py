@@ -80,7 +80,9 @@ def groups_of(comm, g):
 
 
 @pytest.mark.parametrize("primary", ["points", "cells"])
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    "way", [*(pytest.param(way, marks=pytest.mark.long_on_ranks) for way in WAYS[:3]), WAYS[3]]
+)
 def test_groups_are_the_naive_ones(comm, way, primary):
     rng = np.random.default_rng(WAYS.index(way))
     held = hold(rng, comm, Soup(np.zeros((GRID.size, 2)), [("quad", q) for q in QUADS]), way)
