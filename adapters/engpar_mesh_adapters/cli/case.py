@@ -1,7 +1,8 @@
-"""The file that a command works on: its graph, its stored parts, and on rank 0 its mesh."""
+"""The file that a command works on: its graph, its stored parts, and its mesh."""
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
 from collections import Counter
 from dataclasses import dataclass
@@ -14,13 +15,22 @@ import engpar_mesh as em
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.building.slices import by_position
 from engpar_mesh_adapters.files.detect import is_foam_case
+from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
 from engpar_mesh_adapters.files.graphs.read import graph_format
-from engpar_mesh_adapters.files.parts.labels import as_labels, is_label_file, labels_only_cells
-from engpar_mesh_adapters.files.read import load_mesh
+from engpar_mesh_adapters.files.parts.hosts import cells_among, lowest_touching
+from engpar_mesh_adapters.files.parts.labels import (
+    as_labels,
+    is_label_file,
+    labels_only_cells,
+    read_labels,
+)
+from engpar_mesh_adapters.files.read import load_slice
+from engpar_mesh_adapters.files.support.atomic import is_shared
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks, Slab
 from engpar_mesh_adapters.mesh.piece import cell_blocks, kind_with, rows_of
 from engpar_mesh_adapters.model.mesh import PART, LocalMesh
-from engpar_mesh_adapters.model.selection import NOBODY, cell_mask, lowest_incident
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -41,13 +51,28 @@ _MESH_OPTIONS += ("cell_types", "periodic", "step", "cut_faces", "keep")
 
 
 @dataclass(frozen=True)
+class HeldMesh:
+    """A slice on each rank; or the whole on rank 0, and on the others a mesh without rows."""
+
+    #: Its cells name points by position.
+    mesh: LocalMesh
+    is_cell: Array
+    #: This rank's primary entities, among all. The graph numbers its vertices in that order.
+    primaries: Slab
+
+    @property
+    def is_slice(self) -> bool:
+        return self.mesh.extent == "slice"
+
+
+@dataclass(frozen=True)
 class Case:
     """The graph's vertices are dealt out in blocks, whatever its parts are."""
 
     comm: Comm
     graph: em.Graph
-    #: A `LocalMesh` on rank 0; None elsewhere, and for a graph file.
-    mesh: Any
+    #: None for a graph file.
+    held: HeldMesh | None
     #: The part of each owned vertex, if the file or `--parts` gives one.
     parts: Array | None
     #: "points", and "cells" by type; for a graph file, its vertices and edges.
@@ -76,21 +101,47 @@ def open_case(options: Namespace, world: MPI.Comm | None) -> Case:
     return _open_graph(options, world) if holds_graph(options) else _open_mesh(options, world)
 
 
+def _needs_one_rank(options: Namespace, comm: Comm) -> bool:
+    """Whether rank 0 must have the whole mesh, to draw it or to write it."""
+    if options.plot is not None or comm.size == 1:
+        return True
+    if options.output is None or (suffix := Path(options.output).suffix.lower()) == ".bgd":
+        return False
+    in_stretches = is_label_file(options.output) or suffix in (".pvtu", *EXODUS_SUFFIXES)
+    return not in_stretches or not is_shared(comm, options.output)
+
+
 def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
-    comm, mesh, labels, counts = Comm.of(world), None, None, {}
-    groups, step = getattr(options, "groups", None), -1 if options.step is None else options.step
-    with comm.together():
-        if comm.rank == 0:
-            mesh = load_mesh(options.file, file_format=options.format, zone=options.zone, step=step)
-            is_cell = cell_mask(mesh, options.cell_types)
-            counts = {"points": len(mesh.points), "cells": _cell_counts(mesh, is_cell)}
-            labels = _mesh_labels(mesh, is_cell, options)
-            if getattr(options, "columns", False):
-                groups = em.boundary_layer_columns(
-                    mesh, primary=options.primary, cell_types=options.cell_types
-                )
+    comm, groups = Comm.of(world), getattr(options, "groups", None)
+    sees_parts = options.parts is not None and os.path.isfile(options.parts)
+    is_on_one_node = comm.total(sees_parts) not in (0, comm.size)
+    mesh = load_slice(
+        comm,
+        options.file,
+        file_format=options.format,
+        zone=options.zone,
+        step=-1 if options.step is None else options.step,
+        whole=is_on_one_node or _needs_one_rank(options, comm),
+    )
+    with Ranks(comm).failing_together() as ranks:
+        holders = ranks if mesh.extent == "slice" else ALONE
+        own = by_position(holders, mesh)
+        is_cell = cells_among(holders, own, options.cell_types)
+        has_rows = mesh.extent == "slice" or ranks.rank == 0
+        labels = _mesh_labels(holders, own, is_cell, options) if has_rows else None
+        counts = {
+            "points": ranks.total(len(own.points)),
+            "cells": _cell_counts(ranks, own, is_cell),
+        }
+        count = len(own.points) if options.primary == "points" else is_cell.sum()
+        held = HeldMesh(own, is_cell, ranks.slab(count))
+    given = mesh if has_rows else None
+    if getattr(options, "columns", False):
+        groups = em.boundary_layer_columns(
+            given, comm=world, primary=options.primary, cell_types=options.cell_types
+        )
     graph = em.from_mesh(
-        mesh,
+        given,
         comm=world,
         primary=options.primary,
         edge_types=options.edge_type,
@@ -102,8 +153,13 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
         cut_faces=options.cut_faces,
         keep_together=getattr(options, "keep", None),
     )
-    parts = graph.scatter(labels) if comm.any(labels is not None) else None
-    return Case(comm, graph, mesh, parts, comm.bcast(counts))
+    parts = None
+    if comm.any(labels is not None):
+        labels = np.empty(0, np.int32) if labels is None else labels
+        parts = held.primaries.fetch(
+            labels, np.arange(graph.owned_range.start, graph.owned_range.stop)
+        )
+    return Case(comm, graph, held, parts, counts)
 
 
 def _open_graph(options: Namespace, world: MPI.Comm | None) -> Case:
@@ -126,15 +182,16 @@ def _open_graph(options: Namespace, world: MPI.Comm | None) -> Case:
     return Case(comm, graph, None, parts, {"points": graph.n_global, "cells": edges})
 
 
-def _cell_counts(mesh: LocalMesh, is_cell: Array) -> dict[str, int]:
+def _cell_counts(ranks: Ranks, mesh: LocalMesh, is_cell: Array) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for block in mesh.blocks:
         name = block.type.rstrip("0123456789") if block.type.startswith("poly") else block.type
         counts[name] += int(is_cell[block.span].sum())
-    return dict(+counts)
+    names = ranks.union(+counts)
+    return dict(zip(names, ranks.reduce([counts[name] for name in names]).tolist(), strict=True))
 
 
-def _mesh_labels(mesh: LocalMesh, is_cell: Array, options: Namespace) -> Array | None:
+def _mesh_labels(ranks: Ranks, mesh: LocalMesh, is_cell: Array, options: Namespace) -> Array | None:
     """A label per primary entity. From the other kind's, each takes the lowest incident."""
     name, primary = options.parts, options.primary
     if (kind := kind_with(mesh, name or PART, primary)) is not None:
@@ -143,13 +200,13 @@ def _mesh_labels(mesh: LocalMesh, is_cell: Array, options: Namespace) -> Array |
         return None
     elif is_label_file(name) or Path(name).is_file():
         kind = "cells" if labels_only_cells(name) else primary
-        found = em.read_parts(name, mesh, primary=kind, cell_types=options.cell_types)
+        found = read_labels(ranks, Path(name), mesh, is_cell, kind, options.cell_types)
     else:
         raise InputError(
             f"--parts: {name!r} is neither a label file nor one of the mesh's arrays, which "
             f"are {[*mesh.point_data, *mesh.cell_data]}"
         )
     labels = as_labels(found, None, "", MOST_PARTS)
-    if kind != primary:
-        labels = lowest_incident(cell_blocks(mesh, is_cell), labels, len(mesh.points), primary)
-    return np.where(labels == NOBODY, 0, labels)
+    if kind == primary:
+        return labels
+    return lowest_touching(ranks, cell_blocks(mesh, is_cell), labels, len(mesh.points), primary)

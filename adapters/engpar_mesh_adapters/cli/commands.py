@@ -44,8 +44,8 @@ def run(options: Namespace, world: MPI.Comm | None) -> int:
             check_outputs(options, math.prod(factors))
     case = open_case(options, world)
     with comm.together():
-        if options.output is not None and case.mesh is not None:
-            check_holds(options.output, case.mesh)
+        if options.output is not None and case.held is not None and comm.rank == 0:
+            check_holds(options.output, case.held.mesh)
     if count is None and options.output is not None:
         highest = comm.rank if case.parts is None else case.parts.max(initial=0)
         n_parts = int(comm.allreduce(np.int64(highest), "max")) + 1

@@ -1,15 +1,17 @@
-"""The files that a command writes. Rank 0 writes all but a `.bgd` set."""
+"""The files that a command writes. Slices of a mesh stay on their ranks."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
+
 import engpar_mesh as em
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.cli.case import Case, holds_graph
+from engpar_mesh_adapters.cli.case import Case, HeldMesh, holds_graph
 from engpar_mesh_adapters.files.detect import mesh_format
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
 from engpar_mesh_adapters.files.formats.exodus.writer import NOT_FROM_EXODUS
@@ -18,9 +20,12 @@ from engpar_mesh_adapters.files.formats.foam.decomposition import (
     is_decomposition,
 )
 from engpar_mesh_adapters.files.formats.foam.reader import mesh_folder
-from engpar_mesh_adapters.files.parts.labels import is_label_file
+from engpar_mesh_adapters.files.parts.labels import is_label_file, lines_of, write_labels
+from engpar_mesh_adapters.files.parts.parted import Parted
+from engpar_mesh_adapters.files.parts.split import write_pieces
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.files.support.source import BadFile, blame
-from engpar_mesh_adapters.files.write import check_output
+from engpar_mesh_adapters.files.write import check_output, write_exodus_map
 from engpar_mesh_adapters.pictures.figure import check_picture
 
 
@@ -67,19 +72,21 @@ def write_outputs(
         path = None
     if path is None and options.plot is None:
         return
-    labels = case.graph.gather(parts)
-    with case.comm.together():
-        if labels is None:
-            return
-        if _suffix(options) == ".pvtu":
-            em.split_mesh(path, case.mesh, labels, **cells, layers=options.layers)
-        elif path is not None and is_label_file(path):
-            em.write_parts(path, labels, case.mesh, **cells)
-        elif path is not None:
-            em.write_mesh(path, case.mesh, labels, **cells)
-        if options.plot is not None:
+    if (held := case.held) is None:
+        gathered = case.graph.gather(parts)
+        with case.comm.together():
+            if gathered is not None:
+                em.write_parts(path, gathered)
+        return
+    with held.primaries.ranks.failing_together() as ranks:
+        owned, labels = case.graph.owned_range, np.empty(held.primaries.count, np.int32)
+        rows, arrived = held.primaries.deliver(np.arange(owned.start, owned.stop), parts)
+        labels[rows] = arrived
+        if path is not None and (held.is_slice or ranks.rank == 0):
+            _write(ranks if held.is_slice else ALONE, options, held, labels)
+        if options.plot is not None and ranks.rank == 0:
             em.plot_parts(
-                case.mesh,
+                held.mesh,
                 labels,
                 **cells,
                 report=report,
@@ -87,6 +94,19 @@ def write_outputs(
                 cutaway=options.cutaway,
                 path=options.plot,
             )
+
+
+def _write(ranks: Ranks, options: Namespace, held: HeldMesh, labels: Array) -> None:
+    path, primary, mesh = Path(options.output), options.primary, held.mesh
+    if is_label_file(path):
+        write_labels(ranks, path, labels, lines_of(ranks, mesh, held.is_cell, primary))
+    elif _suffix(options) == ".pvtu":
+        parted = Parted.across(ranks, mesh, held.is_cell, labels, primary)
+        write_pieces(ranks, path, parted, primary, options.layers)
+    elif held.is_slice:
+        write_exodus_map(ranks, path, Parted.across(ranks, mesh, held.is_cell, labels, primary))
+    else:
+        em.write_mesh(path, mesh, labels, primary=primary, cell_types=options.cell_types)
 
 
 def _suffix(options: Namespace) -> str:

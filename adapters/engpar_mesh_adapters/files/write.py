@@ -9,8 +9,15 @@ import meshio
 from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.building.slices import cells_at
 from engpar_mesh_adapters.files.detect import formats_by_extension
-from engpar_mesh_adapters.files.formats.exodus.writer import check_exodus, write_exodus
+from engpar_mesh_adapters.files.formats.exodus.reader import SOURCE
+from engpar_mesh_adapters.files.formats.exodus.writer import (
+    READ_OPTIONS,
+    check_exodus,
+    check_same,
+    write_exodus,
+)
 from engpar_mesh_adapters.files.formats.gmsh.writer import check_gmsh, write_gmsh
 from engpar_mesh_adapters.files.formats.med.writer import check_med, write_med
 from engpar_mesh_adapters.files.formats.vtk.legacy_writer import check_legacy_vtk, write_legacy_vtk
@@ -23,8 +30,10 @@ from engpar_mesh_adapters.files.parts.parted import (
     Parted,
     with_parts,
 )
-from engpar_mesh_adapters.files.support.atomic import atomic_write, check_writable
+from engpar_mesh_adapters.files.read import load_mesh
+from engpar_mesh_adapters.files.support.atomic import atomic_write, check_writable, staged_by
 from engpar_mesh_adapters.files.support.outputs import Output
+from engpar_mesh_adapters.files.support.ranks import Ranks
 from engpar_mesh_adapters.files.support.source import (
     BadFile,
     PathLike,
@@ -34,7 +43,7 @@ from engpar_mesh_adapters.files.support.source import (
 )
 from engpar_mesh_adapters.files.support.storable import in_space
 from engpar_mesh_adapters.model.conversion import as_local
-from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.mesh import FILE_ORDER, LocalMesh
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,18 @@ def write_mesh(
         _FORMATS[name].write(staged, local)
 
 
+def write_exodus_map(ranks: Ranks, path: Path, parted: Parted) -> None:
+    """`write_mesh` for slices that are as they were read from an Exodus file. Collective."""
+    source, options = parted.mesh.info[SOURCE], parted.mesh.info[READ_OPTIONS]
+    with blame(source):
+        check_same(parted.mesh, load_mesh(source, file_format="exodus", ranks=ranks, **options))
+    mesh = with_parts(parted.mesh, None, parted.cell_parts)
+    if FILE_ORDER in mesh.cell_data:
+        mesh = cells_at(ranks, mesh, mesh.cell_data[FILE_ORDER])
+    with staged_by(ranks, Output(path)) as staged:
+        write_exodus(staged, mesh, ranks)
+
+
 def check_holds(path: PathLike, mesh: LocalMesh) -> None:
     """Raise `MeshFileError` if an output that passed `check_output` cannot hold the mesh."""
     path = as_path(path)
@@ -95,7 +116,7 @@ def check_holds(path: PathLike, mesh: LocalMesh) -> None:
         return
     with blame(path):
         in_space(mesh.points[:1])
-        if path.suffix.lower() != ".pvtu":
+        if path.suffix.lower() != ".pvtu" and mesh.extent != "slice":
             _FORMATS[_output_format(path, None)].check(mesh.in_file_order())
 
 

@@ -100,11 +100,11 @@ def lie_on_cells(cells: Csr, dimensions: Array, rings: Csr, own: Array) -> Array
     """For rings whose dimensions are `own`, whether a cell of a higher one has all their points."""
     lies = np.zeros(len(own), bool)
     for dimension, rows in groups_of(own):
-        lies[rows] = _nearest(cells, dimensions > dimension, take_rows(*rings, rows))[1]
+        lies[rows] = nearest(cells, dimensions > dimension, take_rows(*rings, rows))[1]
     return lies
 
 
-def _nearest(cells: Csr, is_allowed: Array, others: Csr) -> tuple[Array, Array]:
+def nearest(cells: Csr, is_allowed: Array, others: Csr) -> tuple[Array, Array]:
     """For each of the others: the first allowed cell that has the most of its points, or -1; and
     whether that has them all."""
     is_used = np.zeros(max(nodes.max(initial=0) for _, nodes in (cells, others)) + 1, bool)
@@ -124,15 +124,6 @@ def _marks(rows: Csr, n_points: int) -> "csr_array[np.int32]":
     marks: csr_array[np.bool_] = csr_array((ones, *rows[::-1]), shape, copy=True)
     marks.sum_duplicates()
     return marks.astype(np.int32)
-
-
-def hosts(mesh: LocalMesh, is_cell: Array) -> Array:
-    """For each entry, the cell that it is or lies on; -1 if it touches none."""
-    found = np.where(is_cell, np.arange(len(is_cell)), -1)
-    if not is_cell.all():
-        nodes = connectivity(mesh.blocks)
-        found[~is_cell] = _nearest(nodes, is_cell, take_rows(*nodes, np.flatnonzero(~is_cell)))[0]
-    return found
 
 
 def lowest_incident(blocks: list[Block], labels: Array, n_points: int, kind: str) -> Array:

@@ -20,7 +20,7 @@ from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh.parallel.ragged import Ragged
 from engpar_mesh_adapters.cells.polyhedra import Polyhedra
 from engpar_mesh_adapters.files.building.merging import equal_rows
-from engpar_mesh_adapters.files.support.ranks import Ranks, Route
+from engpar_mesh_adapters.files.support.ranks import Ranks, Route, Slab
 from engpar_mesh_adapters.model.blocks import Block, groups_of, joined, one_per_type, per_cell
 from engpar_mesh_adapters.model.checks import BadMesh, check
 from engpar_mesh_adapters.model.mesh import LocalMesh
@@ -67,6 +67,26 @@ def on_own_points(blocks: list[Block]) -> tuple[Array, list[Block]]:
     return used, with_nodes_among(blocks, used)
 
 
+def used_points(points: Slab, blocks: list[Block]) -> tuple[Array, list[Block]]:
+    """`on_own_points`, but that a single rank takes all the points, and spares the search."""
+    return (points.positions(), blocks) if points.ranks.size == 1 else on_own_points(blocks)
+
+
+def by_position(ranks: Ranks, mesh: LocalMesh) -> LocalMesh:
+    """With cells and pairs that name points by position, where they name them by id."""
+    ids, blocks, periodic = mesh.point_ids, mesh.blocks, mesh.periodic
+    if ids is not None and periodic.by_id:
+        periodic = periodic.mapped(lambda named: ranks.find(ids, named))
+    if ids is not None and mesh.extent == "slice":
+        used, blocks = on_own_points(blocks)
+        positions = ranks.find(ids, used)
+        blocks = [replace(block, nodes=positions[block.nodes]) for block in blocks]
+    if ids is None and periodic.by_id:
+        count = ranks.total(len(mesh.points))
+        periodic = periodic.mapped(lambda named: np.where(named < count, named, -1))
+    return replace(mesh, blocks=blocks, periodic=periodic)
+
+
 def with_nodes_among(blocks: list[Block], points: Array) -> list[Block]:
     """The blocks with indices into these points, which include all of theirs. Local."""
     find = IdIndex(points).find
@@ -75,9 +95,8 @@ def with_nodes_among(blocks: list[Block], points: Array) -> list[Block]:
 
 def renamed_nodes(ranks: Ranks, blocks: list[Block], names: Array) -> list[Block]:
     """With another number for each point. A rank gives those of its own points."""
-    if ranks.size > 1:
-        used, blocks = on_own_points(blocks)
-        names = ranks.slab(len(names)).fetch(names, used)
+    used, blocks = used_points(points := ranks.slab(len(names)), blocks)
+    names = points.fetch(names, used)
     return [replace(block, nodes=names[block.nodes]) for block in blocks]
 
 

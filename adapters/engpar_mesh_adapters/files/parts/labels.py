@@ -1,6 +1,8 @@
 """Partition files with one label per line, as METIS writes them or as OpenFOAM reads them."""
 
+import codecs
 import gzip
+import mmap
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,17 +12,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arguments import as_integers
-from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, stable_order
+from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
 from engpar_mesh.parallel.errors import InputError, listing
+from engpar_mesh_adapters.files.building.slices import highest_cells
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES, read_processor_ids
 from engpar_mesh_adapters.files.formats.foam import decomposition
-from engpar_mesh_adapters.files.support.atomic import atomic_write
+from engpar_mesh_adapters.files.parts.hosts import cells_among, hosts
+from engpar_mesh_adapters.files.support.atomic import staged_by
 from engpar_mesh_adapters.files.support.numbers import Rows, whole
-from engpar_mesh_adapters.files.support.source import BadFile, PathLike, as_path, blame, read_text
+from engpar_mesh_adapters.files.support.outputs import Output
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
+from engpar_mesh_adapters.files.support.source import (
+    BadFile,
+    PathLike,
+    as_path,
+    blame,
+    read_head,
+    with_lf,
+)
 from engpar_mesh_adapters.model.conversion import as_local
-from engpar_mesh_adapters.model.mesh import LocalMesh
-from engpar_mesh_adapters.model.selection import as_primary, cell_mask, hosts
+from engpar_mesh_adapters.model.mesh import FILE_ORDER, LocalMesh
+from engpar_mesh_adapters.model.selection import as_primary, cell_mask
 
+_LINE_END = re.compile(rb"\r\n?|\n|\Z")
+_LINES_AT_ONCE = 1 << 16
 _NAME = re.compile(r"\.(txt|labels|[en]?parts?|partition)(\.?\d+)?$|\.part\d+\..*kahypar$", re.I)
 
 
@@ -47,38 +62,49 @@ def read_parts(
     With a mesh, there must be one for each primary entity. Cells are listed in the order of the
     mesh's source file, and come back block by block, as `from_mesh` counts them.
     """
-    path, mesh = as_path(path), None if mesh is None else as_local(mesh)
-    order = _line_order(mesh, primary, cell_types)
+    path, primary = as_path(path), as_primary(primary)
+    if mesh is None:
+        with blame(path):
+            return _stored(ALONE, path)
+    mesh = as_local(mesh)
+    return read_labels(ALONE, path, mesh, cell_mask(mesh, cell_types), primary, cell_types)
+
+
+def read_labels(
+    ranks: Ranks, path: Path, mesh: LocalMesh, is_cell: Array, primary: str, cell_types: object
+) -> Array:
+    """`read_parts` for a whole mesh or for slices. Collective."""
     with blame(path):
-        labels = _stored(path)
-        if mesh is None or order is None:
-            return labels
-        if len(labels) == len(order):
-            return labels[stable_order(order)]
-        if primary == "cells" and (parts := _of_other_cells(mesh, labels, cell_types)) is not None:
-            return parts
+        labels = _stored(ranks, path)
+        slab = ranks.slab(len(labels))
+        counts = {"points": ranks.total(len(mesh.points)), "cells": ranks.total(is_cell.sum())}
+        if slab.total == counts[primary]:
+            return slab.fetch(labels, lines_of(ranks, mesh, is_cell, primary))
+        for has_line in _other_cells(ranks, mesh, cell_types) if primary == "cells" else ():
+            if slab.total == ranks.total(has_line.sum()):
+                parts, host = (
+                    np.zeros(mesh.n_cells, np.int32),
+                    hosts(ranks, mesh, has_line)[is_cell],
+                )
+                parts[has_line] = slab.fetch(labels, lines_of(ranks, mesh, has_line, primary))
+                found = np.zeros(len(host), np.int32)
+                found[host >= 0] = ranks.slab(mesh.n_cells).fetch(parts, host[host >= 0])
+                return found
         other = "cells" if primary == "points" else "points"
-        count = len(mesh.points) if other == "points" else cell_mask(mesh, cell_types).sum()
         hint = (
             f"it suits the {other}, so make them primary"
-            if len(labels) == count
+            if slab.total == counts[other]
             else "it is for another mesh"
         )
-        raise BadFile(f"it has {len(labels)} labels for {len(order)} {primary}; {hint}")
+        raise BadFile(f"it has {slab.total} labels for {counts[primary]} {primary}; {hint}")
 
 
-def _of_other_cells(mesh: LocalMesh, labels: Array, cell_types: object) -> Array | None:
-    """From a file without lines for shells and beams, which take the part of a cell that they
-    touch; or, if types are named, with lines for all elements or for boundary cells too."""
-    order, choices = mesh.file_order(), [mesh.highest_cells()]
-    if cell_types is not None:
-        choices = [cell_mask(mesh), np.ones(mesh.n_cells, bool)]
-    for has_line in choices:
-        if has_line.sum() == len(labels):
-            parts = np.zeros(mesh.n_cells + 1, np.int32)
-            parts[order[has_line[order]]] = labels
-            return np.asarray(parts[hosts(mesh, has_line)][cell_mask(mesh, cell_types)])
-    return None
+def _other_cells(ranks: Ranks, mesh: LocalMesh, cell_types: object) -> list[Array]:
+    """A file may lack lines for shells and beams, which take the part of a cell that they touch;
+    or, if types are named, have lines for all elements or for boundary cells too."""
+    if cell_types is None:
+        return [highest_cells(ranks, mesh)]
+    return [cells_among(ranks, mesh), np.ones(mesh.n_cells, bool)]
 
 
 def write_parts(
@@ -90,40 +116,75 @@ def write_parts(
     cell_types: Iterable[str] | None = None,
 ) -> None:
     """Write one label on each line, atomically, in the order that `read_parts` expects."""
-    order = _line_order(None if mesh is None else as_local(mesh), primary, cell_types)
-    labels = as_labels(parts, None if order is None else len(order), primary[:-1])
-    lines = (labels if order is None else labels[order]).tolist()
-    path, text = as_path(path), b"%d\n" * len(lines) % tuple(lines)
+    primary, lines = as_primary(primary), None
+    if mesh is not None:
+        mesh = as_local(mesh)
+        lines = lines_of(ALONE, mesh, cell_mask(mesh, cell_types), primary)
+    labels = as_labels(parts, None if lines is None else len(lines), primary[:-1])
+    if decomposition.is_decomposition(path := as_path(path)) and mesh and primary != "cells":
+        raise InputError(f"{path.name} has a label for each cell, so make the cells primary")
+    write_labels(ALONE, path, labels, np.arange(len(labels)) if lines is None else lines)
+
+
+def write_labels(ranks: Ranks, path: Path, labels: Array, lines: Array) -> None:
+    """Each label on its line. Each rank writes a stretch of the file. Collective."""
+    slab = ranks.even(ranks.total(len(labels)))
+    rows, arrived = slab.deliver(lines, labels)
+    ordered = np.empty_like(arrived)
+    ordered[rows] = arrived
+    batches = (ordered[at : at + _LINES_AT_ONCE] for at in range(0, len(ordered), _LINES_AT_ONCE))
+    text = b"".join(b"%d\n" * len(batch) % tuple(batch.tolist()) for batch in batches)
     if decomposition.is_decomposition(path):
-        if mesh is not None and primary != "cells":
-            raise InputError(f"{path.name} has a label for each cell, so make the cells primary")
-        text = decomposition.framed(path.name.removesuffix(".gz"), text, len(lines))
-        text = gzip.compress(text) if path.suffix == ".gz" else text
-    with atomic_write(path) as staged:
-        staged.write_bytes(text)
+        head, tail = decomposition.frame(path.name.removesuffix(".gz"), slab.total)
+        text = head * (ranks.rank == 0) + text + tail * (ranks.rank == ranks.size - 1)
+        text = gzip.compress(text) if path.suffix == ".gz" else text  # gzip joins its members
+    start = ranks.slab(len(text)).first
+    with staged_by(ranks, Output(path)) as staged:
+        if ranks.rank == 0:
+            staged.touch()
+        ranks.healthy()
+        with staged.open("r+b") as file:
+            file.seek(start)
+            file.write(text)
 
 
-def _stored(path: Path) -> Array:
+def _stored(ranks: Ranks, path: Path) -> Array:
+    """A stretch of the labels on each rank."""
     if not labels_only_cells(path):
-        return _parse(read_text(path))
-    is_foam = decomposition.is_decomposition(path)
-    labels = decomposition.read_decomposition(path) if is_foam else read_processor_ids(path)
+        return _parse(ranks, _own_lines(ranks, path))
+    if decomposition.is_decomposition(path):
+        labels = np.empty(0, int) if ranks.rank else decomposition.read_decomposition(path)
+    else:
+        labels = read_processor_ids(path, ranks)
     wrong = (labels < 0) | (labels >= MAX_LOCAL)
     if wrong.any():
         raise BadFile(f"it has the label {labels[wrong][0]}; labels are from 0 to {MAX_LOCAL - 1}")
     return labels.astype(np.int32)
 
 
-def _parse(text: bytes) -> Array:
-    rows = Rows.of(re.sub(rb"[%#].*", b"", text), float, "the file", blanks=True)
+def _own_lines(ranks: Ranks, path: Path) -> bytes:
+    """The lines that start in this rank's share of the bytes."""
+    read_head(path)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        rows = ranks.even(len(text)).rows
+        begin, end = (
+            next(_LINE_END.finditer(text, at - 1)).end() if at else 0
+            for at in (rows.start, rows.stop)
+        )
+        return with_lf(text[begin:end].removeprefix(b"" if begin else codecs.BOM_UTF8))
+
+
+def _parse(ranks: Ranks, text: bytes) -> Array:
+    first = ranks.slab(text.count(b"\n")).first + 1
+    rows = Rows.of(re.sub(rb"[%#].*", b"", text), float, "the file", blanks=True, first_line=first)
     crowded = np.flatnonzero(rows.lengths > 1)
     if len(crowded):
-        count = rows.lengths[crowded[0]]
-        raise BadFile(f"line {crowded[0] + 1} has {count} numbers; put one label on each line")
+        line, count = crowded[0] + first, rows.lengths[crowded[0]]
+        raise BadFile(f"line {line} has {count} numbers; put one label on each line")
     labels = whole(rows.values, "labels")
     wrong = (labels < 0) | (labels >= MAX_LOCAL)
     if wrong.any():
-        lines = np.flatnonzero(rows.lengths)[wrong] + 1
+        lines = np.flatnonzero(rows.lengths)[wrong] + first
         raise BadFile(
             f"line {lines[0]} has {labels[wrong][0]}; labels are from 0 to {MAX_LOCAL - 1}"
         )
@@ -139,9 +200,8 @@ def as_labels(parts: object, count: int | None, per: str, most_parts: int = MAX_
     return labels.astype(np.int32)
 
 
-def _line_order(mesh: LocalMesh | None, primary: str, cell_types: object) -> Array | None:
-    """The entity that each line is about."""
-    if as_primary(primary) == "points" or mesh is None:
-        return None if mesh is None else np.arange(len(mesh.points))
-    is_cell, order = cell_mask(mesh, cell_types), mesh.file_order()
-    return np.asarray((np.cumsum(is_cell) - 1)[order[is_cell[order]]])
+def lines_of(ranks: Ranks, mesh: LocalMesh, is_cell: Array, primary: str) -> Array:
+    """The line, from 0, that is about each of this rank's primary entities. Collective."""
+    if primary == "cells" and FILE_ORDER in mesh.cell_data:
+        return ranks.places(mesh.cell_data[FILE_ORDER][is_cell])
+    return ranks.slab(len(mesh.points) if primary == "points" else is_cell.sum()).positions()

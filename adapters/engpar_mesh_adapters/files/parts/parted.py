@@ -7,16 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from engpar_mesh.parallel.arrays import MAX_LOCAL, Array
+from engpar_mesh_adapters.files.parts.hosts import hosts, lowest_touching
 from engpar_mesh_adapters.files.parts.labels import as_labels
-from engpar_mesh_adapters.model.blocks import inverse
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.model.conversion import as_local
 from engpar_mesh_adapters.model.mesh import FILE_ORDER, PART, LocalMesh
 from engpar_mesh_adapters.model.selection import (
-    NOBODY,
     as_primary,
     cell_mask,
-    hosts,
-    lowest_incident,
 )
 
 SOURCE_POSITION = "source_position"
@@ -24,12 +22,15 @@ SOURCE_POSITION = "source_position"
 
 @dataclass(frozen=True)
 class Parted:
-    """Whichever kind is not primary takes the lowest part among what it touches."""
+    """Whichever kind is not primary takes the lowest part among what it touches.
+
+    With several ranks, each has a slice of the mesh, whose cells name points by position.
+    """
 
     mesh: LocalMesh
     point_parts: Array
     cell_parts: Array
-    #: For each cell, the selected cell that it is or lies on; -1 for none.
+    #: For each cell, the position of the selected cell that it is or lies on; -1 for none.
     hosts: Array
 
     @staticmethod
@@ -42,18 +43,27 @@ class Parted:
     ) -> "Parted":
         """Check the arguments, and derive the other parts."""
         primary, mesh = as_primary(primary), as_local(given)
-        is_cell, n_points = cell_mask(mesh, cell_types), len(mesh.points)
-        count = n_points if primary == "points" else int(is_cell.sum())
-        labels, host = as_labels(parts, count, primary[:-1], most), hosts(mesh, is_cell)
+        is_cell = cell_mask(mesh, cell_types)
+        count = len(mesh.points) if primary == "points" else int(is_cell.sum())
+        labels = as_labels(parts, count, primary[:-1], most)
+        return Parted.across(ALONE, mesh, is_cell, labels, primary)
+
+    @staticmethod
+    def across(
+        ranks: Ranks, mesh: LocalMesh, is_cell: Array, labels: Array, primary: str
+    ) -> "Parted":
+        """From the int32 labels of each rank's primary entities. Collective."""
+        host, n_points = hosts(ranks, mesh, is_cell), len(mesh.points)
         if primary == "points":
-            cell_parts = lowest_incident(mesh.blocks, labels, n_points, "cells")
+            cell_parts = lowest_touching(ranks, mesh.blocks, labels, n_points, "cells")
         else:
             cell_parts = np.zeros(mesh.n_cells, np.int32)
             cell_parts[is_cell] = labels
-        cell_parts = np.where(host >= 0, cell_parts[host], cell_parts)
+        guests = np.flatnonzero(~is_cell & (host >= 0))
+        cell_parts[guests] = ranks.slab(mesh.n_cells).fetch(cell_parts, host[guests])
         if primary == "cells":
-            labels = lowest_incident(mesh.blocks, cell_parts, n_points, "points")
-        return Parted(mesh, np.where(labels == NOBODY, 0, labels), cell_parts, host)
+            labels = lowest_touching(ranks, mesh.blocks, cell_parts, n_points, "points")
+        return Parted(mesh, labels, cell_parts, host)
 
 
 def with_parts(mesh: LocalMesh, points: Array | None, cells: Array | None) -> LocalMesh:
@@ -67,11 +77,11 @@ def with_parts(mesh: LocalMesh, points: Array | None, cells: Array | None) -> Lo
     return replace(mesh, point_data=point_data, cell_data=cell_data)
 
 
-def with_source_positions(mesh: LocalMesh) -> LocalMesh:
+def with_source_positions(ranks: Ranks, mesh: LocalMesh) -> LocalMesh:
     """For output in block order: where each cell was in the mesh's source file, if elsewhere."""
     if FILE_ORDER not in mesh.cell_data:
         return mesh
     data = {name: values for name, values in mesh.cell_data.items() if name != FILE_ORDER}
     return replace(
-        mesh, cell_data=data | {SOURCE_POSITION: inverse(mesh.file_order(), mesh.n_cells)}
+        mesh, cell_data=data | {SOURCE_POSITION: ranks.places(mesh.cell_data[FILE_ORDER])}
     )

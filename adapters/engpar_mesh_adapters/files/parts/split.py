@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
 
 import meshio
 import numpy as np
@@ -9,21 +11,37 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.arguments import as_integer
-from engpar_mesh.parallel.arrays import Array, stable_order
+from engpar_mesh.parallel.arrays import (
+    Array,
+    distinct_pairs,
+    row_of_entries,
+)
+from engpar_mesh.parallel.ragged import Ragged, spread
+from engpar_mesh_adapters.files.building.slices import (
+    by_position,
+    sent_cells,
+    sent_points,
+    used_points,
+    with_nodes_among,
+)
 from engpar_mesh_adapters.files.formats.vtk.pvtu_output import PvtuOutput
 from engpar_mesh_adapters.files.formats.vtk.reader import DUPLICATE, GHOST_TYPE
 from engpar_mesh_adapters.files.formats.vtk.writer import Grid, write_pvtu, write_vtu
 from engpar_mesh_adapters.files.parts.parted import Parted, with_parts, with_source_positions
-from engpar_mesh_adapters.files.support.atomic import atomic_write
+from engpar_mesh_adapters.files.support.atomic import staged_by
 from engpar_mesh_adapters.files.support.outputs import MOST_FILES
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks, Slab
 from engpar_mesh_adapters.files.support.source import (
     PathLike,
     as_path,
 )
-from engpar_mesh_adapters.model.blocks import groups_of, inverse
+from engpar_mesh_adapters.model.blocks import groups_of
 from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, encoded
-from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 from engpar_mesh_adapters.model.periodic import Periodic
+
+#: A row for each point or cell, and a column for each part.
+Marks: TypeAlias = "csr_array[np.bool_]"
 
 
 def split_mesh(
@@ -43,60 +61,70 @@ def split_mesh(
     """
     path, layers = as_path(path), as_integer(layers, "layers")
     parted = Parted.of(mesh, parts, primary, MOST_FILES, cell_types)
-    output = PvtuOutput(path, _count(parted))
-    with atomic_write(output) as staged:
-        whole = _numbered(parted)
-        grid = Grid.of(replace(whole, periodic=Periodic()))
-        pairs = _pairs_by_part(whole, parted.point_parts)
-        points, cells = _holdings(parted, primary, layers)
-        staged.with_suffix("").mkdir()
-        for part, source in enumerate(output.sources):
-            held_points, held_cells = _row(points, part), _row(cells, part)
-            piece = grid.piece(held_points, held_cells)
+    write_pieces(
+        ALONE, path, replace(parted, mesh=by_position(ALONE, parted.mesh)), primary, layers
+    )
+
+
+def write_pieces(ranks: Ranks, path: Path, parted: Parted, primary: str, layers: int) -> None:
+    """`split_mesh` for a mesh or its slices. Each rank writes a block of parts. Collective."""
+    highest = max(parted.point_parts.max(initial=0), parted.cell_parts.max(initial=0))
+    output = PvtuOutput(path, count := ranks.highest(highest) + 1)
+    with staged_by(ranks, output) as staged:
+        if ranks.rank == 0:
+            staged.with_suffix("").mkdir()
+        mesh, parts = _numbered(ranks, parted), ranks.even(count)
+        pairs = _pairs_by_part(parts, mesh, parted.point_parts)
+        points, cells = _holders(ranks, parted, primary, layers, count)
+        mesh = replace(mesh, periodic=Periodic())
+        if ranks.size > 1:
+            mesh, points, cells = _on_writers(parts, mesh, points, cells)
+        grid, points, cells = Grid.of(mesh), points.T.tocsr(), cells.T.tocsr()
+        for part in parts.positions().tolist():
+            piece = grid.piece(_row(points, part), _row(cells, part))
             piece.field_data.update(pairs.get(part, {}))
-            piece.point_data[GHOST_TYPE] = ghost_flags(parted.point_parts[held_points], part)
-            piece.cell_data[GHOST_TYPE] = ghost_flags(parted.cell_parts[held_cells], part)
-            write_vtu(staged.parent / source, piece)
-        write_pvtu(staged, piece, output.sources, layers)
+            for data in (piece.point_data, piece.cell_data):
+                data[GHOST_TYPE] = ghost_flags(data[PART], part)
+            write_vtu(staged.parent / output.sources[part], piece)
+        if ranks.rank == 0:
+            write_pvtu(staged, piece, output.sources, layers)
 
 
-def _count(parted: Parted) -> int:
-    return int(max(parted.point_parts.max(initial=0), parted.cell_parts.max(initial=0))) + 1
-
-
-def _numbered(parted: Parted) -> LocalMesh:
+def _numbered(ranks: Ranks, parted: Parted) -> LocalMesh:
     """The mesh with its parts, and with the ids that `from_mesh` gives it."""
-    mesh = with_source_positions(with_parts(parted.mesh, parted.point_parts, parted.cell_parts))
-    point_ids, cell_ids = mesh.point_ids, mesh.cell_ids
+    mesh = with_parts(parted.mesh, parted.point_parts, parted.cell_parts)
+    mesh, point_ids, cell_ids = with_source_positions(ranks, mesh), mesh.point_ids, mesh.cell_ids
     if point_ids is None:
-        point_ids = np.arange(len(mesh.points))
+        point_ids = ranks.slab(len(mesh.points)).positions()
     if cell_ids is None:
-        is_boundary = parted.hosts != np.arange(mesh.n_cells)
-        cell_ids = inverse(stable_order(is_boundary * 1), mesh.n_cells)
+        is_boundary = parted.hosts != ranks.slab(mesh.n_cells).positions()
+        cell_ids = ranks.grouped_places(is_boundary * 1, 2)
     return replace(
         mesh,
-        point_data=_making_way(mesh.point_data, POINT_IDS, point_ids),
-        cell_data=_making_way(mesh.cell_data, CELL_IDS, cell_ids),
+        point_data=_making_way(ranks, mesh.point_data, POINT_IDS, point_ids),
+        cell_data=_making_way(ranks, mesh.cell_data, CELL_IDS, cell_ids),
         point_ids=point_ids,
         cell_ids=cell_ids,
     )
 
 
-def _making_way(data: dict[str, Array], name: str, ids: Array) -> dict[str, Array]:
+def _making_way(ranks: Ranks, data: dict[str, Array], name: str, ids: Array) -> dict[str, Array]:
     """Plain data that has the name of the ids, and other values, becomes `source_NAME`."""
-    if name not in data or np.array_equal(data[name], ids):
+    if name not in data or not ranks.any(not np.array_equal(data[name], ids)):
         return data
     return data | {f"source_{name}": data[name]}
 
 
-def _pairs_by_part(mesh: LocalMesh, point_parts: Array) -> dict[int, dict[str, Array]]:
-    """Field data with the periodic pairs, by id, whose first point each part owns."""
+def _pairs_by_part(parts: Slab, mesh: LocalMesh, point_parts: Array) -> dict[int, dict[str, Array]]:
+    """Field data with the periodic pairs, by id, whose first point each of our parts owns."""
     assert mesh.point_ids is not None
-    periodic = mesh.periodic.among(mesh.point_ids)
-    named = periodic.named_by(mesh.point_ids)
-    pairs, faces = (
-        dict(groups_of(point_parts[rows[:, 0]])) for rows in (periodic.pairs, periodic.faces)
-    )
+    points, tables, groups = parts.ranks.slab(len(point_parts)), [], []
+    for table in (mesh.periodic.pairs, mesh.periodic.faces):
+        ids = points.fetch(mesh.point_ids, table.ravel()).reshape(table.shape)
+        rows, ids = parts.deliver(points.fetch(point_parts, table[:, 0]), ids)
+        tables.append(ids)
+        groups.append(dict(groups_of(rows + parts.first)))
+    named, (pairs, faces) = Periodic(tables[0], tables[1], mesh.periodic.maps, by_id=True), groups
     none = np.empty(0, np.int64)
     return {
         part: encoded(
@@ -114,34 +142,71 @@ def _pairs_by_part(mesh: LocalMesh, point_parts: Array) -> dict[int, dict[str, A
     }
 
 
-def _marks(rows: Array, columns: Array, shape: tuple[int, int]) -> "csr_array[np.bool_]":
-    return csr_array((np.ones(len(rows), bool), (rows, columns)), shape)
+def _marks(parts: Ragged, count: int) -> Marks:
+    return csr_array(
+        (np.ones(len(parts.values), bool), parts.values, parts.offsets), (len(parts), count)
+    )
 
 
-def _holdings(
-    parted: Parted, primary: str, layers: int
-) -> tuple["csr_array[np.bool_]", "csr_array[np.bool_]"]:
-    """Parts by the points that they hold, and parts by their cells."""
-    n_parts = _count(parted)
-    incidence = parted.mesh.incidence()
-    n_cells, n_points = incidence.shape
-    own_points = _marks(parted.point_parts, np.arange(n_points), (n_parts, n_points))
-    own_cells = cells = _marks(parted.cell_parts, np.arange(n_cells), (n_parts, n_cells))
-    hosted = np.flatnonzero(parted.hosts >= 0)
-    guests = _marks(parted.hosts[hosted], hosted, (n_cells, n_cells))
-    reached = own_points if primary == "points" else cells @ incidence
+def _lists(marks: Marks) -> Ragged:
+    return Ragged(marks.indices.astype(np.int32, copy=False), marks.indptr)
+
+
+def _holders(
+    ranks: Ranks, parted: Parted, primary: str, layers: int, count: int
+) -> tuple[Marks, Marks]:
+    """This rank's points by the parts that hold them, and its cells likewise."""
+    points, cells = ranks.slab(len(parted.point_parts)), ranks.slab(len(parted.cell_parts))
+    used, blocks = used_points(points, parted.mesh.blocks)
+    incidence = LocalMesh(np.empty((len(used), 0)), blocks).incidence()
+    own_points, own_cells = (
+        _marks(Ragged(parts, np.arange(len(parts) + 1)), count)
+        for parts in (parted.point_parts, parted.cell_parts)
+    )
+    is_hosted = parted.hosts >= 0
+
+    def on_points(held: Marks) -> Marks:
+        rows, parts = (incidence.T @ held).nonzero()
+        rows, parts = points.deliver(used[rows], parts.astype(np.int32))
+        return csr_array((np.ones(len(rows), bool), (rows, parts)), (points.count, count))
+
+    def on_cells(reached: Marks) -> Marks:
+        """A boundary cell goes with the cell that it lies on."""
+        touched = incidence @ _marks(points.fetch(_lists(reached), used), count)
+        of_hosts = cells.fetch(_lists(touched), parted.hosts[is_hosted])
+        return _marks(spread(of_hosts, np.flatnonzero(is_hosted), cells.count), count)
+
+    held_cells, held_points = own_cells, (reached := on_points(own_cells)) + own_points
+    reached = own_points if primary == "points" else reached
     for _ in range(layers):
-        cells = reached @ incidence.T @ guests + own_cells
-        grown = cells @ incidence + own_points
-        if grown.nnz == reached.nnz:
+        held_cells = on_cells(reached) + own_cells
+        held_points = on_points(held_cells) + own_points
+        if not ranks.any(held_points.nnz != reached.nnz):
             break
-        reached = grown
-    points = cells @ incidence + own_points
-    return points.tocsr().sorted_indices(), cells.tocsr().sorted_indices()
+        reached = held_points
+    return held_points, held_cells
 
 
-def _row(marks: "csr_array[np.bool_]", row: int) -> Array:
-    return marks.indices[marks.indptr[row] : marks.indptr[row + 1]]
+def _on_writers(
+    parts: Slab, mesh: LocalMesh, points: Marks, cells: Marks
+) -> tuple[LocalMesh, Marks, Marks]:
+    """All that this rank's parts hold, in the whole mesh's order; and the holders of that."""
+    ranks, positions = parts.ranks, parts.ranks.slab(len(mesh.points)).positions()
+    (point_rows, to_points), (cell_rows, to_cells) = (
+        distinct_pairs(row_of_entries(marks.indptr), parts.holders(marks.indices))
+        for marks in (points, cells)
+    )
+    mesh, of_cells = sent_cells(ranks, mesh, to_cells, cell_rows)
+    mesh = sent_points(ranks, mesh, of_points := ranks.route(to_points, point_rows))
+    return (
+        replace(mesh, blocks=with_nodes_among(mesh.blocks, of_points.forward(positions))),
+        _marks(of_points.forward(_lists(points)), parts.total),
+        _marks(of_cells.forward(_lists(cells)), parts.total),
+    )
+
+
+def _row(marks: Marks, row: int) -> Array:
+    return np.sort(marks.indices[marks.indptr[row] : marks.indptr[row + 1]])
 
 
 def ghost_flags(owners: Array, part: int) -> Array:

@@ -10,6 +10,7 @@ from pathlib import Path
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh_adapters.files.support.locks import locked
 from engpar_mesh_adapters.files.support.outputs import Output
+from engpar_mesh_adapters.files.support.ranks import Ranks
 from engpar_mesh_adapters.files.support.source import BadFile, PathLike, blame
 from engpar_mesh_adapters.files.support.staging import Staging
 
@@ -38,6 +39,23 @@ def staged_together(comm: Comm, output: Output) -> Iterator[Path]:
         yield comm.bcast(main)
         with comm.together():
             stack.close()
+
+
+@contextmanager
+def staged_by(ranks: Ranks, output: Output) -> Iterator[Path]:
+    """`staged_together` for a block that may fail on any of the ranks."""
+    comm = ranks.healthy()
+    with staged_together(comm, output) as main, ranks.failing_together(), blame(output.path):
+        yield main
+
+
+def is_shared(comm: Comm, path: PathLike) -> bool:
+    """Whether all ranks see the folder of an output, and not each one of its own. Collective."""
+    output = Output(path)
+    with ExitStack() as stack:
+        with comm.together(), blame(output.path):
+            folder = stack.enter_context(_staging(output)).folder if comm.rank == 0 else Path()
+        return not comm.any(not comm.bcast(folder).is_dir())
 
 
 def check_writable(output: Output | PathLike) -> None:

@@ -17,7 +17,7 @@ _CACHED_BYTES = 1 << 18
 _LARGEST_EXACT = 2.0**53
 
 
-def parse(text: bytes, kind: type[int] | type[float], where: str) -> Array:
+def parse(text: bytes, kind: type[int] | type[float], where: str, first_line: int = 1) -> Array:
     """All the blank-separated numbers of the text, as int64 or float64."""
     dtype = np.dtype(np.int64 if kind is int else np.float64)
     if not text or text.isspace():
@@ -27,21 +27,21 @@ def parse(text: bytes, kind: type[int] | type[float], where: str) -> Array:
         with warnings.catch_warnings(action="error", category=DeprecationWarning):
             values = np.fromstring(text, dtype, sep=" ")
     except (ValueError, DeprecationWarning):
-        raise _not_a_number(text, kind, where) from None
+        raise _not_a_number(text, kind, where, first_line) from None
     # numpy clamps an integer that overflows, and reads a last lone sign as 0.
     clamped = kind is int and (values.max() >= 10**18 or values.min() <= -(10**18))
     if clamped or b"\0" in text or text[-64:].rstrip().endswith((b"-", b"+")):
-        raise _not_a_number(text, kind, where)
+        raise _not_a_number(text, kind, where, first_line)
     return values
 
 
-def _not_a_number(text: bytes, kind: type, where: str) -> BadFile:
+def _not_a_number(text: bytes, kind: type, where: str, first_line: int) -> BadFile:
     number = _INTEGER if kind is int else _REAL
     match = re.search(rb"(?<!\S)(?!" + number + rb"(?!\S))\S+", text)
     wanted = "a whole number of at most 18 digits" if kind is int else "a number"
     if match is None:
         return BadFile(f"{where} holds something that is not {wanted}")
-    line = text.count(b"\n", 0, match.start()) + 1
+    line = text.count(b"\n", 0, match.start()) + first_line
     return BadFile(f"line {line} of {where} has {quoted(match[0])} where {wanted} belongs")
 
 
@@ -143,12 +143,18 @@ class Rows:
     lengths: Array
 
     @staticmethod
-    def of(text: bytes, kind: type[int] | type[float], where: str, blanks: bool = False) -> "Rows":
+    def of(
+        text: bytes,
+        kind: type[int] | type[float],
+        where: str,
+        blanks: bool = False,
+        first_line: int = 1,
+    ) -> "Rows":
         """Parse the text. Lines without a number are left out, unless `blanks` is set."""
-        values = parse(text, kind, where)
+        values = parse(text, kind, where, first_line)
         n_words, ends = _words_by_line(text)
         if n_words != len(values):
-            raise _not_a_number(text, kind, where)
+            raise _not_a_number(text, kind, where, first_line)
         if not text.endswith(b"\n"):
             ends = np.append(ends, len(values))
         lengths = np.diff(ends, prepend=0)

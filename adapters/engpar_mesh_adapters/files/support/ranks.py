@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,7 +58,7 @@ class Ranks:
     def reduce(self, values: ArrayLike, op: Reduction = "sum") -> Array:
         return self.healthy().allreduce(values, op)
 
-    def total(self, count: int) -> int:
+    def total(self, count: int | np.integer[Any]) -> int:
         return self.healthy().total(count)
 
     def highest(self, number: ArrayLike) -> int:
@@ -83,7 +83,7 @@ class Ranks:
         """So many rows, divided evenly. Local."""
         return Slab(self, even_starts(total, self.size))
 
-    def slab(self, count: int) -> "Slab":
+    def slab(self, count: int | np.integer[Any]) -> "Slab":
         """The rows of all ranks end to end, where this one has so many."""
         return Slab(self, self.healthy().starts(count))
 

@@ -4,16 +4,17 @@ netCDF cannot lengthen a dimension, so the copy is made array by array.
 """
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.formats.exodus.data import PROCESSOR_ID
 from engpar_mesh_adapters.files.formats.exodus.netcdf import Database, open_database
 from engpar_mesh_adapters.files.formats.exodus.reader import SOURCE, read_exodus
 from engpar_mesh_adapters.files.support.containers import library, library_errors
+from engpar_mesh_adapters.files.support.ranks import ALONE, Ranks
 from engpar_mesh_adapters.files.support.source import BadFile, blame
 from engpar_mesh_adapters.model.blocks import one_per_type
 from engpar_mesh_adapters.model.encoding import decoded, encoded
@@ -28,7 +29,8 @@ NOT_FROM_EXODUS = (
 _MAPS, _IDS, _NAMES = "num_elem_maps", "em_prop1", "emap_names"
 #: The bit of the attribute "int64_status" that says that maps have 64 bits.
 _WIDE_MAPS = 0x400
-_VALUES_AT_ONCE = 1 << 22
+_VALUES_AT_ONCE = 1 << 20
+_FAILURE = "netCDF could not write the copy"
 
 
 def check_exodus(mesh: LocalMesh) -> None:
@@ -40,20 +42,37 @@ def check_exodus(mesh: LocalMesh) -> None:
         stored = decoded(read_exodus(source, **options))
         if stored.n_cells > mesh.n_cells:
             stored = decoded(read_exodus(source, **options | {"side_sets": False}))
-        if difference := _first_difference(mesh, stored):
-            raise BadFile(
-                f"Exodus output is a copy of this file, but its {difference} not the mesh's; "
-                "one of the two has changed, so read it again or write .vtu"
-            )
+        check_same(mesh, stored)
 
 
-def write_exodus(path: Path, mesh: LocalMesh) -> None:
-    """The mesh has passed `check_exodus`, so it is in the source's order, with any sides last."""
-    failure = "netCDF could not write the copy"
-    with open_database(mesh.info[SOURCE]) as file, library_errors(failure):
-        blocks = [name for name in file.dataset.dimensions if name.startswith("num_el_in_blk")]
-        parts = mesh.cell_data.get(PART)
-        partition = None if parts is None else _Map(file, parts[: sum(map(file.size, blocks))])
+def check_same(mesh: LocalMesh, stored: LocalMesh) -> None:
+    """Refuse a mesh, or a slice, that is not what its source file now gives."""
+    if difference := _first_difference(mesh, stored):
+        raise BadFile(
+            f"Exodus output is a copy of this file, but its {difference} not the mesh's; "
+            "one of the two has changed, so read it again or write .vtu"
+        )
+
+
+def write_exodus(path: Path, mesh: LocalMesh, ranks: Ranks = ALONE) -> None:
+    """The mesh has passed `check_exodus`, so it is in the source's order, with any sides last.
+
+    Rank 0 makes the copy, and then each rank in turn adds its stretch of the map. Collective.
+    """
+    parts, first = mesh.cell_data.get(PART), ranks.slab(mesh.n_cells).first
+    name = ranks.bcast(None if ranks.rank else _copy(mesh.info[SOURCE], path, parts is not None))
+    for rank in range(ranks.size):
+        if rank == ranks.rank and parts is not None:
+            with library_errors(_FAILURE), library("netCDF4").Dataset(path, "r+") as copy:
+                if len(own := parts[: max(len(copy[name]) - first, 0)]):
+                    copy[name][first : first + len(own)] = own
+        ranks.healthy()
+
+
+def _copy(source: Path, path: Path, with_map: bool) -> str | None:
+    """Returns the name of the array that has room for the map."""
+    with open_database(source) as file, library_errors(_FAILURE):
+        partition = _Map(file) if with_map else None
         with library("netCDF4").Dataset(path, "w", format=file.dataset.data_model) as copy:
             copy.set_fill_off()
             _define(file.dataset, copy, {} if partition is None else {_MAPS: partition.n_maps})
@@ -63,7 +82,8 @@ def write_exodus(path: Path, mesh: LocalMesh) -> None:
             copy.set_auto_chartostring(False)
             _copy_values(file, file.dataset, copy)
             if partition is not None:
-                partition.write(copy)
+                partition.write_name(copy)
+    return None if partition is None else partition.array
 
 
 def _first_difference(mesh: LocalMesh, stored: LocalMesh) -> str | None:
@@ -89,17 +109,20 @@ def _first_difference(mesh: LocalMesh, stored: LocalMesh) -> str | None:
 class _Map:
     """The element map to write: in place of the file's own partition, or after its other maps."""
 
-    def __init__(self, file: Database, parts: Array) -> None:
-        names, self._parts, self.n_maps = file.texts(_NAMES), parts, file.size(_MAPS)
+    def __init__(self, file: Database) -> None:
+        blocks = [name for name in file.dataset.dimensions if name.startswith("num_el_in_blk")]
+        names, self.n_maps = file.texts(_NAMES), file.size(_MAPS)
+        self._n_elements = sum(map(file.size, blocks))
         self._is_new = PROCESSOR_ID not in names
         self.n_maps += self._is_new
         self._row = self.n_maps - 1 if self._is_new else names.index(PROCESSOR_ID)
+        self.array = f"elem_map{self._row + 1}"
         self._ids = file.array(_IDS, "iu", None).tolist() if _IDS in file else []
 
     def define(self, copy: Any) -> None:
         # Early files have no length for names of their own.
         letters = "len_name" if "len_name" in copy.dimensions else "len_string"
-        for name, length in ((letters, 33), ("num_elem", len(self._parts))):
+        for name, length in ((letters, 33), ("num_elem", self._n_elements)):
             if name not in copy.dimensions:
                 copy.createDimension(name, length)
         if len(copy.dimensions[letters]) <= len(PROCESSOR_ID):
@@ -112,10 +135,10 @@ class _Map:
             copy.createVariable(_IDS, dtype, (_MAPS,)).setncattr("name", "ID")
         if _NAMES in self._lacked:
             copy.createVariable(_NAMES, "S1", (_MAPS, letters))
-        if f"elem_map{self._row + 1}" not in copy.variables:
-            copy.createVariable(f"elem_map{self._row + 1}", dtype, ("num_elem",))
+        if self.array not in copy.variables:
+            copy.createVariable(self.array, dtype, ("num_elem",))
 
-    def write(self, copy: Any) -> None:
+    def write_name(self, copy: Any) -> None:
         for name, variable in copy.variables.items():
             if variable.dimensions[:1] == (_MAPS,) and (self._is_new or name in self._lacked):
                 rows = slice(None) if name in self._lacked else slice(self._row, None)
@@ -125,7 +148,6 @@ class _Map:
         elif self._is_new:
             copy[_IDS][self._row] = min(set(range(1, self.n_maps + 1)) - set(self._ids))
         copy[_NAMES][self._row, : len(PROCESSOR_ID)] = np.array(list(PROCESSOR_ID), "S1")
-        copy[f"elem_map{self._row + 1}"][:] = self._parts
 
 
 def _define(group: Any, copy: Any, lengths: dict[str, int]) -> None:
@@ -169,9 +191,16 @@ def _copy_values(file: Database, group: Any, copy: Any) -> None:
         if not variable.shape:
             copy[name][...] = file.read(variable)
         elif variable.size:
-            count = variable.shape[0]
-            step = max(_VALUES_AT_ONCE // math.prod(variable.shape[1:]), 1)
-            for rows in (slice(start, min(start + step, count)) for start in range(0, count, step)):
-                copy[name][rows] = file.read(variable, (rows,))
+            for at in _batches(variable.shape):
+                copy[name][at] = file.read(variable, at)
     for name, inner in group.groups.items():
         _copy_values(file, inner, copy.groups[name])
+
+
+def _batches(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+    """Boxes that cover an array. Even one row may be as long as the mesh."""
+    width = math.prod(shape[1:])
+    step = max(_VALUES_AT_ONCE // width, 1)
+    for start in range(0, shape[0], step):
+        for inner in _batches(shape[1:]) if width > _VALUES_AT_ONCE else [()]:
+            yield slice(start, min(start + step, shape[0])), *inner

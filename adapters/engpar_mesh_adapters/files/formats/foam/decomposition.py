@@ -31,10 +31,10 @@ def read_decomposition(path: Path) -> Array:
         return file.labels()
 
 
-def framed(name: str, lines: bytes, count: int) -> bytes:
-    """The file, given its lines of labels."""
+def frame(name: str, count: int) -> tuple[bytes, bytes]:
+    """What stands before and after the lines of labels."""
     entries = f"version 2.0; format ascii; class labelList; object {name};"
-    return b"FoamFile { %b }\n\n%d\n(\n%b)\n" % (entries.encode(), count, lines)
+    return b"FoamFile { %b }\n\n%d\n(\n" % (entries.encode(), count), b")\n"
 
 
 def dictionary_lines(path: Path, nparts: int) -> str:
