@@ -19,5 +19,6 @@ for name in sys.argv[1:] or [
     "dropin",
     "ordering",
     "readers",
+    "slices",
 ]:
     import_module(f"benchmarks.{name}").main()
