@@ -17,7 +17,7 @@ class IdIndex:
     """
 
     def __init__(self, ids: Array) -> None:
-        self._ids = ids
+        self._ids = ids = ids.astype(np.int64, copy=False)
         self._low = int(ids.min()) if len(ids) else 0
         self._span = int(ids.max()) - self._low + 1 if len(ids) else 0
         self._increasing = is_increasing(ids)

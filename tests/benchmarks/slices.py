@@ -1,6 +1,6 @@
 """One file read in slices: the command's memory, the time to the graph, and a mesh past a cap.
 
-`python -m benchmarks.slices` takes one job instead: `memory`, `timing` or `large`.
+`python -m benchmarks.slices` takes one job instead: `memory`, `timing`, `counts` or `large`.
 """
 
 import json
@@ -20,6 +20,7 @@ from support.meshes import hexahedra
 from support.mpi import run_python
 from support.paths import ROOT
 from support.sliced_files import SUFFIXES, write_solids
+from support.weak_scaling import count_file_steps, excesses
 
 FOLDER = CACHE / "slices"
 #: The large mesh is a cube of so many points a side, with six tetrahedra in each box.
@@ -110,6 +111,26 @@ def timing():
     print_table("From the file to the graph: bighull", header, rows)
 
 
+def counts():
+    rows, faster = [], []
+    for name, suffix in SUFFIXES.items():
+        found = {}
+        for ranks in (2, 16, 64, 256):  # the first loads the libraries
+            with tempfile.TemporaryDirectory() as folder:
+                found[ranks] = count_file_steps(ranks, 10, Path(folder, f"mesh.{suffix}"))
+        del found[2]
+        sizes = [
+            (read.bytes_read, rest.message_bytes, rest.collective_bytes, rest.peak_memory)
+            for read, rest in (steps.values() for steps in found.values())
+        ]
+        columns = zip(*sizes, strict=True)
+        rows.append([name, *(" / ".join(f"{n / 1e3:,.0f}" for n in one) for one in columns)])
+        faster += [f"{name}, {text}" for text in excesses(16, 256, found[16], found[256])]
+    header = ["Format", "kB read", "kB in messages", "kB in collectives", "Peak kB"]
+    print_table("The busiest of 16 / 64 / 256 simulated ranks, 1,000 cells each", header, rows)
+    print("\nFaster than the logarithm:", faster or "none")
+
+
 def large():
     """Not part of `make bench`: it needs 12 GB."""
     small = mesh_file("small.xdmf", lambda: cube(12))
@@ -125,8 +146,9 @@ def large():
 def main():
     memory()
     timing()
+    counts()
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (command, to_graph, memory, timing, large)}
+    jobs = {job.__name__: job for job in (command, to_graph, memory, timing, counts, large)}
     jobs[sys.argv[1]](*sys.argv[2:])

@@ -3,8 +3,8 @@
 Every small file that the tests in `formats/` read is also compared, by their `conftest.py`.
 """
 
-import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -19,7 +19,6 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh_adapters.cli import commands
 from engpar_mesh_adapters.cli.parser import make_parser
 from engpar_mesh_adapters.files import read
-from engpar_mesh_adapters.files.support import atomic
 from engpar_mesh_adapters.files.support.ranks import Ranks
 from engpar_mesh_adapters.files.support.records import record_starts
 from engpar_mesh_adapters.model.conversion import to_meshio
@@ -31,6 +30,7 @@ from support.mpi import allgather, rank_of, size_of
 from support.simulation import Simulation
 from support.sliced_files import SUFFIXES, write_solids
 from support.slices import assert_same_mesh, outcome, simulated_slices
+from support.weak_scaling import count_file_steps, excesses
 
 _PRISMS = [[0, 1, 2, 4, 5, 6], [0, 2, 3, 4, 6, 7]]
 
@@ -74,7 +74,9 @@ def periodic_with_ids(path):
 
 
 MADE = [(make, suffix) for make in (solids, one_cell) for suffix in SUFFIXES.values()]
-MADE += [(make, end) for make in (interleaved, awkward, periodic_with_ids) for end in ("xdmf", "msh")]
+MADE += [
+    (make, end) for make in (interleaved, awkward, periodic_with_ids) for end in ("xdmf", "msh")
+]
 
 
 def on_rank_0(comm, work):
@@ -86,7 +88,9 @@ def graph_rows(g):
     rows = [g.owned_ids.tolist(), sorted(g.vertex_ids.tolist()), g.coords[: g.n_owned].tolist()]
     for edges in g.edges.values():
         pins = np.split(g.vertex_ids[edges.pins], edges.offsets[1:-1])
-        rows.append(sorted(zip(edges.ids.tolist(), (sorted(p.tolist()) for p in pins), strict=False)))
+        rows.append(
+            sorted(zip(edges.ids.tolist(), (sorted(p.tolist()) for p in pins), strict=False))
+        )
     return rows
 
 
@@ -106,8 +110,12 @@ def check_file(comm, path):
         assert found[0] == found[1]
 
 
-def run(comm, *arguments):
-    return commands.run(make_parser().parse_args(list(map(str, arguments))), comm)
+def run(comm, *arguments, command="convert"):
+    """By default `split`, but to any output, so that the labels written are those read."""
+    words = ["split" if command == "convert" else command, *map(str, arguments)]
+    options = make_parser().parse_args(words)
+    options.command = "inspect" if command == "convert" else command
+    return commands.run(options, comm)
 
 
 def contents(folder):
@@ -131,7 +139,7 @@ def check_command(comm, path, folder, primaries=("points", "cells")):
         allgather(comm, None)
         for name in names:
             options = ["--primary", primary, "--parts", theirs / "a.txt", "-o", ours / name]
-            assert run(comm, "inspect", path, *options, "--layers", 2) == 0
+            assert run(comm, path, *options, "--layers", 2) == 0
         assert contents(ours) == contents(theirs)
 
 
@@ -144,7 +152,7 @@ def test_slices_are_a_whole_read(comm, shared_tmp, make, suffix):
 @pytest.mark.long
 def test_every_sample(comm, shared_tmp):
     paths = sliced_files(SAMPLES)
-    assert {path.suffix for path in paths} >= {".cgns", ".msh", ".xdmf"}
+    assert {path.suffix for path in paths} >= {".cgns", ".msh", ".exo"}
     for number, path in enumerate(paths):
         check_file(comm, path)
         check_command(comm, path, shared_tmp / str(number), ["cells"])
@@ -161,11 +169,30 @@ def test_public_files(comm, shared):
 
 @pytest.mark.parametrize(
     ("make", "suffix"),
-    [(solids, "exo"), (one_cell, "cgns"), (interleaved, "xdmf"), (awkward, "msh")]
-    + [(periodic_with_ids, "xdmf")],
+    [
+        (solids, "exo"),
+        (one_cell, "cgns"),
+        (interleaved, "xdmf"),
+        (awkward, "msh"),
+        (periodic_with_ids, "xdmf"),
+    ],
 )
 def test_the_command_writes_what_one_rank_would(comm, shared_tmp, make, suffix):
     check_command(comm, on_rank_0(comm, lambda: make(shared_tmp / f"mesh.{suffix}")), shared_tmp)
+
+
+@pytest.mark.long_on_ranks
+@pytest.mark.parametrize("options", [[], ["--columns"], ["--primary", "cells", "--columns"]])
+def test_partition_gives_the_labels_of_a_whole_read(comm, shared_tmp, options):
+    """A `.vtu` file is read by rank 0."""
+    points, boxes = hexahedra(9, 7, 3)
+    for name in ("mesh.cgns", "mesh.vtu"):
+        blocks = {"wedge": boxes[:, _PRISMS].reshape(-1, 6)}
+        path = on_rank_0(comm, partial(write_solids, shared_tmp / name, points, blocks))
+        run(comm, path, "-k", 3, "-o", f"{path}.txt", *options, command="partition")
+    ours, theirs = (em.read_parts(path) for path in shared_tmp.glob("*.txt"))
+    assert_array_equal(ours, theirs)
+    assert set(ours) == {0, 1, 2}
 
 
 def _damage(path):
@@ -201,7 +228,7 @@ def on_simulated(size, *arguments):
 def test_one_rank_that_cannot_write_leaves_the_earlier_output(name, tmp_path, monkeypatch):
     path, labels = solids(tmp_path / "mesh.exo"), tmp_path / "in.txt"
     em.write_parts(labels, np.arange(40) % 3)
-    arguments = "inspect", path, "--parts", labels, "-o", tmp_path / name
+    arguments = path, "--parts", labels, "-o", tmp_path / name
     assert on_simulated(3, *arguments) == [0, 0, 0]
     em.write_parts(labels, np.arange(40) // 14)
     before, real, calls = snapshot(tmp_path), open, []
@@ -236,7 +263,7 @@ def test_rank_0_writes_to_a_folder_that_only_it_sees(tmp_path, monkeypatch):
             if isinstance(found := world(value, root), Path) and comm.rank
             else found
         )
-        return run(comm, "inspect", path, "--parts", labels, "-o", tmp_path / "out.txt")
+        return run(comm, path, "--parts", labels, "-o", tmp_path / "out.txt")
 
     monkeypatch.setattr(commands, "write_outputs", write_outputs)
     assert Simulation(2).run(only_rank_0) == [0, 0]
@@ -247,14 +274,28 @@ def test_rank_0_writes_to_a_folder_that_only_it_sees(tmp_path, monkeypatch):
 @pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
 def test_label_files_are_cut_between_lines(end, tmp_path):
     path, labels = one_cell(tmp_path / "mesh.exo"), tmp_path / "in.txt"
-    lines = [b"\xef\xbb\xbf% a comment that spans some ranks", b"1", b"", *b"0 12 3 2 2 10 7".split()]
+    lines = [
+        b"\xef\xbb\xbf% a comment over some ranks",
+        b"1",
+        b"",
+        *b"0 12 3 2 2 10 7".split(),
+    ]
     for size in (2, 9, 31):
         labels.write_bytes(end.join(lines))
-        on_simulated(size, "inspect", path, "--parts", labels, "-o", tmp_path / "out.txt")
-        assert (tmp_path / "out.txt").read_text().split() == "1 0 12 3 2 2 10 7".split()
+        on_simulated(size, path, "--parts", labels, "-o", tmp_path / "out.txt")
+        assert (tmp_path / "out.txt").read_text().split() == [
+            "1",
+            "0",
+            "12",
+            "3",
+            "2",
+            "2",
+            "10",
+            "7",
+        ]
     for wrong in (b"1 2", b"x", b"-4"):
         labels.write_bytes(end.join([*lines[:-1], wrong]))
-        for error in on_simulated(9, "inspect", path, "--parts", labels):
+        for error in on_simulated(9, path, "--parts", labels, "-o", tmp_path / "out.txt"):
             assert "line 10" in str(error)
 
 
@@ -262,7 +303,7 @@ def test_label_files_are_cut_between_lines(end, tmp_path):
 def test_a_decomposition_in_stretches(name, tmp_path):
     path, labels = solids(tmp_path / "mesh.cgns"), tmp_path / "in.txt"
     em.write_parts(labels, parts := np.arange(20) % 3)
-    on_simulated(3, "inspect", path, "--parts", labels, "-o", tmp_path / name)
+    on_simulated(3, path, "--parts", labels, "-o", tmp_path / name)
     assert_array_equal(em.read_parts(tmp_path / name), parts)
 
 
@@ -285,3 +326,14 @@ def test_other_files_stay_on_rank_0():
     first, other = simulated_slices(SAMPLES / "crlf_mixed.su2", 2)
     assert (first.extent, other.n_cells, len(other.points)) == ("whole", 0, 0)
     assert first.n_cells == read.load_mesh(SAMPLES / "crlf_mixed.su2").n_cells
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("suffix", SUFFIXES.values())
+def test_what_a_rank_reads_receives_and_holds_grows_slowly(suffix, tmp_path):
+    """`make bench` goes on to 256 ranks."""
+    counts = {}
+    for ranks in (2, 4, 16):  # the first loads the libraries
+        (folder := tmp_path / str(ranks)).mkdir()
+        counts[ranks] = count_file_steps(ranks, 14, folder / f"mesh.{suffix}")
+    assert excesses(4, 16, counts[4], counts[16]) == []

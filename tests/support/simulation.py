@@ -2,11 +2,13 @@
 
 import gc
 import math
+import mmap
 import sys
 import tracemalloc
 from collections import deque
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from unittest.mock import patch
 
 import mpi4py
@@ -26,6 +28,7 @@ class Counts:
     messages: int = 0
     message_bytes: int = 0
     peak_memory: int = 0  #: beyond what it held at the start; 0 unless memory is traced
+    bytes_read: int = 0  #: from files, mapped ones too; 0 unless reads are traced
 
     def add_collective(self, size):
         self.collectives += 1
@@ -50,17 +53,27 @@ class Simulation:
         """Each rank's, for the last run."""
         return [process.counts for process in self._processes]
 
-    def run(self, work, *per_rank, trace_memory=False):
+    def run(self, work, *per_rank, trace_memory=False, trace_reads=False):
         """Each rank's `work(*its arguments)`, by default `work(comm)`. Raises on a deadlock."""
         arguments = zip(*(per_rank or [self.comms]), strict=True)
         for process, own in zip(self._processes, arguments, strict=True):
             process.start(work, own)
         with _instead_of_mpi(self.comms[0].mpi), _tracing() if trace_memory else ExitStack():
             while self._ready:
-                self._ready.popleft().take_turn()
+                process, before = self._ready.popleft(), trace_reads and _reads()
+                process.take_turn()
+                if trace_reads:
+                    rises = (max(new - old, 0) for old, new in zip(before, _reads(), strict=True))
+                    process.counts.bytes_read += sum(rises)
         if stuck := [rank for rank, process in enumerate(self._processes) if process.is_running]:
             raise RuntimeError(f"deadlock: ranks {stuck} wait for ever")
         return [process.result for process in self._processes]
+
+
+def _reads():
+    """Linux's counts of the bytes that this process has read, and has in use of mapped files."""
+    read, pages = (Path("/proc/self", name).read_bytes().split() for name in ("io", "statm"))
+    return int(read[1]), int(pages[2]) * mmap.PAGESIZE
 
 
 class _Process:

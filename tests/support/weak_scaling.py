@@ -1,15 +1,22 @@
 """The main job on simulated ranks that have a fixed share each, and the limits on its growth."""
 
 import math
+from argparse import Namespace
 
 import numpy as np
 
 import engpar_mesh as em
+from engpar_mesh_adapters.cli.case import fill_defaults, open_case
+from engpar_mesh_adapters.cli.outputs import write_outputs
+from engpar_mesh_adapters.cli.parser import make_parser
+from engpar_mesh_adapters.files.read import load_slice
 from support.meshes import hexahedra
 from support.simulation import Counts, Simulation
+from support.sliced_files import write_solids
 
 #: The number of messages is left out. It follows the neighbours, which reach 26 only on 64 ranks.
 BOUNDED = ("collectives", "collective_bytes", "largest_collective", "message_bytes", "peak_memory")
+BOUNDED += ("bytes_read",)
 #: Bytes for each rank, which has one part, that a count may have beyond its logarithmic growth.
 ALLOWANCES = {"largest_collective": 8 * 8, "peak_memory": 64 * 8}
 
@@ -66,6 +73,39 @@ def count_steps(ranks, side, trace_memory=True):
     mended = step("balance", em.balance, graphs)
     assert made[0].met, made[0].reason
     assert mended[0].met, mended[0].reason
+    return steps
+
+
+def count_file_steps(ranks, side, path):
+    """`count_steps` for a file of side³ hexahedra a rank, in the format that its name gives."""
+    points, cells = hexahedra(side * ranks + 1, side + 1, side + 1)
+    write_solids(path, points, {"hexahedron": cells})
+    data = path.read_bytes()
+    with path.open("wb", buffering=0) as file:  # or Linux maps it in pages of megabytes
+        for start in range(0, len(data), 4096):
+            file.write(data[start : start + 4096])
+    labels = path.with_name("in.txt")
+    em.write_parts(labels, np.arange(len(points)) * ranks // len(points))
+    simulation, steps = Simulation(ranks), {}
+
+    def step(name, work, **traced):
+        simulation.run(work, **traced)
+        counts = [list(vars(one).values()) for one in simulation.counts]
+        steps[name] = Counts(*np.max(counts, axis=0).tolist())
+
+    words = ["split", path, "--parts", labels, "-o", path.with_name("out.pvtu")]
+    options = make_parser().parse_args(list(map(str, words)))
+    fill_defaults(options)
+
+    def to_output(comm):
+        case = open_case(options, comm)
+        write_outputs(options, case, case.parts, None, {})
+        write_outputs(as_labels, case, case.parts, None, {})
+
+    as_labels = Namespace(**vars(options) | {"output": str(path.with_name("out.txt"))})
+    step("read", lambda comm: load_slice(comm, path).n_cells, trace_reads=True)
+    step("file to outputs", to_output, trace_memory=True)
+    assert path.with_name("out.txt").read_bytes() == labels.read_bytes()
     return steps
 
 
