@@ -142,9 +142,8 @@ def _blocks(cell_type: str, data: Any, start: int, index_base: int) -> list[Bloc
     cell_type, positions = str(cell_type), np.arange(start, start + len(data), dtype=np.int32)
 
     def from_zero(nodes: Array) -> Array:
-        if nodes.dtype not in (np.int32, np.int64):  # those need no copy, in any layout
-            nodes = as_integers(nodes.ravel(), name).reshape(nodes.shape)
-        return nodes - index_base if index_base else nodes
+        flat = as_integers(nodes.ravel(), name)
+        return (flat - index_base if index_base else flat).reshape(nodes.shape)
 
     try:
         if shape == "polyhedron":
