@@ -181,6 +181,7 @@ class _Job:
         self._context = Context(preset, np.random.default_rng(number), self._progress)
         self._is_trivial = request.shape.nparts == 1 or not self._comm.any(len(request.fixed))
         self._listener, self._stage, self._fraction = progress, "starting", 0.0
+        self._are_whole = False
         self._failure: Exception | None = None
 
     @contextmanager
@@ -219,6 +220,10 @@ class _Job:
             parts = (
                 problem.graph_parts(in_order.parts) if in_order.score() < state.score() else parts
             )
+        elif (
+            goal.nparts < layout.n_global and request.share.groups is None and not request.connected
+        ):
+            self._are_whole = not state.strays and bool(state.counts.all())
         if goal.nparts != self._comm.size:
             return parts
         owners = np.full(layout.n_owned, self._comm.rank, np.int32)
@@ -240,7 +245,9 @@ class _Job:
         """Measure the labels on the graph itself, so that `met` rests on no estimate."""
         self._progress("measuring", 0.95)
         request, moved = self._request, None
-        report = measure(request.share, parts, request.targets, request.shape.node_size)
+        report = measure(
+            request.share, parts, request.targets, request.shape.node_size, self._are_whole
+        )
         reason = explain_miss(request, parts, report)
         if old_parts is not None:
             weights = fractions(request.share, options.weight_columns(request.share).sum(axis=1))

@@ -53,7 +53,7 @@ def solve(level: Level, goal: Goal, context: Context) -> PartitionedLevel:
         step = steps[len(found)] if len(found) < attempts else steps[0].quiet()
         found.append(_cycle(level, goal, step))
     best, *others = sorted(found, key=PartitionedLevel.score)
-    for step in steps[attempts:] if best.score().met else ():
+    for step in steps[attempts:] if best.score().met and not best.score().strays else ():
         other = others.pop(0) if others else best
         combined = level.with_vertices(communities=best.parts + other.parts * np.int64(goal.nparts))
         best = min(best, _cycle(combined, goal, step, True), key=PartitionedLevel.score)
@@ -72,8 +72,9 @@ def solve(level: Level, goal: Goal, context: Context) -> PartitionedLevel:
 def _needs_another(found: list[PartitionedLevel], attempts: int) -> bool:
     """A miss may be bad luck, unless the parts are too small to differ. But it takes long."""
     level, goal, scores = found[0].level, found[0].goal, [each.score() for each in found]
-    if any(score.met for score in scores):
-        return len(found) < attempts and sum(not score.met for score in scores) < 2
+    n_missed = sum(bool(score.strays or not score.met) for score in scores)
+    if n_missed < len(found) or min(scores).strays:
+        return len(found) < attempts and n_missed < 2 and not min(scores).strays
     part_size, is_small = level.n_global / goal.nparts, level.n_global <= COARSEST
     is_clear = is_small or max(min(scores).misses) * part_size > TINY_PART
     return (

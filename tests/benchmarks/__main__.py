@@ -12,6 +12,7 @@ for name in sys.argv[1:] or [
     "data",
     "distributed",
     "quality",
+    "shapes",
     "speed",
     "efforts",
     "scaling",

@@ -1,13 +1,17 @@
 """Other partitioners on the benchmark meshes. Each gets its input ready before the clock starts."""
 
+import ctypes
+import ctypes.util
 import importlib.util
 import time
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pymetis
 import scipy.sparse
 
+import engpar_mesh as em
 from benchmarks.common import CELL_WEIGHTS, best_time, load
 from support import parmetis
 
@@ -38,6 +42,53 @@ def metis_on(graph, nparts, **options):
     lists = pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64))
     seconds = best_time(lambda: found.append(pymetis.part_graph(nparts, lists, **options)), 1)
     return np.array(found[0].vertex_part), seconds
+
+
+class Run(NamedTuple):
+    cut: float
+    seconds: float
+
+
+@cache
+def _metis_5():
+    path = ctypes.util.find_library("metis")
+    if path is None:
+        raise SystemExit("needs METIS 5.1 with 32-bit indices, such as Debian's libmetis5")
+    return ctypes.CDLL(path)
+
+
+def metis_5(matrix, nparts, tolerance, seed, weights=None):
+    """The system's METIS_PartGraphKway, on a symmetric matrix."""
+    count, options = matrix.shape[0], np.full(40, -1, np.int32)
+    options[[8, 16]] = seed, round(1000 * (tolerance - 1))  # METIS_OPTION_SEED and _UFACTOR
+    graph = [count], [1 if weights is None else weights.shape[1]], matrix.indptr, matrix.indices
+    given = *graph, weights, None, None, [nparts], None, None, options, [0], np.zeros(count)
+    arrays = [None if each is None else np.ascontiguousarray(each, np.int32) for each in given]
+    pointers = [None if each is None else ctypes.c_void_p(each.ctypes.data) for each in arrays]
+    seconds = best_time(lambda: _metis_5().METIS_PartGraphKway(*pointers), 1)
+    return Run(arrays[-2][0], seconds)
+
+
+def from_csr(matrix, nparts, tolerance, seed, effort="default"):
+    """Our own run from the same arrays to labels, on one thread."""
+    lists = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32)
+    options = {"priorities": {"vertices": tolerance}, "seed": seed, "effort": effort, "threads": 1}
+    start = time.perf_counter()
+    result = em.partition(em.from_parmetis([0, matrix.shape[0]], *lists), nparts, **options)
+    assert result.met, result.reason
+    return Run(result.report.cut["edges"], time.perf_counter() - start)
+
+
+def beside_metis(matrix, nparts, tolerance, seeds, effort="default"):
+    """Our medians and METIS's. The runs take turns, so that a busy moment falls on both."""
+    runs = [
+        (
+            from_csr(matrix, nparts, tolerance, seed, effort),
+            metis_5(matrix, nparts, tolerance, seed),
+        )
+        for seed in seeds
+    ]
+    return [Run(*each) for each in np.median(runs, axis=0)]
 
 
 @cache

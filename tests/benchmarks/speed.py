@@ -1,11 +1,6 @@
-"""How long `partition` and `balance` take beside METIS and ParMETIS, and on their first call."""
+"""How long `partition` and `balance` take beside METIS and ParMETIS, and on more threads."""
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
@@ -20,28 +15,29 @@ from benchmarks.common import (
     print_table,
     serve,
 )
+from benchmarks.thread_model import modelled_seconds
+from partitioning import shapes
 from support import parmetis
-from support.paths import MESHES
 
 REPEATS = 5
 
 
-#: The mesh, parts, effort and threads.
+#: The mesh, parts, effort, threads and cell weights.
 CASES = [
-    ("bighull", 64, "fast", 1),
-    ("bighull", 64, "default", 1),
-    ("bighull", 64, "default", 2),
-    ("bighull", 8192, "default", 2),
-    ("hull", 64, "default", 1),
-    ("hull", 64, "default", 2),
+    ("bighull", 64, "fast", 1, CELL_WEIGHTS),
+    ("bighull", 64, "default", 1, CELL_WEIGHTS),
+    ("bighull", 64, "default", 1, None),
+    ("bighull", 64, "default", 2, None),
+    ("bighull", 8192, "default", 2, CELL_WEIGHTS),
+    ("hull", 64, "default", 1, CELL_WEIGHTS),
 ]
 
 
-def beside_metis(comm, name, nparts, owners=None, **options):
+def beside_metis(comm, name, nparts, owners=None, weights=CELL_WEIGHTS, **options):
     """A row's figures. The runs take turns, so that a busy moment of the machine falls on both."""
-    g = em.from_mesh(load(name), owners, comm=comm, cell_weights=CELL_WEIGHTS)
+    g = em.from_mesh(load(name), owners, comm=comm, cell_weights=weights)
     found, ours, metis = [], np.inf, np.inf
-    for _ in range(REPEATS if nparts < 1000 else 2):
+    for _ in range(REPEATS if nparts < 1000 else 1):
         if comm is None or comm.rank == 0:
             metis = min(metis, peers.metis(name, nparts)[1])
         ours = min(
@@ -86,39 +82,53 @@ def rebalance(comm):
     return [[name, f"{s:.2f}", f"{s / rows[-1][1]:.2f}", result] for name, s, result in rows]
 
 
-def first_and_second_call():
-    """Seconds for the whole command on a small mesh, with an empty kernel cache and after it."""
-    command = [Path(sys.executable).with_name("engpar-mesh"), "partition"]
-    seconds = []
-    with tempfile.TemporaryDirectory() as cache:
-        for _ in range(2):
-            start = time.perf_counter()
-            subprocess.run(
-                [*command, MESHES / "cylinder.vtu", "-k", "8"],
-                env=os.environ | {"NUMBA_CACHE_DIR": cache},
-                capture_output=True,
-                check=True,
-            )
-            seconds.append(time.perf_counter() - start)
-    return seconds
+def face_graph(name):
+    return em.from_mesh(load(name), primary="cells", edge_types=["faces"]).adjacency().tocsr()
+
+
+def show_plain_graphs():
+    bighull, rows = face_graph("bighull"), []
+    for name, matrix, nparts, effort, seeds in (
+        ("bighull's cells by faces", bighull, 64, "default", 5),
+        ("bighull's cells by faces", bighull, 64, "fast", 5),
+        ("hull's cells by faces", face_graph("hull"), 64, "default", 5),
+        ("A 12³ grid", shapes.grid(12, 12, 12), 8, "default", 25),
+    ):
+        ours, theirs = peers.beside_metis(matrix, nparts, 1.03, range(seeds), effort)
+        ratios = f"{ours.seconds / theirs.seconds:.2f}", f"{ours.cut / theirs.cut:.3f}"
+        rows.append([f"{name}, {nparts}", effort, f"{ours.seconds:.3f}", *ratios])
+    header = ["Graph, parts", "Effort", "Seconds", "Over METIS's", "Cut over its"]
+    print_table("From CSR arrays to labels", header, rows)
+
+
+def show_threads():
+    call = partial(em.partition, em.from_mesh(load("bighull"), cell_weights=CELL_WEIGHTS), 64)
+    runs = [
+        [best_time(partial(call, threads=count), 1) for count in (1, 2)]
+        + [modelled_seconds(call, count) for count in (2, 16)]
+        for _ in range(REPEATS)
+    ]
+    one, *others = np.min(runs, axis=0)
+    header = ["Two threads, measured", "Two, modelled", "Sixteen, modelled"]
+    print_table("Speed-up on bighull in 64", header, [[f"{one / each:.2f}" for each in others]])
 
 
 def main():
+    show_plain_graphs()
+    show_threads()
     rows = [
         [
-            f"{name}, {nparts:,}",
+            f"{name}, {nparts:,}{'' if weights else ', no weights'}",
             effort,
             f"{threads} thread{'s' * (threads > 1)}",
-            *beside_metis(None, name, nparts, effort=effort, threads=threads),
+            *beside_metis(None, name, nparts, None, weights, effort=effort, threads=threads),
         ]
-        for name, nparts, effort, threads in CASES
+        for name, nparts, effort, threads, weights in CASES
     ]
     header = ["Mesh, parts", "Effort", "On", "Seconds", "Over pymetis's", "Volume"]
     print_table("`partition`", header, rows + on_ranks(2, "speed", "partition"))
     header = ["Work", "Seconds", "Ratio", "Imbalance / volume / moved"]
     print_table("bighull's halves, two ranks", header, on_ranks(2, "speed", "rebalance"))
-    rows = [[f"{seconds:.1f}" for seconds in first_and_second_call()]]
-    print_table("Seconds for `engpar-mesh partition`", ["Nothing cached", "Afterwards"], rows)
 
 
 if __name__ == "__main__":

@@ -43,8 +43,8 @@ def contract(level: Level, leaders: Array, longest_split: int = 2) -> tuple[Leve
     are kept exactly. Above, they are kept roughly, in several times fewer pins.
     """
     images = np.empty(level.n_local, np.int32)
-    members, blocks = _number(level, leaders, images)
-    clusters, count = images[: level.n_owned], int(blocks[-1])
+    members = _number(level, leaders, images)
+    clusters, count = images[: level.n_owned], len(members.offsets) - 1
     of_ghosts = level.ghost_owners.astype(np.int64) << 32 | level.halo.of_ghosts(clusters)
     ghosts = distinct(of_ghosts)
     images[level.n_owned :] = count + np.searchsorted(ghosts, of_ghosts)
@@ -55,17 +55,17 @@ def contract(level: Level, leaders: Array, longest_split: int = 2) -> tuple[Leve
     if inner.size:
         vertices.weights[:, : inner.shape[1]] += inner
     owners_and_rows = (ghosts >> 32).astype(np.int32), ghosts.astype(np.int32)
-    return Level(level.comm, owners_and_rows, vertices, edges, level.kinds, arcs, blocks), clusters
+    return Level(level.comm, owners_and_rows, vertices, edges, level.kinds, arcs), clusters
 
 
-def _number(level: Level, leaders: Array, clusters: Array) -> tuple[_Members, Array]:
-    """Fill in `clusters`, and return their members and their blocks."""
+def _number(level: Level, leaders: Array, clusters: Array) -> _Members:
+    """Fill in `clusters`, and return their members."""
     runs, fine, blocks = level.block_runs(), level.blocks, np.zeros_like(level.blocks)
     parallel_map(lambda run: _count_leaders(leaders, fine, *run, blocks), runs)
     blocks = np.cumsum(blocks)
     members = _Members(np.zeros(blocks[-1] + 1, np.int32), np.empty(len(leaders), np.int32))
     parallel_map(lambda run: _list_members(leaders, fine, blocks, *run, clusters, members), runs)
-    return members, blocks
+    return members
 
 
 def _merge_vertices(fine: Vertices, members: _Members, clusters: Array) -> Vertices:

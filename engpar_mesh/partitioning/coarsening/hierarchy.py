@@ -23,8 +23,6 @@ HEAVIEST_CLUSTER = 3
 LONGEST_SPLIT = 8
 #: A cut round clusters of n vertices is about n to this power longer than it will be once refined.
 RAGGEDNESS_POWER = 0.13
-#: Blocks merge as they shrink, since no cluster crosses their borders.
-SMALLEST_BLOCK = 2048
 
 
 def coarsen(finest: Level, goal: Goal, context: Context) -> tuple[list[Level], list[Array]]:
@@ -45,8 +43,6 @@ def coarsen(finest: Level, goal: Goal, context: Context) -> tuple[list[Level], l
         coarser, images = contract(level, leaders, LONGEST_SPLIT)
         if coarser.n_global > 0.95 * level.n_global:
             break
-        step = -(-SMALLEST_BLOCK * (len(coarser.blocks) - 1) // max(coarser.n_owned, 1))
-        coarser.blocks = np.append(coarser.blocks[:-1:step], coarser.n_owned)
         if level.comm.size > 1 and not goal.repartitions:
             _roughen(coarser, raggedness(level.n_global / coarser.n_global))
         levels.append(coarser)

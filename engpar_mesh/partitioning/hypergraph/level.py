@@ -83,6 +83,8 @@ class Level:
         self.arcs, self.hyperedges = arcs, edges
         #: Where each block begins, and last `n_owned`. A block is a compact run of vertices that
         #: one thread takes. Blocks follow from the graph alone, so no result depends on threads.
+        #: Only a renumbered level has several: if clusters kept to them on every level, their
+        #: smooth borders would look like the best place to cut.
         self.blocks = np.array([0, count]) if blocks is None else blocks
 
     @cached_property

@@ -59,8 +59,7 @@ class Pool:
             state = PartitionedLevel(level, goal, pinned(level, level.vertices.old_parts))
             leaps = (DIFFUSING, STRAIGHT, MIXED) * is_far_out(state, 0.0)
             special = [partial(self._transferred, state.parts, leap, 0.0) for leap in leaps]
-            if not is_far_out(state, 2 * SLIGHT_OVERLOAD):  # only searches weigh the sizes
-                special.append(lambda _: state.parts)
+            special = special or [lambda _: state.parts]
             if goal.stray_weight and (whole := Strays(state).absorbed()) is not None:
                 special.append(partial(self._transferred, whole, DIFFUSING, 0.0))
         if len((bodies := level.components(np.zeros(level.n_owned, np.int32))).parts) > 1:
@@ -162,7 +161,9 @@ class Pool:
         # A vertex that carries only other loads would upset them for nothing.
         is_idle = ~level.vertices.weights[:, level.kinds.n_loads :].any(axis=1)
         movable = (level.vertices.fixed < 0) & (weights.any(axis=1) | is_idle)
-        transfer_load(self._graph, parts, weights, movable, bounds, leap_cost)
+        transfer_load(
+            self._graph, parts, weights, movable, bounds, leap_cost, goal.migration_weight
+        )
 
 
 def one_each(level: Level, goal: Goal) -> Array:

@@ -28,6 +28,7 @@ def transfer_load(
     movable: Array,
     bounds: tuple[Array, Array],
     leap_cost: float,
+    migration_weight: float,
 ) -> None:
     """Bring each part's weight within its bounds, in every column, by relabelling in place.
 
@@ -48,11 +49,16 @@ def transfer_load(
     stocks = np.array([np.bincount(parts, masses * chosen, nparts) for chosen in sorts])
     makeups = np.array([weights[chosen].sum(axis=0) / masses[chosen].sum() for chosen in sorts])
     plan = _plan(borders, stocks, makeups, [bound / units - loads for bound in bounds], leap_cost)
+    # What moving a vertex costs beyond the same weight of the cheapest vertices.
+    sizes, is_load = graph.vertices.sizes, movable & (masses > 0)
+    surcharges = migration_weight * (sizes - masses * (sizes[is_load] / masses[is_load]).min())
     heap, keys = new_heap(len(parts) + len(arcs.heads)), np.empty(len(parts))
     for chosen, transfers in zip(sorts, plan, strict=False):
         for source, target, amount in transfers:
             held = np.flatnonzero(chosen & (parts == source))
-            _grow(arcs.stored(), parts, masses, chosen, held, target, amount, heap, keys)
+            _grow(
+                arcs.stored(), parts, masses, surcharges, chosen, held, target, amount, heap, keys
+            )
 
 
 def _borders(arcs: Arcs, parts: Array, chosen: Array, nparts: int) -> tuple[Array, Array, Array]:
@@ -139,6 +145,7 @@ def _grow(
     graph: Arcs,
     parts: I32,
     weights: F64,
+    surcharges: F64,
     movable: Bool,
     members: I64,
     target: int,
@@ -146,7 +153,7 @@ def _grow(
     heap: Heap,
     keys: F64,
 ) -> None:
-    """Grow `target` by that much, into the members that lengthen the cut least."""
+    """Grow `target` by that much, into the members that cost least."""
     if len(members) == 0:
         return
     source, size = parts[members[0]], i64(0)
@@ -164,7 +171,8 @@ def _grow(
                 towards += edge_weight * (part == target)
                 behind += edge_weight * (part == source)
                 total += edge_weight
-            keys[vertex] = (towards - behind) / (total + 1e-300) + 2 * (towards > 0)
+            gain = towards - behind - min(surcharges[vertex], 2.5 * total)
+            keys[vertex] = gain / (total + 1e-300) + 2 * (towards > 0)
             size = push(heap, size, keys[vertex], u32(vertex))
         if size == 0 or n_left == 1 or amount <= 0:
             return

@@ -6,9 +6,9 @@ that knows what it will read next, and so can prefetch, spares all the later one
 
 import numpy as np
 
-from engpar_mesh.kernels.compiling import i64, kernel, prefetch, u32
+from engpar_mesh.kernels.compiling import i64, inlined, kernel, prefetch, u32
 from engpar_mesh.kernels.threads import even_runs, parallel_map
-from engpar_mesh.kernels.types import I32, I64, U32, Bool
+from engpar_mesh.kernels.types import I32, I64, U8, U32
 from engpar_mesh.parallel.arrays import Array, distinct_pairs, offsets_of, row_of_entries
 from engpar_mesh.partitioning.hypergraph.columns import is_constant, picked, row
 from engpar_mesh.partitioning.hypergraph.edges import Arcs, Edges, Topology
@@ -40,7 +40,7 @@ def breadth_first(level: Level, n_blocks: int) -> tuple[Array, Array, Array, Arr
     numbers = np.full(level.n_local, -1, np.int32)
     numbers[n_owned:] = np.arange(n_owned, level.n_local)
     order, rim = np.empty((2, n_owned + 1), np.int32)
-    edge_order, is_queued = np.empty(n_edges + 1, np.int32), np.zeros(n_edges, bool)
+    edge_order, is_queued = np.empty(n_edges + 1, np.int32), np.zeros(n_edges // 8 + 1, np.uint8)
     blocks = np.arange(n_blocks + 1) * n_owned // n_blocks
     has_repeats = _search(level.topology, numbers, order, rim, edge_order, is_queued, blocks)
     return numbers, order[:-1], edge_order[:-1], blocks, has_repeats
@@ -67,6 +67,14 @@ def _reordered(table: Arcs | Edges, order: Array, numbers: Array) -> tuple[Array
     return copy
 
 
+@inlined
+def _mark(bits: Array, index: int) -> int:
+    """Set a bit, and return 1 if it was clear. Bits stay in the cache, where bytes would not."""
+    byte = bits[u32(index >> 3)]
+    bits[u32(index >> 3)] = byte | 1 << (index & 7)
+    return i64(~byte >> (index & 7) & 1)
+
+
 @kernel
 def _search(
     topology: Topology,
@@ -74,7 +82,7 @@ def _search(
     order: U32,
     rim: U32,
     edge_order: U32,
-    is_queued: Bool,
+    is_queued: U8,
     blocks: I64,
 ) -> bool:
     """When a block is full, its unexpanded vertices join the `rim`, where later blocks start."""
@@ -124,14 +132,10 @@ def _search(
                 last = -1
                 for entry in range(incidence.offsets[vertex], incidence.offsets[vertex + 1]):
                     edge_order[u32(n_queued)] = edge = incidence.edges[entry]
-                    n_queued += not is_queued[edge]
-                    is_queued[edge], has_repeats, last = (
-                        True,
-                        has_repeats | (edge == last),
-                        i64(edge),
-                    )
-                    prefetch(edges.offsets, edge)
+                    n_queued += _mark(is_queued, edge)
+                    has_repeats, last = has_repeats | (edge == last), i64(edge)
         for place in range(n_done, n_queued):
+            prefetch(edges.offsets, edge_order[min(place + 2 * _AHEAD, n_queued - 1)])
             prefetch(edges.pins, edges.offsets[edge_order[min(place + _AHEAD, n_queued - 1)]])
             edge = edge_order[place]
             for entry in range(edges.offsets[edge], edges.offsets[edge + 1]):
@@ -139,9 +143,9 @@ def _search(
                 if numbers[pin] < 0:
                     numbers[pin], order[n_numbered] = n_numbered, pin
                     n_numbered += 1
-    for edge in range(len(is_queued) if n_queued < len(is_queued) else 0):
+    for edge in range(len(edge_order) - 1 if n_queued < len(edge_order) - 1 else 0):
         edge_order[n_queued] = edge  # too long to follow, or with only ghosts
-        n_queued += not is_queued[edge]
+        n_queued += _mark(is_queued, edge)
     return has_repeats
 
 

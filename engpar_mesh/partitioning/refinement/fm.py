@@ -40,7 +40,9 @@ PENALTY_SCALE = 10.0
 #: The penalty grows with this power of the vertices over those on the boundary.
 POWER = 1.5
 #: A search may look at so many times the edges of as many average vertices as it may move.
-EDGES = 2
+EDGES = 8
+#: A search starts from a vertex whose best move loses up to this share of what a search may lose.
+SEED_LOSS = 0.5
 #: The share of the full step that multipliers take after a sweep. Full steps oscillate.
 MULTIPLIER_STEP = 0.7
 #: The share of the volume that a sweep must gain for another to be worth its time.
@@ -48,9 +50,9 @@ LEAST_GAIN = 0.001
 #: No part drains below this share of the median's fullness: a starved part cuts little, and idles.
 STARVED = 0.6
 #: Threads search so many teams of parts, each with at least so many vertices.
-MOST_TEAMS, SMALLEST_TEAM = 64, 512
+MOST_TEAMS, SMALLEST_TEAM = 32, 512
 #: Fewer seeds than this are searched as one team, which has all the room.
-FEWEST_SEEDS = 2000
+FEWEST_SEEDS = 500
 
 
 def refine(state: PartitionedLevel, context: Context, aim: Goal | None = None) -> None:
@@ -162,7 +164,13 @@ def _search(
         level.topology,
         costs,
         labels,
-        searches.Limits(longest, int(n_edges) + 1, preset.max_loss, goal.connected is not None),
+        searches.Limits(
+            longest,
+            int(n_edges) + 1,
+            preset.max_loss,
+            SEED_LOSS * preset.max_loss,
+            goal.connected is not None,
+        ),
     )
     # Each team keeps numbers for every part, which must not outgrow the level.
     n_teams = max(min(level.n_owned // max(8 * nparts, SMALLEST_TEAM), nparts, MOST_TEAMS), 1)
@@ -241,7 +249,7 @@ def _search_teams(
         {
             0,
             *np.searchsorted(
-                8 * starts, [first for first, _ in even_runs(8 * len(seeds))]
+                64 * starts, [first for first, _ in even_runs(64 * len(seeds))]
             ).tolist(),
             n_teams,
         }

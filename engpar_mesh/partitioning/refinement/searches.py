@@ -38,8 +38,6 @@ from engpar_mesh.partitioning.refinement.gains import (
 
 #: A vertex's status in a sweep. The low bits count its moves; the last locks it, to bound the time.
 _MOVES, LOCKED, _IN_SEARCH, _NOTED, _RIM = 7, 8, 16, 32, 64
-#: A search starts from a vertex whose best move loses up to this share of what a search may lose.
-_SEED_LOSS = 0.5
 #: Seeds are taken best first, in so many grades to a gain of all a vertex's edges.
 GRADES = 20
 #: Overrated heads that the queue takes back before a move. Round a hub, each move spoils them all.
@@ -67,6 +65,7 @@ class Limits(NamedTuple):
     fruitless_moves: int  #: past its best
     fruitless_edges: int  #: and the edges that it may look at meanwhile, which hubs soon use up
     max_loss: float  #: below its best, over its seed's edge weight
+    seed_loss: float  #: that of its first move
     keeps_pieces: bool  #: whether it must leave each piece of a part connected
 
 
@@ -130,7 +129,7 @@ def rate(
         )
         rating = gain / (in_volume(topology, found, len(found.weights) - 1) + 1e-300)
         on_boundary[vertex], is_fresh[vertex] = n_parts > 1, is_fresh[vertex] and not explores
-        if rating > 0.0 or (is_new and rating >= -_SEED_LOSS * limits.max_loss):
+        if rating > 0.0 or (is_new and rating >= -limits.seed_loss):
             has_earlier = has_later = False
             for place in range(1, n_parts):
                 has_earlier |= turns[found.parts[place]] < turns[home]
@@ -387,6 +386,8 @@ def _search(
     while size and n_edges < limits.fruitless_edges:
         vertex, key = heap.vertices[0], heap.keys[0]
         size = pop(heap, size)
+        if n_moved and gain + key + max(pull, 0.0) < best - limits.max_loss * scale:
+            break
         if key != gains[vertex] or status[vertex] & (LOCKED | _IN_SEARCH):
             continue
         if limits.keeps_pieces and parts[vertex] != home:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from numpy.typing import ArrayLike
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.share import Share
-from engpar_mesh.kernels.threads import parallel_map
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.partitioning import options
 from engpar_mesh.partitioning.goal import imbalances
@@ -125,16 +123,14 @@ def evaluate(
     return measure(share, labels, shares, shape.node_size)
 
 
-def measure(share: Share, parts: Array, shares: Array, node_size: int | None) -> Report:
-    """`evaluate` for checked arguments."""
+def measure(
+    share: Share, parts: Array, shares: Array, node_size: int | None, are_whole: bool = False
+) -> Report:
+    """`evaluate` for checked arguments. Parts that `are_whole` are known to be one piece each."""
     layout, nparts = share.layout, len(shares)
     comm, local_parts = layout.comm, layout.halo.extend(parts)
     edge_sets = edges_of(share, share.edges)
-    tasks: list[Callable[[], Any]] = [
-        partial(_Tally, share, edge_sets, local_parts, nparts, node_size),
-        partial(local_roots, edge_sets, local_parts, np.ones(1, bool)),
-    ]
-    tally, roots = parallel_map(lambda task: task(), tasks)
+    tally = _Tally(share, edge_sets, local_parts, nparts, node_size)
     loads = {key: comm.allreduce(columns) for key, columns in tally.loads.items()}
     by_column = {
         key: imbalances(columns, shares[:, : columns.shape[1]]).tolist()
@@ -146,9 +142,10 @@ def measure(share: Share, parts: Array, shares: Array, node_size: int | None) ->
     cut, volume, node_volume = (
         dict(zip(share.edges, row, strict=True)) for row in comm.allreduce(tally.cuts).tolist()
     )
-    pieces = Components(layout.halo, roots, local_parts)
     neighbours, across = tally.contacts.neighbours(comm), None if node_size is None else node_volume
-    per_part = pieces.per_part(nparts)
+    per_part = (
+        np.ones(nparts, np.int64) if are_whole else count_pieces(share, parts, nparts, share.edges)
+    )
     part_cut = {key: comm.allreduce(amounts) for key, amounts in tally.part_cut.items()}
     return Report(
         nparts, loads, imbalance, cut, volume, neighbours, per_part, by_column, across, part_cut
