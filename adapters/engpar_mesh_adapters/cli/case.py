@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ import engpar_mesh as em
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
+from engpar_mesh_adapters.files.building.locality import compacted
 from engpar_mesh_adapters.files.building.slices import by_position
 from engpar_mesh_adapters.files.detect import is_foam_case
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
@@ -57,7 +58,7 @@ class HeldMesh:
     #: Its cells name points by position.
     mesh: LocalMesh
     is_cell: Array
-    #: This rank's primary entities, among all. The graph numbers its vertices in that order.
+    #: This rank's primary entities, among all.
     primaries: Slab
 
     @property
@@ -67,12 +68,14 @@ class HeldMesh:
 
 @dataclass(frozen=True)
 class Case:
-    """The graph's vertices are dealt out in blocks, whatever its parts are."""
+    """The graph's vertices are dealt out evenly, whatever its parts are."""
 
     comm: Comm
     graph: em.Graph
     #: None for a graph file.
     held: HeldMesh | None
+    #: Each owned vertex's place among all, in the file's order.
+    positions: Array
     #: The part of each owned vertex, if the file or `--parts` gives one.
     parts: Array | None
     #: "points", and "cells" by type; for a graph file, its vertices and edges.
@@ -112,7 +115,7 @@ def _needs_one_rank(options: Namespace, comm: Comm) -> bool:
 
 
 def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
-    comm, groups = Comm.of(world), getattr(options, "groups", None)
+    comm = Comm.of(world)
     sees_parts = options.parts is not None and os.path.isfile(options.parts)
     is_on_one_node = comm.total(sees_parts) not in (0, comm.size)
     mesh = load_slice(
@@ -135,13 +138,43 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
         }
         count = len(own.points) if options.primary == "points" else is_cell.sum()
         held = HeldMesh(own, is_cell, ranks.slab(count))
-    given = mesh if has_rows else None
+        compact = None
+        if held.is_slice:
+            compact = compacted(ranks, _without_spare_data(own, options), is_cell, options.primary)
+    graph = _graph(options, world, (compact or mesh) if has_rows else None, compact is not None)
+    del compact
+    with ranks.failing_together():
+        ids = own.point_ids if options.primary == "points" else own.cell_ids
+        positions, parts = graph.owned_ids, None
+        if ids is not None:
+            positions = ranks.find(ids if options.primary == "points" else ids[is_cell], positions)
+        if ranks.any(labels is not None):
+            labels = np.empty(0, np.int32) if labels is None else labels
+            parts = held.primaries.fetch(labels, positions)
+    return Case(comm, graph, held, positions, parts, counts)
+
+
+def _without_spare_data(mesh: LocalMesh, options: Namespace) -> LocalMesh:
+    """With only the data and the sets that the options could name."""
+    named = [options.cell_weights, options.point_weights, getattr(options, "groups", None)]
+    if not options.cut_faces and not getattr(options, "keep", None):
+        mesh = replace(mesh, point_sets={}, cell_sets={}, flipped={})
+    if any(isinstance(name, str) for name in named):
+        return mesh
+    return replace(mesh, point_data={}, cell_data={})
+
+
+def _graph(
+    options: Namespace, world: MPI.Comm | None, mesh: LocalMesh | None, stays: bool
+) -> em.Graph:
+    """With `stays`, each rank owns what it has of the mesh."""
+    groups = getattr(options, "groups", None)
     if getattr(options, "columns", False):
         groups = em.boundary_layer_columns(
-            given, comm=world, primary=options.primary, cell_types=options.cell_types
+            mesh, comm=world, primary=options.primary, cell_types=options.cell_types
         )
-    graph = em.from_mesh(
-        given,
+    return em.from_mesh(
+        mesh,
         comm=world,
         primary=options.primary,
         edge_types=options.edge_type,
@@ -152,14 +185,8 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
         periodic=options.periodic,
         cut_faces=options.cut_faces,
         keep_together=getattr(options, "keep", None),
+        connectivity="global" if stays else "local",
     )
-    parts = None
-    if comm.any(labels is not None):
-        labels = np.empty(0, np.int32) if labels is None else labels
-        parts = held.primaries.fetch(
-            labels, np.arange(graph.owned_range.start, graph.owned_range.stop)
-        )
-    return Case(comm, graph, held, parts, counts)
 
 
 def _open_graph(options: Namespace, world: MPI.Comm | None) -> Case:
@@ -179,7 +206,8 @@ def _open_graph(options: Namespace, world: MPI.Comm | None) -> Case:
                 labels = as_labels(labels, graph.n_global, "vertex", MOST_PARTS)
         parts = graph.scatter(labels)
     edges = {str(key): edges.n_global for key, edges in graph.edges.items()}
-    return Case(comm, graph, None, parts, {"points": graph.n_global, "cells": edges})
+    positions = np.arange(graph.owned_range.start, graph.owned_range.stop)
+    return Case(comm, graph, None, positions, parts, {"points": graph.n_global, "cells": edges})
 
 
 def _cell_counts(ranks: Ranks, mesh: LocalMesh, is_cell: Array) -> dict[str, int]:

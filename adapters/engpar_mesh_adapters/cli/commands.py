@@ -140,7 +140,7 @@ def _start_for_comparison(case: Case, nparts: int) -> tuple[str, Array]:
     g, parts = case.graph, case.parts
     if parts is not None and case.comm.allreduce(parts.max(initial=0), "max") == nparts - 1:
         return "stored", parts
-    return "id blocks", np.array(g.owned_range, np.int64) * nparts // max(g.n_global, 1)
+    return "id blocks", case.positions * nparts // max(g.n_global, 1)
 
 
 def _show(options: Namespace, result: dict[str, Any], edge_types: list[EdgeKey]) -> None:

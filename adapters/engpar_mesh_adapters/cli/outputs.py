@@ -79,8 +79,8 @@ def write_outputs(
                 em.write_parts(path, gathered)
         return
     with held.primaries.ranks.failing_together() as ranks:
-        owned, labels = case.graph.owned_range, np.empty(held.primaries.count, np.int32)
-        rows, arrived = held.primaries.deliver(np.arange(owned.start, owned.stop), parts)
+        labels = np.empty(held.primaries.count, np.int32)
+        rows, arrived = held.primaries.deliver(case.positions, parts)
         labels[rows] = arrived
         if path is not None and (held.is_slice or ranks.rank == 0):
             _write(ranks if held.is_slice else ALONE, options, held, labels)

@@ -152,11 +152,12 @@ def sent_cells(
     kinds = per_cell(ours, range(len(ours)), np.int32)
     places = per_cell(ours, [np.arange(len(block)) for block in ours], np.int32)
     leaving, arriving = dict(groups_of(kinds[rows])), dict(groups_of(route.forward(kinds)))
-    blocks, none = [], joined([])
+    is_wide = ranks.any(any(block.nodes.max(initial=0) > MAX_LOCAL for block in ours))
+    blocks, none, dtype = [], joined([]), np.int64 if is_wide else np.int32
     for kind, block in enumerate(ours):
         some = leaving.get(kind, none)
         its = ranks.route(destinations[some], places[rows[some]])
-        nodes = its.forward(block.nodes.astype(np.int32, copy=False))
+        nodes = its.forward(block.nodes.astype(dtype, copy=False))
         faces = None if block.faces is None else _sent_faces(its, block.faces)
         blocks.append(Block(block.type, nodes, arriving.get(kind, none), faces))
     flipped = _sent_sets(ranks, route, mesh.flipped, mesh.n_cells)

@@ -113,7 +113,9 @@ class Ranks:
         counts = np.bincount(groups, minlength=n_groups)
         totals, below = self.reduce(counts), self.healthy().sum_below(counts)
         shifts = np.cumsum(totals) - totals + below - (np.cumsum(counts) - counts)
-        return np.asarray(inverse(stable_order(groups), len(groups)) + shifts[groups])
+        count, in_order = len(groups), (groups[1:] >= groups[:-1]).all()
+        places = np.arange(count) if in_order else inverse(stable_order(groups), count)
+        return np.asarray(np.add(places, shifts[groups], out=places))
 
     def located(self, ids: Array, wanted: list[Array]) -> tuple[Array, Array]:
         """Distinct ids, among them all the wanted ones that a rank has; and their positions.
