@@ -9,13 +9,15 @@ import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
+from functools import partial
 from io import StringIO
 from pathlib import Path
 
 import numpy as np
 
-import engpar_mesh as em
 from benchmarks.common import CACHE, best_time, load, print_table
+from engpar_mesh_adapters.cli.case import fill_defaults, open_case
+from engpar_mesh_adapters.cli.parser import make_parser
 from support.meshes import hexahedra
 from support.mpi import run_python
 from support.paths import ROOT
@@ -40,11 +42,11 @@ def bighull():
 
 def mesh_file(name, make):
     """Written on first use."""
-    path, partial = FOLDER / name / name, FOLDER / "partial"
+    path, unfinished = FOLDER / name / name, FOLDER / "partial"
     if not path.exists():
-        partial.mkdir(parents=True, exist_ok=True)
-        write_solids(partial / name, *make())
-        partial.rename(path.parent)
+        unfinished.mkdir(parents=True, exist_ok=True)
+        write_solids(unfinished / name, *make())
+        unfinished.rename(path.parent)
     return path
 
 
@@ -86,8 +88,11 @@ def command(small, path, cap, *options):
 def to_graph(*paths):
     from mpi4py import MPI
 
-    comm = MPI.COMM_WORLD
-    times = [best_time(lambda p=path: em.from_mesh(p, comm=comm), 3, comm) for path in paths]
+    comm, times = MPI.COMM_WORLD, []
+    for path in paths:
+        options = make_parser().parse_args(["partition", path, "-k", "64"])
+        fill_defaults(options)
+        times.append(best_time(partial(open_case, options, comm), 3, comm))
     if comm.rank == 0:
         print(json.dumps(times))
 
@@ -108,7 +113,7 @@ def timing():
     times = zip(SUFFIXES, *(launch(ranks, "to_graph", *paths) for ranks in (1, 2)), strict=True)
     rows = [[name, f"{one:.2f}", f"{two:.2f}", f"{two / one:.2f}"] for name, one, two in times]
     header = ["Format", "1 rank, s", "2 ranks, s", "Ratio (at most 1)"]
-    print_table("From the file to the graph: bighull", header, rows)
+    print_table("The command, from the file to the graph: bighull", header, rows)
 
 
 def counts():
@@ -132,7 +137,7 @@ def counts():
 
 
 def large():
-    """Not part of `make bench`: it needs 12 GB."""
+    """Not part of `make bench`: it needs 7 GB and some minutes."""
     small = mesh_file("small.xdmf", lambda: cube(12))
     path, rows = mesh_file("large.xdmf", lambda: cube(LARGE_SIDE)), []
     for ranks in (LARGE_RANKS, 1):

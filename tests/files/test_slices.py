@@ -17,11 +17,12 @@ from numpy.testing import assert_array_equal
 import engpar_mesh as em
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh_adapters.cli import commands
+from engpar_mesh_adapters.cli.case import open_case
 from engpar_mesh_adapters.cli.parser import make_parser
 from engpar_mesh_adapters.files import read
 from engpar_mesh_adapters.files.support.ranks import Ranks
 from engpar_mesh_adapters.files.support.records import record_starts
-from engpar_mesh_adapters.model.conversion import to_meshio
+from engpar_mesh_adapters.model.conversion import as_local, to_meshio
 from engpar_mesh_adapters.model.selection import cell_mask
 from files import models
 from files.helpers import SAMPLES, snapshot
@@ -193,6 +194,39 @@ def test_partition_gives_the_labels_of_a_whole_read(comm, shared_tmp, options):
     ours, theirs = (em.read_parts(path) for path in shared_tmp.glob("*.txt"))
     assert_array_equal(ours, theirs)
     assert set(ours) == {0, 1, 2}
+
+
+def shuffled(path, with_ids):
+    """Hexahedra and their floor, in an order without locality."""
+    rng, (points, boxes) = np.random.default_rng(0), hexahedra(17, 7, 7)
+    order = rng.permutation(len(points))
+    boxes = rng.permutation(np.argsort(order)[boxes])
+    floor = boxes[points[order][boxes[:, 0], 2] == 0, :4]
+    mesh = as_local(meshio.Mesh(points[order], [("quad", floor), ("hexahedron", boxes)]))
+    mesh.point_data["w"], mesh.cell_sets["some"] = order % 3 + 1.0, np.arange(200, 205)
+    if with_ids:
+        ids = 2**40 + 3 * np.arange(len(points)), 5 + 2 * np.arange(mesh.n_cells)
+        mesh = replace(mesh, point_ids=ids[0], cell_ids=ids[1])
+    em.write_mesh(path, to_meshio(mesh))
+    return path
+
+
+@pytest.mark.parametrize(("primary", "with_ids"), [("points", True), ("cells", False)])
+def test_the_command_makes_scattered_slices_compact(comm, shared_tmp, primary, with_ids):
+    path = on_rank_0(comm, lambda: shuffled(shared_tmp / "mesh.xdmf", with_ids))
+    check_command(comm, path, shared_tmp, [primary])
+    words = ["partition", str(path), "-k", "2", "--primary", primary, "--point-weights", "w"]
+    ours = open_case(make_parser().parse_args([*words, "--keep", "some"]), comm).graph
+    blocks = em.from_mesh(path, comm=comm, primary=primary, point_weights="w")
+    for name in ("owned_ids", "vertex_weights"):
+        assert_array_equal(*(g.gather(getattr(g, name)) for g in (ours, blocks)))
+    edges = [
+        {row[0]: row[1] for rows in allgather(comm, graph_rows(g)[3]) for row in rows}
+        for g in (ours, blocks)
+    ]
+    assert edges[0] == edges[1]
+    assert ours.groups is not None
+    assert 2 * sum(allgather(comm, ours.n_ghosts)) <= sum(allgather(comm, blocks.n_ghosts))
 
 
 def _damage(path):

@@ -66,11 +66,11 @@ class _Walk:
         np.minimum(self._next, count, out=self._next)
 
     def guess(self) -> int:
-        here = tried = np.arange(min(_TRIED, len(self._next)))
+        here: Array = np.arange(min(_TRIED, len(self._next)))
         for _ in range(_FOLLOWED):
             here = self._next[here]
         is_sound = (self._next[here] > here) | (here == len(self._lengths))
-        return self._first + int(tried[is_sound.argmax()])
+        return self._first + int(is_sound.argmax())
 
     def starting_at(self, entry: int) -> tuple[Array, int, bool]:
         """The starts; where the next record starts; and whether that is past this slab."""

@@ -103,7 +103,8 @@ class _Node(Stored):
             return 0 if self._dataset is None else int(self._dataset.nbytes)
 
     def data_type(self) -> np.dtype:
-        return np.dtype(self._dataset.dtype)
+        dtype: np.dtype = self._dataset.dtype
+        return dtype
 
     def read_data(self, rows: slice) -> Array:
         if not self.data_size():

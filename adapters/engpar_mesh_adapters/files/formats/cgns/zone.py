@@ -79,7 +79,7 @@ class Zone(ABC):
         wanted = distinct(points)
         find, nearest = IdIndex(wanted).find, np.full(len(wanted), np.inf)
         around = [
-            one[(find(one.nodes.ravel()) >= 0).reshape(one.nodes.shape).any(axis=1)]
+            one[distinct(np.flatnonzero(find(one.nodes.ravel()) >= 0) // one.width)]
             for one in self.blocks
         ]
         used, around = on_own_points(around)
