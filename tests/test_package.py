@@ -8,6 +8,7 @@ import sysconfig
 import zipfile
 from pathlib import Path
 
+import grimp
 import pytest
 
 import engpar_mesh as em
@@ -30,6 +31,17 @@ def test_imports_point_one_way(contracts):
     command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", "--config", config]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
+
+
+def test_no_two_modules_import_each_other():
+    graph = grimp.build_graph("engpar_mesh", "engpar_mesh_adapters", cache_dir=None)
+    imports = {
+        (module, imported)
+        for module in graph.modules
+        for imported in graph.find_modules_directly_imported_by(module)
+    }
+    assert imports
+    assert not [pair for pair in imports if pair[::-1] in imports]
 
 
 def test_serial_work_needs_no_mpi_and_building_no_compiler(tmp_path):

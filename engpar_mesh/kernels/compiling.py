@@ -17,6 +17,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numpy as np
 
 from engpar_mesh.kernels import library
+from engpar_mesh.kernels.intrinsics import prefetch as prefetch
 from engpar_mesh.kernels.sources import symbol_of
 from engpar_mesh.kernels.threads import stop_if_abandoned
 from engpar_mesh.parallel.arrays import Array
@@ -50,10 +51,6 @@ class _Inlined:
 def inlined(function: Callable[P, T]) -> Callable[P, T]:
     """A function that only kernels call. It is compiled for the types that they pass."""
     return cast(Callable[P, T], _Inlined(function))
-
-
-def prefetch(array: Array, index: int) -> None:
-    """Within a kernel, start loading `array[index]` of a flat array. Any index is safe."""
 
 
 def kernel(function: Callable[P, T]) -> Callable[P, T]:

@@ -11,8 +11,8 @@ from numba.core import cgutils, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import lower_builtin, type_callable
 
-from engpar_mesh.kernels.compiling import prefetch
 from engpar_mesh.kernels.entry import entry_point
+from engpar_mesh.kernels.intrinsics import prefetch
 from engpar_mesh.kernels.sources import name_of, symbol_of
 
 _OPTIONS = {
