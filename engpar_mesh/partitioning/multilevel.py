@@ -10,7 +10,7 @@ import numpy as np
 
 from engpar_mesh.kernels.threads import parallel_map
 from engpar_mesh.parallel.arrays import Array, take
-from engpar_mesh.partitioning.coarsening.hierarchy import COARSEST, coarsen, raggedness
+from engpar_mesh.partitioning.coarsening.hierarchy import coarsen, raggedness
 from engpar_mesh.partitioning.context import Context
 from engpar_mesh.partitioning.goal import Goal, Score
 from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
@@ -37,6 +37,8 @@ FIRST_STEEPNESSES = (8.0, 4.0, 2.0)
 WORK_OF_STARTS = 8
 #: Parts of up to so many vertices leave a search little room.
 TINY_PART = 8
+#: After a miss, a graph of up to so many vertices affords three more attempts, and others one.
+SMALL_GRAPH = 5000
 
 
 def solve(level: Level, goal: Goal, context: Context) -> PartitionedLevel:
@@ -75,7 +77,7 @@ def _needs_another(found: list[PartitionedLevel], attempts: int) -> bool:
     n_missed = sum(bool(score.strays or not score.met) for score in scores)
     if n_missed < len(found) or min(scores).strays:
         return len(found) < attempts and n_missed < 2 and not min(scores).strays
-    part_size, is_small = level.n_global / goal.nparts, level.n_global <= COARSEST
+    part_size, is_small = level.n_global / goal.nparts, level.n_global <= SMALL_GRAPH
     is_clear = is_small or max(min(scores).misses) * part_size > TINY_PART
     return (
         found[0].is_final and part_size > TINY_PART and is_clear and len(found) < 2 + 2 * is_small

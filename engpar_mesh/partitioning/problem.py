@@ -51,7 +51,8 @@ class Problem(NamedTuple):
 
     @staticmethod
     def of(options: Options, old_parts: Array | None = None) -> Problem:
-        share, comm, steps = options.share, options.share.layout.comm, []
+        share, comm = options.share, options.share.layout.comm
+        steps: list[Callable[[Array], Array]] = []
         weights, is_whole = _in_own_units(comm, shrunk(weight_columns(share)))
         level = _finest_level(options, weights, old_parts)
         if WITH_GHOSTS in options.priorities:
@@ -61,7 +62,8 @@ class Problem(NamedTuple):
             ranks[groups >= 0] = _meeting_ranks(Directory(comm, groups[groups >= 0]))
             if comm.any((ranks != comm.rank).any()):
                 level, plan = redistribute(level, ranks)
-                groups, steps = plan.forward(groups), [plan.reverse]
+                groups = plan.forward(groups)
+                steps.append(plan.reverse)
             members, leaders = np.flatnonzero(groups >= 0), np.arange(len(groups), dtype=np.int32)
             _, firsts, group_of = np.unique(groups[members], True, True)
             leaders[members] = members[firsts][group_of]

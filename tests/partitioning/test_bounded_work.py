@@ -112,3 +112,13 @@ def test_memory_grows_little_with_the_threads():
         peak_bytes(partial(em.partition, g, 100, effort="fast", threads=n)) for n in (1, 8)
     )
     assert many < 1.5 * one
+
+
+def test_a_tiny_graph_takes_few_sweeps_whatever_is_asked(sweeps):
+    rng = np.random.default_rng(0)
+    fixed = np.where(rng.random(144) < 0.15, rng.integers(9, size=144), -1)
+    em.partition(grid_graph(None, 12, 12), 9, fixed=fixed, connected=True, effort="strong")
+    assert 0 < len(sweeps) <= 600
+    sweeps.clear()
+    result = em.partition(grid_graph(None, 5, 25), 100_000)
+    assert (len(set(result.parts)), sweeps) == (125, [])

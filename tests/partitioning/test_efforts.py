@@ -1,6 +1,7 @@
 """Efforts and threads."""
 
 import multiprocessing
+import threading
 
 import numpy as np
 import pytest
@@ -35,7 +36,8 @@ def test_labels_do_not_depend_on_the_threads(comm, effort):
 
 
 @pytest.mark.ranks(2)
-def test_one_of_several_ranks_takes_one_thread(comm):
+def test_one_of_several_ranks_takes_one_thread(comm, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert (size_of(comm), default_threads()) == (2, 1)
 
 
@@ -47,3 +49,18 @@ def test_a_process_that_has_used_threads_can_fork():
     before = labels(2)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply_async(labels, [2]).get(60), before)
+
+
+@pytest.mark.parametrize(("value", "count"), [("1", 1), ("7", 7), ("3,2", 3)])
+def test_omp_num_threads_sets_the_default(monkeypatch, value, count):
+    monkeypatch.setenv("OMP_NUM_THREADS", value)
+    assert default_threads() == count
+
+
+def test_omp_num_threads_of_one_starts_no_thread(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    before, seen = threading.active_count(), set()
+    em.partition(
+        grid_graph(None, 150, 150), 8, progress=lambda *_: seen.add(threading.active_count())
+    )
+    assert seen == {before}

@@ -13,8 +13,8 @@ from engpar_mesh.partitioning.hypergraph.level import Level, own_rng
 
 #: The coarsest level's vertices: enough for starts to differ, and for a hundred parts to balance.
 COARSEST = 3000
-#: A small graph still shrinks so many times, if that leaves so many vertices, and so many a part.
-LEAST_REDUCTION, FEWEST, FEWEST_PER_PART = 4, 500, 8
+#: Many parts keep 30 vertices each, or a quarter of all, but no fewer than this.
+FEWEST_PER_PART = 8
 #: A level within this factor of the size wanted is not worth another.
 NEAR_ENOUGH = 1.3
 #: A cluster may weigh so many times the coarsest level's average, which keeps balance in reach.
@@ -27,8 +27,9 @@ RAGGEDNESS_POWER = 0.13
 
 def coarsen(finest: Level, goal: Goal, context: Context) -> tuple[list[Level], list[Array]]:
     """The levels, and for all but the last, each vertex's cluster on the next. Collective."""
-    wanted = min(max(COARSEST, 30 * goal.nparts), goal.n_vertices // LEAST_REDUCTION)
-    wanted = max(wanted, FEWEST_PER_PART * goal.nparts, FEWEST)
+    # Few parts take few bisections, which can then afford a larger level.
+    wanted = max(COARSEST, int(4 * COARSEST / np.log2(goal.nparts + 0.01)))
+    wanted = max(wanted, min(30 * goal.nparts, goal.n_vertices // 4), FEWEST_PER_PART * goal.nparts)
     preset, rng, n_loads = context.preset, own_rng(finest.comm, context.rng), finest.kinds.n_loads
     totals = finest.comm.allreduce(column_sums(finest.vertices.weights))
     totals[:n_loads] = 0

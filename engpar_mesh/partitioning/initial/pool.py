@@ -33,8 +33,6 @@ STRAIGHT, MIXED, DIFFUSING = 1.3, 2.6, 50.0
 SLIGHT_OVERLOAD = 0.1
 #: The share of each allowance that a start uses; the rest absorbs its errors.
 ROOM = 0.9
-#: If the parts must be connected, a further piece of a bisection counts as its whole cut again.
-STRAY = 1.0
 #: A new part first takes a piece of one other, to this share of its load; then both draw on more.
 GROWTH_FLOORS = (0.45, 0.8)
 
@@ -72,15 +70,9 @@ class Pool:
         self, graph: Level, weights: Array, targets: Array, rng: np.random.Generator
     ) -> Array:
         tolerances = 1 + ROOM * (self._goal.finite_tolerances[self._goal.columns] - 1)
-        return bisect(
-            graph,
-            weights,
-            targets,
-            tolerances,
-            int(rng.integers(2**31)),
-            self._tries,
-            STRAY * (self._goal.connected is not None),
-        )
+        # Few tries leave both sides in one piece, if the weights lie apart.
+        search = (4 * self._tries, 1.0) if self._goal.connected is not None else (self._tries, 0.0)
+        return bisect(graph, weights, targets, tolerances, int(rng.integers(2**31)), *search)
 
     def _by_bisection(self, rng: np.random.Generator) -> Array:
         targets = self._goal.targets[:, self._goal.columns]

@@ -36,9 +36,9 @@ MARGIN = 0.002
 #: The same for a limit that no move may cross; it only has to cover rounding.
 FIRM_MARGIN = 0.0003
 #: Scales the penalty. Lower lets searches roam past the tolerances, and higher freezes them.
-PENALTY_SCALE = 10.0
-#: The penalty grows with this power of the vertices over those on the boundary.
-POWER = 1.5
+PENALTY_SCALE = 3.0
+#: Added to the vertices over those on the boundary, so that small parts also feel the penalty.
+FLOOR = 4
 #: A search may look at so many times the edges of as many average vertices as it may move.
 EDGES = 8
 #: A search starts from a vertex whose best move loses up to this share of what a search may lose.
@@ -100,7 +100,7 @@ def _unit(state: PartitionedLevel) -> float:
 
 def _coefficients(state: PartitionedLevel, even: Array) -> Array:
     """Overload is mended by moving boundary vertices, so the fewer they are, the more it costs."""
-    stakes = _unit(state) / state.boundary_share**POWER + 3 * state.goal.migration_weight
+    stakes = _unit(state) * (1 / state.boundary_share + FLOOR) + 10 * state.goal.migration_weight
     return np.asarray(
         PENALTY_SCALE * state.steepness * stakes * state.goal.targets[:, :1] / even**2
     )

@@ -17,9 +17,9 @@ MOST_ROUNDS, MOST_ROUNDS_IN_VAIN = 12, 2
 #: Multipliers need a few sweeps to carry load across full parts.
 SWEEPS_PER_ROUND = 4
 #: Above this factor on the penalty, searches no longer move anything through a full part.
-STEEPEST = 16.0
+STEEPEST = 100.0
 #: The factors on the penalty with which the last overload passes to neighbours that have room.
-URGENCIES = (5.0, 50.0, 1000.0)
+URGENCIES = (15.0, 1000.0)
 
 
 def rebalance(state: PartitionedLevel, context: Context) -> None:
@@ -67,7 +67,7 @@ def press(state: PartitionedLevel, context: Context, aim: Goal | None = None) ->
         least, in_vain = (overload, 0) if overload < 0.9 * least else (least, in_vain + 1)
         if not overload or in_vain > MOST_ROUNDS_IN_VAIN * state.is_final:
             break
-        state.steepness = steepness * min(2.0**number, STEEPEST)
+        state.steepness = steepness * min(3.0**number, STEEPEST)
         for _ in range(turns * SWEEPS_PER_ROUND):
             if unmended(state, aim):
                 fm.sweep(state, context, aim, fm.MARGIN + 0.3 * grain * number * state.is_final)
