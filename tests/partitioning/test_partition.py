@@ -126,7 +126,7 @@ def test_an_earlier_criterion_holds_when_a_later_one_cannot(comm):
 
 def test_progress_rises_to_the_end(comm):
     calls = []
-    em.partition(grid_graph(comm, 50, 50), 4, progress=lambda *call: calls.append(call))
+    em.partition(grid_graph(comm, 100, 100), 4, progress=lambda *call: calls.append(call))
     stages, fractions = zip(*calls, strict=True)
     assert list(fractions) == sorted(fractions)
     assert {"coarsening", "refining"} < set(stages)

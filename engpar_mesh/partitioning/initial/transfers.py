@@ -19,6 +19,8 @@ _NEGLIGIBLE = 1e-6
 _NARROW_BORDER_COST = 0.2
 #: A transfer within this share of its amount is complete, and looks for no lighter vertex.
 _SHORTFALL = 0.1
+#: What moving costs counts so many times what the move cuts, which the next moves mostly mend.
+_LASTING = 10.0
 
 
 def transfer_load(
@@ -171,7 +173,7 @@ def _grow(
                 towards += edge_weight * (part == target)
                 behind += edge_weight * (part == source)
                 total += edge_weight
-            gain = towards - behind - min(surcharges[vertex], 2.5 * total)
+            gain = towards - behind - min(_LASTING * surcharges[vertex], 2.5 * total)
             keys[vertex] = gain / (total + 1e-300) + 2 * (towards > 0)
             size = push(heap, size, keys[vertex], u32(vertex))
         if size == 0 or n_left == 1 or amount <= 0:
