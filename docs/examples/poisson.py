@@ -2,7 +2,8 @@
 
     mpiexec -n 2 python docs/examples/poisson.py meshes/plate.vtu heat.pvtu
 
-The left side is held at 1 and the right at 0. Each line of parallel plumbing is marked.
+The left side is held at 1 and the right at 0, and the other two are insulated. Each line of
+parallel plumbing is marked.
 """
 
 import sys
@@ -73,7 +74,7 @@ def solve(dm):
 
 
 def main(mesh_path, output_path):
-    dm = em.distribute(mesh_path, comm=comm)  # plumbing
+    dm = em.distribute(mesh_path, comm=comm, periodic=False)  # plumbing
     dm = dm.migrate(em.partition(dm.graph).parts)  # plumbing
     steps = solve(dm)
 
@@ -83,7 +84,7 @@ def main(mesh_path, output_path):
     balanced = em.balance(g, priorities={"vertices": 1.05})  # plumbing
     dm.migrate(balanced.parts).write(output_path)  # plumbing
 
-    more_steps = solve(em.distribute(output_path, "part", comm=comm))  # plumbing
+    more_steps = solve(em.distribute(output_path, "part", comm=comm, periodic=False))  # plumbing
     if comm.rank == 0:  # plumbing
         print(f"{steps} steps, and {more_steps} more after moving {balanced.moved:.0%} of the load")
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.directory import Directory
@@ -14,6 +13,8 @@ def component_labels(directories: list[Directory], starts: Array, ends: Array) -
     The links index the copies of all the directories, end to end, and each has a copy of the
     first. A label is the lowest id's place among the first directory's. Collective.
     """
+    from scipy.sparse.csgraph import connected_components  # slow to import, and seldom needed
+
     first, bounds = directories[0], np.cumsum([len(one.lowest_holders) for one in directories])
     is_first_copy = first.lowest_holders == first.comm.rank
     places, unlinked = first.count_below(is_first_copy.astype(np.int8))

@@ -30,7 +30,9 @@ def test_counts(name, request):
         assert sum(cell_counts(alone).values()) == count
         assert len(alone.points) == expected["points_per_zone"][zone - 1]
     if "faces" in expected:
-        faces = em.from_mesh(folder / name, primary="cells", edge_types="faces").edges["faces"]
+        # OpenFOAM counts the two faces of a cyclic pair as boundary faces.
+        g = em.from_mesh(folder / name, primary="cells", edge_types="faces", periodic=False)
+        faces = g.edges["faces"]
         counts = [expected["faces"] - expected["internal_faces"], expected["internal_faces"]]
         assert np.bincount(faces.degrees)[1:].tolist() == counts
 
