@@ -1,6 +1,7 @@
 """An unstructured zone: standard elements, and polyhedra that are given by their faces."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,9 +19,9 @@ from engpar_mesh_adapters.files.formats.cgns.patches import VERTEX, Patch
 from engpar_mesh_adapters.files.formats.cgns.sections import Section
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
 from engpar_mesh_adapters.files.formats.cgns.zone import Zone
-from engpar_mesh_adapters.files.support.ranks import Ranks, Route
+from engpar_mesh_adapters.files.support.ranks import Ranks, Route, Slab
 from engpar_mesh_adapters.files.support.source import BadFile
-from engpar_mesh_adapters.model.blocks import Block, joined
+from engpar_mesh_adapters.model.blocks import Block, groups_of, joined
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class _Faces:
 class UnstructuredZone(Zone):
     """Ids count the elements in the order of their numbers, which may have gaps.
 
-    Each section is divided evenly among the ranks.
+    A rank has a slab of the ids. But the faces of polyhedra are sections that leave no cells, so
+    where there are such, it has a slab of each section.
     """
 
     def __init__(self, node: Node, sizes: Array, version: float, ranks: Ranks) -> None:
@@ -55,6 +57,13 @@ class UnstructuredZone(Zone):
         self._sections = sorted((one for one in sections if one.count), key=lambda one: one.first)
         self._firsts = np.array([one.first for one in self._sections], np.int64)
         self._starts = np.cumsum([0, *(one.count for one in self._sections)])
+        if not any(one.code == NGON for one in self._sections):
+            starts = ranks.even(self._starts[-1]).starts
+            self._sections = [
+                replace(one, slab=Slab(ranks, (starts - start).clip(0, one.count)))
+                for one, start in zip(self._sections, self._starts, strict=False)
+            ]
+        self._slabs = [one.slab for one in self._sections]
         self.blocks, ngons, nfaces = [], [], []
         for section, start in zip(self._sections, self._starts.tolist(), strict=False):
             if section.code == NGON:
@@ -79,15 +88,20 @@ class UnstructuredZone(Zone):
         return np.asarray(self._starts.searchsorted(ids, "right") - 1)
 
     def _to_holders(self, ids: Array) -> Route:
-        sections = self._sections_of(ids)
-        shares = (ids - self._starts[sections]) * self.ranks.size
-        return self.ranks.route(shares // np.diff(self._starts)[sections])
+        holders = np.zeros(len(ids), np.int32)
+        for at, rows in groups_of(self._sections_of(ids)) if self.ranks.size > 1 else ():
+            holders[rows] = self._slabs[at].holders(ids[rows] - self._starts[at])
+        return self.ranks.route(holders)
+
+    @cached_property
+    def _spans(self) -> Array:
+        """For each section, our first id and the one after our last."""
+        rows = [(slab.rows.start, slab.rows.stop) for slab in self._slabs]
+        return np.asarray(rows + self._starts[:-1, None])
 
     def _held(self, low: int, high: int) -> Array:
         """Our ids in a range."""
-        counts, rank, size = np.diff(self._starts), self.ranks.rank, self.ranks.size
-        begins, ends = (self._starts[:-1] - (-at * counts // size) for at in (rank, rank + 1))
-        spans = np.column_stack([begins, ends]).clip(low, high)
+        spans = self._spans.clip(low, high)
         return joined([np.arange(*span) for span in spans[spans[:, 0] < spans[:, 1]]])
 
     def positions(self, ids: Array) -> Array:
@@ -153,6 +167,7 @@ class UnstructuredZone(Zone):
         self._used.append(self._ngons.ids[faces])
         cells, self._starts = ranks.even(last - first + 1), np.append(self._starts, start)
         self._starts[-1] += cells.total
+        self._slabs.append(cells)
         if first >= self._sections[-1].first + self._sections[-1].count:
             self._firsts = np.append(self._firsts, first)
         route = ranks.route(cells.holders(numbers - first))
