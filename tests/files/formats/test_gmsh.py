@@ -55,6 +55,36 @@ def test_views_go_by_tag(tmp_path):
     np.testing.assert_array_equal(mesh.point_data["heat"], [4.5, 1.5, np.nan, np.nan])
 
 
+@pytest.mark.parametrize("is_binary", [0, 1])
+def test_a_view_of_elements_nodes_follows_the_nodes(is_binary, tmp_path):
+    """Gmsh writes each node's own coordinates, for tetrahedra and triangles of order 2."""
+    path = tmp_path / "box.msh"
+    with gmsh_session() as gmsh:
+        gmsh.model.occ.addBox(0, 0, 0, 1, 2, 3)
+        gmsh.model.occ.synchronize()
+        gmsh.option.setNumber("Mesh.MeshSizeMin", 2)
+        gmsh.model.mesh.generate(3)
+        gmsh.model.mesh.setOrder(2)
+        tags, rows = [], []
+        for dimension in (2, 3):
+            for tag in gmsh.model.mesh.getElements(dimension)[1][0]:
+                nodes = gmsh.model.mesh.getElement(tag)[1]
+                tags.append(tag)
+                rows.append(np.ravel([gmsh.model.mesh.getNode(node)[0] for node in nodes]))
+        view, model = gmsh.view.add("place"), gmsh.model.getCurrent()
+        gmsh.view.addModelData(view, 0, model, "ElementNodeData", tags, rows, numComponents=3)
+        gmsh.option.setNumber("Mesh.Binary", is_binary)
+        gmsh.option.setNumber("PostProcessing.Binary", is_binary)
+        gmsh.view.write(view, str(path))
+    em.write_mesh(tmp_path / "again.msh", em.read_mesh(path))
+    for mesh in map(em.read_mesh, (path, tmp_path / "again.msh")):
+        assert {"triangle6", "tetra10"} <= {block.type for block in mesh.cells}
+        for block, values in zip(mesh.cells, mesh.cell_data["place"], strict=True):
+            count = block.data.shape[1] if block.dim > 1 else 0
+            np.testing.assert_allclose(values[:, :count], mesh.points[block.data[:, :count]])
+            assert np.isnan(values[:, count:]).all()
+
+
 def test_views_give_their_last_step(tmp_path):
     def view(name, step, rows):
         return f'$NodeData\n1\n"{name}"\n1\n0.0\n3\n{step}\n1\n1\n{rows}\n$EndNodeData\n'

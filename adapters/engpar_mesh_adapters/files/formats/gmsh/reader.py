@@ -156,7 +156,7 @@ def _read_file(path: Path, step: int = -1, ranks: Ranks = ALONE) -> _File:
             version.readers[section]()
         elif section == "physicalnames":
             _read_names(stream, model)
-        elif section in ("nodedata", "elementdata"):
+        elif section in ("nodedata", "elementdata", "elementnodedata"):
             views.append(View.read(stream))
         elif section == EXTRAS.lower():
             added = stream.text()

@@ -38,6 +38,10 @@ class Numbers(ABC):
     def finish(self) -> None:
         """Insist that nothing is left over."""
 
+    @abstractmethod
+    def ahead(self) -> tuple[Array, int]:
+        """All that is left, read as "int" and not taken; and how many of those a real spans."""
+
     def take(self, kind: str, count: int) -> Array:
         """The next `count` numbers."""
         return self.table(count, (kind, 1))[0][:, 0]
@@ -75,6 +79,9 @@ class _Text(Numbers):
             arrays.append(array if kind == "real" else whole(array, what))
         return arrays
 
+    def ahead(self) -> tuple[Array, int]:
+        return self._values, 1
+
     def finish(self) -> None:
         if len(self._values):
             raise BadFile(
@@ -99,6 +106,10 @@ class _Binary(Numbers):
             offset += dtype.itemsize * columns
         stream.at += count * size
         return arrays
+
+    def ahead(self) -> tuple[Array, int]:
+        stream = self._stream
+        return np.frombuffer(stream.data, stream.dtypes["int"], stream.left // 4, stream.at), 2
 
     def finish(self) -> None:
         if not self._stream.peek(_END):

@@ -6,9 +6,9 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import listing
-from engpar_mesh_adapters.files.formats.gmsh.model import ELEMENT_TAGS, NODE_TAGS
-from engpar_mesh_adapters.files.formats.gmsh.stream import MshFile
-from engpar_mesh_adapters.files.support.numbers import count_in
+from engpar_mesh_adapters.files.formats.gmsh.model import ELEMENT_TAGS, NODE_TAGS, in_meshio_order
+from engpar_mesh_adapters.files.formats.gmsh.stream import MshFile, Numbers
+from engpar_mesh_adapters.files.support.numbers import count_in, repeats
 from engpar_mesh_adapters.files.support.ranks import Ranks
 from engpar_mesh_adapters.files.support.source import BadFile
 from engpar_mesh_adapters.files.support.steps import step_index
@@ -16,11 +16,12 @@ from engpar_mesh_adapters.model.blocks import joined
 from engpar_mesh_adapters.model.mesh import LocalMesh
 
 MOST_COMPONENTS = 81
+_MOST_NODES = 1000  # of Gmsh's hexahedron of order 9
 
 
 @dataclass(frozen=True)
 class View:
-    """One $NodeData or $ElementData section: a view at one step, or a partition's rows of that."""
+    """One section of data: a view at one step, or a partition's rows of that."""
 
     name: str
     is_on_nodes: bool
@@ -40,10 +41,32 @@ class View:
             )
         step, width, count = (count_in(line, what) for line in integers[:3])
         numbers = stream.numbers()
-        tags, values = numbers.table(count, ("int", 1), ("real", width))
+        if stream.section.lower() == "elementnodedata":
+            tags, values = _at_element_nodes(numbers, count, width)
+        else:
+            tags, values = numbers.table(count, ("int", 1), ("real", width))
         numbers.finish()
         name = stream.name(strings[0].strip(b'"')) if strings else stream.section
         return View(name, stream.section.lower() == "nodedata", step, tags[:, 0], values)
+
+
+def _at_element_nodes(numbers: Numbers, count: int, width: int) -> tuple[Array, Array]:
+    """The tags, and the values by element, node and component. Missing nodes have NaN."""
+    runs, left = [], count
+    while left:
+        words, span = numbers.ahead()
+        if len(words) < 2 or not 1 <= words[1] <= _MOST_NODES:
+            raise BadFile(f"each row of $ElementNodeData must have 1 to {_MOST_NODES} nodes")
+        size = int(words[1]) * width
+        length = max(repeats(words[1:], 2 + size * span, 1, left), 1)
+        runs.append(numbers.table(length, ("int", 2), ("real", size)))
+        left -= length
+    depth = max((rows.shape[1] // width for _, rows in runs), default=1)
+    values, first = np.full((count, depth, width), np.nan), 0
+    for _, rows in runs:
+        run = values[first : (first := first + len(rows))]
+        run[:, : rows.shape[1] // width] = rows.reshape(len(rows), -1, width)
+    return joined([heads[:, 0] for heads, _ in runs])[:, None], values
 
 
 def view_data(
@@ -63,7 +86,17 @@ def view_data(
             point_data[name] = _rows(ranks, some, mesh.point_data[NODE_TAGS])
         else:
             cell_data[name] = _rows(ranks, some, mesh.cell_data.get(ELEMENT_TAGS, joined([])))
+            if cell_data[name].ndim == 3:
+                _reorder_nodes(mesh, cell_data[name])
     return point_data, cell_data
+
+
+def _reorder_nodes(mesh: LocalMesh, values: Array) -> None:
+    """Values at a cell's nodes follow those nodes into meshio's order."""
+    for block in mesh.blocks:
+        if (count := block.nodes.shape[1]) <= values.shape[1]:
+            order = in_meshio_order(block.type, np.arange(count)[None])[0]
+            values[block.positions, :count] = values[block.positions][:, order]
 
 
 def _rows(ranks: Ranks, sections: list[View], tags: Array) -> Array:
@@ -71,12 +104,28 @@ def _rows(ranks: Ranks, sections: list[View], tags: Array) -> Array:
     last = max(reversed(sections), key=lambda view: view.step)
     if len(twice := ranks.repeated(tags)):
         raise BadFile(f"the data {last.name!r} is ambiguous: tag {listing(twice)} is used twice")
-    width, slab = last.values.shape[1], ranks.slab(len(tags))
-    views = [view for view in sections if (view.step, view.values.shape[1]) == (last.step, width)]
+    shape, slab = last.values.shape[1:], ranks.slab(len(tags))
+    views = [
+        view for view in sections if (view.step, view.values.shape[-1]) == (last.step, shape[-1])
+    ]
+    views = [view for view in views if view.values.ndim == last.values.ndim]
+    shape = max(view.values.shape[1:] for view in views)
     cuts = ranks.even(sum(len(view.tags) for view in views)).cut(len(view.tags) for view in views)
     listed = joined([view.tags[cut] for view, cut in zip(views, cuts, strict=True)])
-    values = joined([view.values[cut] for view, cut in zip(views, cuts, strict=True)])
-    positions, rows = ranks.find(tags, listed), np.full((len(tags), width), np.nan)
+    values = joined(
+        [_padded(view.values[cut], shape) for view, cut in zip(views, cuts, strict=True)]
+    )
+    positions, rows = ranks.find(tags, listed), np.full((len(tags), *shape), np.nan)
     at, arrived = slab.deliver(positions[positions >= 0], values[positions >= 0])
     rows[at] = arrived
-    return rows[:, 0] if width == 1 else rows
+    return rows[:, 0] if shape == (1,) else rows
+
+
+def _padded(values: Array, shape: tuple[int, ...]) -> Array:
+    """The partitions of one view may have elements with different numbers of nodes."""
+    lacking = shape[0] - values.shape[1]
+    return (
+        np.pad(values, [(0, 0), (0, lacking), (0, 0)], constant_values=np.nan)
+        if lacking
+        else values
+    )
