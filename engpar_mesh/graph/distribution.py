@@ -132,9 +132,14 @@ def distribute(
     each table as soon as it has been used.
     """
     placed: list[EdgeTable] = []
+    # On one rank the vertices mostly keep their indices, and no pin is rewritten later.
+    is_settled = numbering.comm.size == 1 and np.array_equal(
+        numbering.of_held, np.arange(numbering.n_owned)
+    )
     while tables:
         used = senders[len(placed)] if senders else None
-        tables[0] = tables[0].renumbered(numbering.of_held)
+        if not is_settled or tables[0].pins.dtype != np.int32:
+            tables[0] = tables[0].renumbered(numbering.of_held)
         if partial[len(placed)] if isinstance(partial, list) else partial:
             placed.append(_place(numbering, _unite(numbering, tables.pop(0)), used))
         elif complete or numbering.comm.size == 1:

@@ -118,7 +118,9 @@ def test_rebalance_waits_for_its_trigger_and_then_aims_below_it(comm, primary):
     dm = em.distribute(make_meshes.square(24), comm=comm, primary=primary)
     entities, rank = getattr(dm, primary), rank_of(comm)
     entities.data["cost"] = np.where(entities.owners == 0, 1.08, 1)
+    corners = dm.connectivity("faces", "points")[1]
     assert dm.rebalance(entities.data["cost"]) is dm
+    assert dm.connectivity("faces", "points")[1] is corners  # an idle step derives nothing again
     assert loads_of(comm, dm, primary).max() < 1.1
     loads_of(comm, dm.migrate(np.full(entities.n_owned, rank)), primary)
     for cost, options in [(1.08, {"trigger": 1.03}), (2, {}), (2, {"tolerance": 1.01, "seed": 1})]:

@@ -11,7 +11,7 @@ from engpar_mesh_adapters.distributed.entity_tables import IS_LISTED, Tables
 from engpar_mesh_adapters.mesh.boundary_cells import rows_within
 from engpar_mesh_adapters.mesh.faces import Faces
 from engpar_mesh_adapters.mesh.hanging import NO_ID
-from engpar_mesh_adapters.mesh.winding import listed_faces, senses, wound
+from engpar_mesh_adapters.mesh.winding import listed_faces, senses
 from engpar_mesh_adapters.model.blocks import Csr, take_blocks
 from engpar_mesh_adapters.model.mesh import LocalMesh, Role
 
@@ -29,8 +29,9 @@ class Listings(NamedTuple):
     signs: Array
 
 
-def outward_rings(faces: Faces, tables: Tables, rows: Array) -> Iterator[tuple[Array, Csr]]:
-    """Batches of those of these faces whose left cell is here, wound about its outward normal."""
+def left_rings(faces: Faces, tables: Tables, rows: Array) -> Iterator[tuple[Array, Csr, Array]]:
+    """Batches of those of these faces whose left cell is here; their corners as that cell winds
+    them; and whether that is about its inward normal."""
     is_wanted, ends = np.zeros(len(faces.sides.ids), bool), tables["faces"].columns["cells"]
     is_wanted[rows] = True
     near = distinct(take_rows(*faces.sides.cells, rows)[1])
@@ -39,7 +40,7 @@ def outward_rings(faces: Faces, tables: Tables, rows: Array) -> Iterator[tuple[A
         offsets, found = take_rows(*tables["cells"].links["faces"], cells)
         is_left = ends[found, 0] == np.repeat(tables["cells"].ids[cells], np.diff(offsets))
         uses = np.flatnonzero(is_left & is_wanted[found])
-        yield found[uses], wound(take_rows(*listed, uses), is_inward[uses], faces.points.ids)
+        yield found[uses], take_rows(*listed, uses), is_inward[uses]
 
 
 def direct_faces(mesh: LocalMesh, faces: Faces, tables: Tables) -> Listings:
@@ -91,8 +92,8 @@ def _signs(faces: Faces, tables: Tables, sources: Array, ids: Array) -> Array:
     keys = agreed(-2 * turns + (own[far] > 0), 0 * near)[1]
     first[near] = np.where(keys == 0, 0, 2 * (keys % 2) - 1)
     listed, nothing = np.flatnonzero(first[:-1]), 0 * far
-    for lefts, rings in outward_rings(faces, tables, listed):
-        outward[lefts] = senses(rings, points.ids)
+    for lefts, rings, is_inward in left_rings(faces, tables, listed):
+        outward[lefts] = senses(rings, points.ids) * np.where(is_inward, -1, 1)
     outward[near] = agreed(nothing, outward[near])[1]
     normals = np.where(np.append(ends[:, 0] == ends[:, 1], True), outward, first)
     turned = np.flatnonzero(normals != outward)

@@ -1,6 +1,6 @@
 """A rank's entities in their final order, and the topology that follows from them. All is local."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -65,6 +65,8 @@ class HeldMesh:
     n_interior: dict[str, int]
     #: With the graph's edge types and the connectors.
     share: Share
+    #: Those that have been asked for. They hold for these tables only.
+    links: dict[tuple[str, str], Csr] = field(default_factory=dict)
 
     @cached_property
     def pair_places(self) -> Array:
@@ -90,7 +92,13 @@ class HeldMesh:
         return rows
 
     def link(self, source: str, target: str) -> Csr:
-        """The entities of one kind that each of another has."""
+        """The entities of one kind that each of another has. Read-only."""
+        if (source, target) not in self.links:
+            offsets, indices = self._derived_link(source, target)
+            self.links[source, target] = frozen(offsets), frozen(indices)
+        return self.links[source, target]
+
+    def _derived_link(self, source: str, target: str) -> Csr:
         if source == "cells" != target:
             link = self.tables["cells"].links[target]
             return link if target == "points" else corners.once_in_each_row(link)
@@ -140,11 +148,8 @@ class HeldMesh:
 
     def leading_corners(self, kind: str) -> Csr:
         """The corners of faces or edges, in an order that matches on all periodic copies."""
-        (offsets, found), seam, points = (
-            self.link(kind, "points"),
-            self.settings.seam,
-            self.tables["points"],
-        )
+        offsets, found = self.link(kind, "points")
+        found, seam, points = found.copy(), self.settings.seam, self.tables["points"]
         if seam and kind == "edges":
             is_against, ends = seam.edge_classes(points.ids[found])[1], found.reshape(-1, 2)
             return offsets, np.where(is_against[:, None], ends[:, ::-1], ends).ravel()

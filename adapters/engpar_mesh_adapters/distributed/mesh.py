@@ -30,7 +30,6 @@ from engpar_mesh_adapters.distributed.orientations import orientations
 from engpar_mesh_adapters.distributed.placement import place
 from engpar_mesh_adapters.files.support.source import PathLike, as_path
 from engpar_mesh_adapters.mesh.options import SIDE_KINDS
-from engpar_mesh_adapters.model.blocks import Csr
 from engpar_mesh_adapters.model.conversion import to_meshio
 
 if TYPE_CHECKING:
@@ -60,7 +59,6 @@ class DistributedMesh:
             )
             for kind, layout in held.layouts.items()
         }
-        self._links: dict[tuple[str, str], Csr] = {}
         self.points, self.cells, self.faces = (self._kinds[k] for k in ("points", "cells", "faces"))
         #: To partition or balance. Its owned vertices are the primary entities, in their order.
         self.graph = Graph(held.settings.comm, with_only(held.share, held.settings.edge_types))
@@ -140,11 +138,7 @@ class DistributedMesh:
         A cell's are in its own order. A face's corners wind about its normal. An entity's cells
         ascend by id.
         """
-        key = self._kind(source), self._kind(target)
-        if key not in self._links:
-            offsets, indices = self._held.link(*key)
-            self._links[key] = frozen(offsets), frozen(indices)
-        return self._links[key]
+        return self._held.link(self._kind(source), self._kind(target))
 
     def orientations(self, kind: str) -> Array:
         """A number `o` for each entry of `connectivity("cells", kind)`: 0 if the cell sees the edge

@@ -30,7 +30,7 @@ def moved(held: HeldMesh, given: object) -> HeldMesh:
     coords = layout.halo.extend(rows.reshape(layout.n_owned, width))
     tables = held.tables | {"points": replace(points, columns=points.columns | {"coords": coords})}
     settings = replace(held.settings, seam=_moved_seam(held, coords))
-    return replace(held, settings=settings, tables=tables, share=_moved_share(held, coords))
+    return HeldMesh(settings, tables, held.layouts, held.n_interior, _moved_share(held, coords))
 
 
 def _moved_seam(held: HeldMesh, coords: Array) -> Seam:

@@ -12,7 +12,7 @@ from engpar_mesh.parallel.arrays import Array, distinct, scramble
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.exchange import allgather_rows
 from engpar_mesh.parallel.idindex import IdIndex
-from engpar_mesh_adapters.distributed.directions import outward_rings
+from engpar_mesh_adapters.distributed.directions import left_rings
 from engpar_mesh_adapters.distributed.entity_tables import Tables
 from engpar_mesh_adapters.distributed.seam_maps import fit_maps
 from engpar_mesh_adapters.mesh.build import Topology
@@ -20,6 +20,7 @@ from engpar_mesh_adapters.mesh.hanging import NO_ID
 from engpar_mesh_adapters.mesh.measures import in_space
 from engpar_mesh_adapters.mesh.periodic_maps import TOLERANCE, turns
 from engpar_mesh_adapters.mesh.sides import padded
+from engpar_mesh_adapters.mesh.winding import wound
 from engpar_mesh_adapters.model.blocks import end_to_end, groups_of, joined
 from engpar_mesh_adapters.model.periodic import Periodic, group_labels, linked_groups, widened
 
@@ -82,8 +83,9 @@ def find_seam(topology: Topology, tables: Tables) -> Seam:
     assert faces is not None
     pairs = allgather_rows(comm, topology.pairs if comm.rank == teller else _no_pairs())
     rows = tables["faces"].index.find(pairs.ravel())
-    batches = list(outward_rings(faces, tables, rows[rows >= 0]))
-    rows, rings = joined([some for some, _ in batches]), end_to_end([some for _, some in batches])
+    batches = list(left_rings(faces, tables, rows[rows >= 0]))
+    rows = joined([some for some, _, _ in batches])
+    rings = end_to_end([wound(some, is_inward, faces.points.ids) for _, some, is_inward in batches])
     places = IdIndex(pairs.ravel()).find(faces.sides.ids[rows])
 
     def of_faces(values: Array, lowest: float) -> Array:

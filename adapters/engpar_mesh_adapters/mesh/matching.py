@@ -12,6 +12,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import (
     Array,
+    chunks,
     dense_ranks,
     is_increasing,
     ranks_from,
@@ -91,12 +92,16 @@ def sort_across(columns: list[Array]) -> list[Array]:
     """The columns with each row sorted."""
     if len(columns) > _WIDEST_NETWORK:
         return list(np.sort(np.stack(columns), axis=0))
-    columns = list(columns)
-    for last in range(1, len(columns)):
-        for i in range(last, 0, -1):
-            low, high = columns[i - 1], columns[i]
-            columns[i - 1], columns[i] = np.minimum(low, high), np.maximum(low, high)
-    return columns
+    table = np.empty((len(columns), len(columns[0])), columns[0].dtype)
+    for chunk in chunks(table.shape[1]):
+        rows = table[:, chunk]
+        for last, column in enumerate(columns):
+            sinking = column[chunk]
+            for i in range(last, 0, -1):
+                np.maximum(rows[i - 1], sinking, out=rows[i])
+                sinking = np.minimum(rows[i - 1], sinking)
+            rows[0] = sinking
+    return list(table)
 
 
 class Matches(NamedTuple):

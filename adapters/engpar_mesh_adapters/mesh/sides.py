@@ -206,7 +206,13 @@ def without_repeats(
 
 
 def _canonical(ring: list[Array], rows: Array) -> Array:
-    corners, width = np.stack([take(column, rows) for column in ring], 1), len(ring)
+    ring, width = [take(column, rows) for column in ring], len(ring)
+    if width == 4:  # the lower ends of the diagonals come first, which needs no search
+        lows, highs = ([pick(*ring[::2]), pick(*ring[1::2])] for pick in (np.minimum, np.maximum))
+        opposite = np.where(lows[0] < lows[1], *highs)
+        last = highs[0] ^ highs[1] ^ opposite
+        return np.stack([np.minimum(*lows), np.maximum(*lows), opposite, last], 1)
+    corners = np.stack(ring, 1)
     turns = (np.arange(width)[:, None] + np.arange(width)) % width
     corners = np.take_along_axis(corners, turns[corners.argmin(axis=1)], 1)
     backwards = corners[:, -1] < corners[:, 1]

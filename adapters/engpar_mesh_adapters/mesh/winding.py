@@ -4,7 +4,8 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from engpar_mesh.parallel.arrays import Array, chunks, offsets_of, row_of_entries, scramble, take
-from engpar_mesh_adapters.mesh.measures import cell_middles, in_space, ring_measures
+from engpar_mesh_adapters.cells.polyhedra import by_length
+from engpar_mesh_adapters.mesh.measures import cell_middles, in_space
 from engpar_mesh_adapters.mesh.sides import fewest_corners, rings, slot_offsets, without_repeats
 from engpar_mesh_adapters.model.blocks import Block, Csr, connectivity
 
@@ -37,18 +38,35 @@ def listed_faces(blocks: list[Block], coords: Array) -> tuple[Csr, Array]:
     """
     (cells, listed), coords = side_corners(blocks, "faces"), in_space(coords)
     (offsets, corners), middles = listed, cell_middles(connectivity(blocks), coords)
-    normals, centres = ring_measures(listed, coords)
     # Over a closed surface that is wound one way, these add up to a multiple of its volume.
-    outward = np.einsum("fx,fx->f", normals, centres - middles[cells])
-    is_sloping = np.diff(offsets) == 2
-    is_sloping &= coords[corners[offsets[:-1]], 2] != coords[corners[offsets[1:] - 1], 2]
-    is_curved = np.bincount(cells, is_sloping, len(middles)) > 0
+    outward = _cone_volumes(listed, coords, cells, middles)
+    lines = np.flatnonzero(np.diff(offsets) == 2)
+    is_sloping = coords[corners[offsets[lines]], 2] != coords[corners[offsets[lines] + 1], 2]
+    is_curved = np.bincount(cells[lines], is_sloping, len(middles)) > 0
     is_inward = ((np.bincount(cells, outward, len(middles)) < 0) & ~is_curved)[cells]
     if any(block.faces is not None for block in blocks):
         faces, is_turned, surfaces = _wound_one_way(cells, listed)
         sums = np.bincount(surfaces, np.where(is_turned, -1, 1) * outward[faces])
         is_inward[faces] = is_turned != (sums < 0)[surfaces]
     return listed, is_inward
+
+
+def _cone_volumes(listed: Csr, coords: Array, cells: Array, middles: Array) -> Array:
+    """The signed size of the cone from each face to its cell's middle, times its dimension."""
+    volumes, axes, tips = np.zeros(len(cells)), coords.T.copy(), middles.T.copy()
+    for rows, corners in by_length(*listed):
+        for chunk in chunks(len(rows)):
+            spokes = axes.take(corners[chunk].T, axis=1)
+            spokes -= tips.take(cells[rows[chunk]], axis=1)[:, None]
+            if corners.shape[1] == 2:
+                volumes[rows[chunk]] = spokes[0, 0] * spokes[1, 1] - spokes[1, 0] * spokes[0, 1]
+            if corners.shape[1] > 2:
+                (x, y, z), (u, v, w) = spokes[:, 1:] - spokes[:, :1], spokes.mean(axis=1)
+                of_fan = u * (y[:-1] * z[1:] - z[:-1] * y[1:])
+                of_fan += v * (z[:-1] * x[1:] - x[:-1] * z[1:])
+                of_fan += w * (x[:-1] * y[1:] - y[:-1] * x[1:])
+                volumes[rows[chunk]] = of_fan.sum(axis=0) / 2
+    return volumes
 
 
 def _wound_one_way(cells: Array, listed: Csr) -> tuple[Array, Array, Array]:
@@ -96,14 +114,14 @@ def senses(listed: Csr, point_ids: Array) -> Array:
     A collapsed ring may repeat corners, next to one another.
     """
     found = np.empty(len(listed[0]) - 1, np.int8)
-    for chunk in chunks(len(found)):
-        bounds = listed[0][chunk.start : chunk.stop + 1]
-        some = bounds - bounds[0], listed[1][bounds[0] : bounds[-1]]
-        offsets, corners = wound(some, np.zeros(len(bounds) - 1, bool), point_ids)
-        ids, faces = point_ids[corners], row_of_entries(offsets)
-        others = np.flatnonzero(ids != ids[offsets[faces]])
-        after, before = offsets[:-1].copy(), offsets[:-1].copy()
-        after[faces[others[::-1]]], before[faces[others]] = others[::-1], others
-        is_rising = (ids[offsets[:-1]] <= ids[after]) & (ids[after] <= ids[before])
-        found[chunk] = np.where(is_rising, 1, -1)
+    for rows, corners in by_length(*listed):
+        for chunk in chunks(len(rows)):
+            ids = point_ids.take(corners[chunk].T)
+            after, before = ids[0], ids[-1]
+            if len(ids) > 2:
+                is_lowest = ids == ids.min(axis=0)
+                for at, column in enumerate(ids):
+                    after = np.where(is_lowest[at - 1] & ~is_lowest[at], column, after)
+                    before = np.where(is_lowest[at] & ~is_lowest[at - 1], ids[at - 1], before)
+            found[rows[chunk]] = np.where(after <= before, 1, -1)
     return found

@@ -100,7 +100,8 @@ def _members(card: Card, scope: Scope, mesh: LocalMesh) -> Array:
         ranges = np.c_[rows.columns(2, f"in {where}, line"), steps]
         is_known = kind in scope.numbers
         return scope.numbered(kind, scope.numbers[kind][0].within(ranges) if is_known else steps)
-    pattern = re.compile(rb"(?<![^\s,])(?:%b)" % _NAME)
-    named = [scope.named(kind, as_name(word), card) for word in pattern.findall(card.body)]
-    numbers = parse(pattern.sub(b"", card.body).replace(b",", b" "), int, where)
+    has_names = card.body.translate(None, b"0123456789, \n")  # far quicker than the search
+    parts = re.split(rb"(?<![^\s,])(%b)" % _NAME, card.body) if has_names else [card.body]
+    named = [scope.named(kind, as_name(word), card) for word in parts[1::2]]
+    numbers = parse(b"".join(parts[::2]).replace(b",", b" "), int, where)
     return joined([scope.numbered(kind, numbers), *named])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, distinct
+from engpar_mesh.parallel.arrays import Array, distinct, is_increasing
 from engpar_mesh_adapters.files.building.slices import cells_at, highest_cells
 from engpar_mesh_adapters.files.formats.cgns.stored import checked_name
 from engpar_mesh_adapters.files.formats.cgns.tree import Node
@@ -46,11 +46,12 @@ def zone_mesh(zone: Zone, is_named: bool) -> LocalMesh:
     roles = np.where(is_cell, np.int8(Role.CELL), np.int8(Role.SIDE))
     mesh = LocalMesh(zone.points, blocks, point_sets=point_sets, cell_sets=sets, roles=roles)
     mesh.cell_sets[WALLS] = walls
-    return cells_at(zone.ranks, mesh, zone.positions(ids))
+    return mesh if zone.ranks.size == 1 else cells_at(zone.ranks, mesh, zone.positions(ids))
 
 
 def _all_members(sets: dict[str, Array]) -> Array:
-    return distinct(joined(list(sets.values())))
+    members = joined(list(sets.values()))
+    return members if is_increasing(members) else distinct(members)
 
 
 def _patch_sets(zone: Zone) -> tuple[dict[str, Array], dict[str, Array], Array]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engpar_mesh.parallel.arrays import Array, offsets_of
+from engpar_mesh.parallel.arrays import Array, distinct, offsets_of
 from engpar_mesh_adapters.files.support.numbers import parse, windows
 from engpar_mesh_adapters.files.support.source import BadFile, as_name, blame, quoted, read_text
 from engpar_mesh_adapters.model.blocks import groups_of
@@ -81,7 +81,7 @@ class Cards:
         self.by_name: dict[str, Array] = {}
         for number, cards in groups_of(of_line[self._lines[:-1]]):
             name = names[number].decode(errors="replace").rstrip("* ")
-            self.by_name[name] = np.union1d(self.by_name.get(name, cards), cards)
+            self.by_name[name] = distinct(np.r_[self.named(name), cards])
 
     def named(self, name: str) -> Array:
         return self.by_name.get(name, np.empty(0, np.int64))
