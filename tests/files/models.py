@@ -9,11 +9,11 @@ from numpy.testing import assert_array_equal
 import engpar_mesh as em
 from compatibility import solids
 from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.files.parts.hosts import cell_mask
 from engpar_mesh_adapters.model.blocks import Block
 from engpar_mesh_adapters.model.conversion import as_local, to_meshio
 from engpar_mesh_adapters.model.mesh import LocalMesh, Role, in_3d
 from engpar_mesh_adapters.model.periodic import Periodic
-from engpar_mesh_adapters.model.selection import cell_mask
 from files.helpers import SAMPLES, cube_and_polyhedron
 
 SUFFIXES = ["vtu", "pvtu", "vtk", "xdmf", "msh", "med"]

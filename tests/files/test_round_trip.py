@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import engpar_mesh as em
+from engpar_mesh_adapters.files.parts.hosts import cell_mask
 from engpar_mesh_adapters.model.conversion import as_local
-from engpar_mesh_adapters.model.selection import cell_mask
 from files.helpers import SAMPLES
 from files.models import MADE, SUFFIXES, assert_keeps, holds, model, written
 

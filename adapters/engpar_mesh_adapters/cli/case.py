@@ -20,7 +20,7 @@ from engpar_mesh_adapters.files.building.slices import by_position
 from engpar_mesh_adapters.files.detect import is_foam_case
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
 from engpar_mesh_adapters.files.graphs.read import graph_format
-from engpar_mesh_adapters.files.parts.hosts import cells_among, lowest_touching
+from engpar_mesh_adapters.files.parts.hosts import cell_mask, lowest_touching
 from engpar_mesh_adapters.files.parts.labels import (
     as_labels,
     is_label_file,
@@ -129,7 +129,7 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
     with Ranks(comm).failing_together() as ranks:
         holders = ranks if mesh.extent == "slice" else ALONE
         own = by_position(holders, mesh)
-        is_cell = cells_among(holders, own, options.cell_types)
+        is_cell = cell_mask(own, options.cell_types, holders)
         has_rows = mesh.extent == "slice" or ranks.rank == 0
         labels = _mesh_labels(holders, own, is_cell, options) if has_rows else None
         counts = {

@@ -9,13 +9,14 @@ from engpar_mesh.parallel.arguments import all_or_none, common_rows
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.files.parts.hosts import cell_mask
+from engpar_mesh_adapters.files.support.ranks import Ranks
 from engpar_mesh_adapters.mesh.loading import no_mesh
 from engpar_mesh_adapters.mesh.matching import Points
 from engpar_mesh_adapters.mesh.notices import warn
 from engpar_mesh_adapters.mesh.options import Options
 from engpar_mesh_adapters.mesh.ownership import check_same_mesh
 from engpar_mesh_adapters.mesh.piece import Piece, ids_of, piece_of
-from engpar_mesh_adapters.mesh.shells import choose_cells
 from engpar_mesh_adapters.mesh.sides import make_cell_ids
 from engpar_mesh_adapters.mesh.slices import check_on_one_rank, default_owners, piece_of_slice
 from engpar_mesh_adapters.model.mesh import LocalMesh
@@ -59,7 +60,9 @@ def hold(comm: Comm, mesh: LocalMesh, options: Options, needs_cell_ids: bool = T
         ids = ids_of(mesh, nothing, "points", options)
     in_pieces = all_or_none(comm, is_piece, n_points, "point_ids")
     points = Points(comm if in_pieces else Comm(), ids)
-    is_cell = choose_cells(comm, mesh, points, options.cell_types, all_types)
+    piece_points = points.directory if points.comm.size > 1 else None
+    with Ranks(points.comm).failing_together() as ranks:
+        is_cell = cell_mask(mesh, options.cell_types, ranks, piece_points)
     with comm.together():
         piece = piece_of(mesh, is_cell, points.ids, options, comm.size)
     cell_types = sorted(comm.union(block.type for block in piece.blocks))

@@ -1,9 +1,6 @@
 """A piece's edges of each type, with its primary entities as pins."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -24,16 +21,17 @@ from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.mesh.boundary_cells import find_sides
 from engpar_mesh_adapters.mesh.faces import Faces
 from engpar_mesh_adapters.mesh.holding import Holding
-from engpar_mesh_adapters.mesh.piece import Piece, cell_blocks
+from engpar_mesh_adapters.mesh.piece import cell_blocks
 from engpar_mesh_adapters.mesh.sides import SIDE_NAMES, Sides, padded
-from engpar_mesh_adapters.model.blocks import Csr, end_to_end, outlines, per_cell
+from engpar_mesh_adapters.model.blocks import Csr, end_to_end, incidence, outlines, per_cell
 
 
 def of_points_or_cells(holding: Holding, name: str) -> EdgeTable:
     """The "points" that are used; or all the "cells", or those of the type that `name` is."""
     piece, cell_types = holding.piece, holding.cell_types
     if name == "points":
-        users = _nodes(piece).tocsc()
+        cells = EdgeTable(None, piece.ids["cells"], *piece.nodes, {})
+        users = pin_matrix(cells, len(piece.mesh.points)).tocsc()
         offsets, pins = _tidy(users.indptr, users.indices, piece.ids["cells"])
         table = EdgeTable(name, piece.ids[name], offsets, pins, dict(piece.columns[name]))
         is_wanted = np.diff(offsets) > 0
@@ -124,15 +122,8 @@ def united(table: EdgeTable, pin_ids: Array) -> EdgeTable:
 
 def centroids(cells: Csr, coords: Array) -> Array:
     """The mean of each cell's distinct nodes."""
-    shape = len(cells[0]) - 1, len(coords)
-    nodes = csr_array((np.ones(len(cells[1]), bool), *cells[::-1]), shape, copy=True)
-    nodes.sum_duplicates()
+    nodes = incidence(cells, len(coords))
     return np.asarray(nodes @ coords / np.diff(nodes.indptr)[:, None])
-
-
-def _nodes(piece: Piece) -> csr_array[Any]:
-    table = EdgeTable(None, piece.ids["cells"], *piece.nodes, {})
-    return pin_matrix(table, len(piece.mesh.points))
 
 
 def _tidy(offsets: Array, cells: Array, cell_ids: Array) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.arrays import Array, is_increasing, offsets_of, run_starts, stable_order
 from engpar_mesh_adapters.cells import topology
@@ -121,6 +122,14 @@ def connectivity(blocks: list[Block]) -> Csr:
         else:
             nodes[offsets[block.positions, None] + np.arange(block.width)] = block.nodes
     return offsets, nodes
+
+
+def incidence(cells: Csr, n_points: int) -> "csr_array[np.bool_]":
+    """Cells by points, with an entry for each distinct point of a cell."""
+    shape, ones = (len(cells[0]) - 1, n_points), np.ones(len(cells[1]), bool)
+    marks: csr_array[np.bool_] = csr_array((ones, *cells[::-1]), shape, copy=True)
+    marks.sum_duplicates()
+    return marks
 
 
 def outlines(blocks: list[Block]) -> Csr:

@@ -5,12 +5,10 @@ from enum import IntEnum
 from typing import Any, Literal
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from engpar_mesh.parallel.arrays import Array, distinct, stable_order
 from engpar_mesh_adapters.model.blocks import (
     Block,
-    connectivity,
     inverse,
     joined,
     one_per_type,
@@ -84,14 +82,6 @@ class LocalMesh:
         for block in self.blocks:
             used[block.nodes] = True
         return used
-
-    def incidence(self) -> "csr_array[np.bool_]":
-        """Cells by points, with an entry for each distinct point of a cell."""
-        offsets, nodes = connectivity(self.blocks)
-        shape = self.n_cells, len(self.points)
-        marks: csr_array[np.bool_] = csr_array((np.ones(len(nodes), bool), nodes, offsets), shape)
-        marks.sum_duplicates()
-        return marks
 
     def take_cells(self, chosen: Array) -> "LocalMesh":
         """Only the cells at these positions, in this order."""

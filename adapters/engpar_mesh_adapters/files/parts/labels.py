@@ -17,7 +17,7 @@ from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh_adapters.files.building.slices import highest_cells
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES, read_processor_ids
 from engpar_mesh_adapters.files.formats.foam import decomposition
-from engpar_mesh_adapters.files.parts.hosts import cells_among, hosts
+from engpar_mesh_adapters.files.parts.hosts import cell_mask, hosts
 from engpar_mesh_adapters.files.support.atomic import staged_by
 from engpar_mesh_adapters.files.support.numbers import Rows, whole
 from engpar_mesh_adapters.files.support.outputs import Output
@@ -32,7 +32,7 @@ from engpar_mesh_adapters.files.support.source import (
 )
 from engpar_mesh_adapters.model.conversion import as_local
 from engpar_mesh_adapters.model.mesh import FILE_ORDER, LocalMesh
-from engpar_mesh_adapters.model.selection import as_primary, cell_mask
+from engpar_mesh_adapters.model.selection import as_primary
 
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
 _LINES_AT_ONCE = 1 << 16
@@ -104,7 +104,7 @@ def _other_cells(ranks: Ranks, mesh: LocalMesh, cell_types: object) -> list[Arra
     or, if types are named, have lines for all elements or for boundary cells too."""
     if cell_types is None:
         return [highest_cells(ranks, mesh)]
-    return [cells_among(ranks, mesh), np.ones(mesh.n_cells, bool)]
+    return [cell_mask(mesh, None, ranks), np.ones(mesh.n_cells, bool)]
 
 
 def write_parts(

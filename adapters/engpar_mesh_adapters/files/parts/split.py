@@ -35,7 +35,7 @@ from engpar_mesh_adapters.files.support.source import (
     PathLike,
     as_path,
 )
-from engpar_mesh_adapters.model.blocks import groups_of
+from engpar_mesh_adapters.model.blocks import connectivity, groups_of, incidence
 from engpar_mesh_adapters.model.encoding import CELL_IDS, POINT_IDS, encoded
 from engpar_mesh_adapters.model.mesh import PART, LocalMesh
 from engpar_mesh_adapters.model.periodic import Periodic
@@ -158,7 +158,7 @@ def _holders(
     """This rank's points by the parts that hold them, and its cells likewise."""
     points, cells = ranks.slab(len(parted.point_parts)), ranks.slab(len(parted.cell_parts))
     used, blocks = used_points(points, parted.mesh.blocks)
-    incidence = LocalMesh(np.empty((len(used), 0)), blocks).incidence()
+    nodes = incidence(connectivity(blocks), len(used))
     own_points, own_cells = (
         _marks(Ragged(parts, np.arange(len(parts) + 1)), count)
         for parts in (parted.point_parts, parted.cell_parts)
@@ -166,13 +166,13 @@ def _holders(
     is_hosted = parted.hosts >= 0
 
     def on_points(held: Marks) -> Marks:
-        rows, parts = (incidence.T @ held).nonzero()
+        rows, parts = (nodes.T @ held).nonzero()
         rows, parts = points.deliver(used[rows], parts.astype(np.int32))
         return csr_array((np.ones(len(rows), bool), (rows, parts)), (points.count, count))
 
     def on_cells(reached: Marks) -> Marks:
         """A boundary cell goes with the cell that it lies on."""
-        touched = incidence @ _marks(points.fetch(_lists(reached), used), count)
+        touched = nodes @ _marks(points.fetch(_lists(reached), used), count)
         of_hosts = cells.fetch(_lists(touched), parted.hosts[is_hosted])
         return _marks(spread(of_hosts, np.flatnonzero(is_hosted), cells.count), count)
 
