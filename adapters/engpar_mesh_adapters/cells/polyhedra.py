@@ -75,12 +75,6 @@ class Polyhedra:
         """With point indices, in place of corners that index each cell's row of `nodes`."""
         return replace(self, corners=nodes[self.cell_of_corners, self.corners])
 
-    def rings(self) -> Iterator[tuple[Array, Array]]:
-        """For each number of corners: the cell of each such face, and a row of its corners."""
-        cells = self.cell_of_faces
-        for faces, corners in by_length(self.corner_offsets, self.corners):
-            yield cells[faces], corners
-
     def by_node_count(self) -> Iterator[tuple[Array, Array, "Polyhedra"]]:
         """Cells with equally many nodes: their rows, their nodes, and faces that index those.
 

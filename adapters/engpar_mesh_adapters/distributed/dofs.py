@@ -9,7 +9,7 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.distributed.entities import IndexMap
-from engpar_mesh_adapters.model.blocks import Csr
+from engpar_mesh_adapters.model.blocks import Csr, ranges
 
 
 def as_counts(values: object, kind: str, length: int) -> Array:
@@ -56,7 +56,7 @@ class DofLayout(IndexMap):
             offsets_of(np.array([each.sum() for each in counts.values()], np.int64))
         for kind, ranks in holders.items():
             ghosts = np.flatnonzero(ranks != comm.rank)
-            ghost_ids.append(_runs(first_ids[kind][ghosts], counts[kind][ghosts]))
+            ghost_ids.append(ranges(first_ids[kind][ghosts], counts[kind][ghosts]))
             ghost_owners.append(np.repeat(ranks[ghosts], counts[kind][ghosts]))
         ids, owners, _ = order_ghosts(np.concatenate(ghost_ids), np.concatenate(ghost_owners))
         held = np.concatenate([np.arange(first, next_id), ids])
@@ -71,7 +71,7 @@ class DofLayout(IndexMap):
         cells, dofs = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
         for kind, (_, _, (offsets, entities)) in kinds.items():
             cells.append(np.repeat(row_of_entries(offsets), counts[kind][entities]))
-            dofs.append(_runs(self.starts[kind][entities], counts[kind][entities]))
+            dofs.append(ranges(self.starts[kind][entities], counts[kind][entities]))
         rows = np.concatenate(cells)
         #: Cell `c` has `cell_dofs[offsets[c]:offsets[c + 1]]`: its points', edges', faces' and own.
         self.offsets = frozen(offsets_of(np.bincount(rows, minlength=n_cells)))
@@ -95,10 +95,3 @@ class _Copies:
         values[self._rows] = self._directory.combine(
             np.where(self._leads, values[self._rows], -1), "max"
         )
-
-
-def _runs(firsts: Array, lengths: Array) -> Array:
-    """So many consecutive numbers from each first."""
-    return np.asarray(
-        np.repeat(firsts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
-    )

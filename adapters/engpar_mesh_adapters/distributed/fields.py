@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from engpar_mesh.graph.layout import Layout
-from engpar_mesh.parallel.arrays import Array, take_rows
+from engpar_mesh.parallel.arrays import Array, distinct_pairs
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.parallel.ragged import Column, ColumnT, as_column, common_column, spread
 from engpar_mesh_adapters.distributed.entities import Entities
 from engpar_mesh_adapters.model.blocks import joined
 from engpar_mesh_adapters.model.conversion import as_members
+from engpar_mesh_adapters.model.sets import memberships, sets_of
 
 
 class Fields(NamedTuple):
@@ -78,7 +78,9 @@ def land_sets(layout: Layout, members: Mapping[str, Array]) -> dict[str, Array]:
         return {}
     plan, rows = _to_owners(layout, joined(list(members.values())))
     numbers = plan.forward(np.repeat(np.arange(len(members)), [*map(len, members.values())]))
-    return _with_ghosts(layout, _by_name(list(members), numbers, rows, layout.n_owned))
+    numbers, rows = distinct_pairs(numbers, rows)
+    owned = np.split(rows, numbers.searchsorted(np.arange(1, len(members))))
+    return _with_ghosts(layout, dict(zip(members, owned, strict=True)))
 
 
 def _to_owners(layout: Layout, ids: Array) -> tuple[Exchange, Array]:
@@ -92,17 +94,5 @@ def _to_owners(layout: Layout, ids: Array) -> tuple[Exchange, Array]:
 def _with_ghosts(layout: Layout, owned: dict[str, Array]) -> dict[str, Array]:
     if not owned or layout.comm.size == 1:
         return owned
-    rows = joined(list(owned.values()))
-    numbers = np.repeat(np.arange(len(owned)), [*map(len, owned.values())])
-    listed = csr_array((np.ones(len(rows), bool), (rows, numbers)), (layout.n_owned, len(owned)))
-    shared = take_rows(listed.indptr, listed.indices.astype(np.int32), layout.halo.shared_rows)
-    offsets, theirs = layout.halo.plan.reverse_ragged(*shared)
-    ghosts = np.repeat(np.arange(layout.n_owned, len(layout.ids)), np.diff(offsets))
-    return _by_name(list(owned), np.r_[numbers, theirs], np.r_[rows, ghosts], len(layout.ids))
-
-
-def _by_name(names: list[str], numbers: Array, rows: Array, count: int) -> dict[str, Array]:
-    listed = csr_array((np.ones(len(rows), bool), (numbers, rows)), (len(names), count))
-    return dict(
-        zip(names, np.split(listed.indices.astype(np.int32), listed.indptr[1:-1]), strict=True)
-    )
+    listed = layout.halo.extend(memberships(owned, list(owned), layout.n_owned))
+    return sets_of(listed, list(owned), np.int32)

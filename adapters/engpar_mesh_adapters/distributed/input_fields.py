@@ -17,7 +17,7 @@ from engpar_mesh_adapters.mesh.build import Topology
 from engpar_mesh_adapters.mesh.hanging import FIRST_COORDS
 from engpar_mesh_adapters.mesh.periodic import PAIR_LABELS
 from engpar_mesh_adapters.mesh.winding import senses
-from engpar_mesh_adapters.model.blocks import joined, outlines, take_blocks
+from engpar_mesh_adapters.model.blocks import joined, outlines, ranges, take_blocks
 from engpar_mesh_adapters.model.mesh import FILE_ORDER, LocalMesh, Role
 from engpar_mesh_adapters.model.periodic import GROUPS
 
@@ -81,8 +81,7 @@ class FieldReader:
         sets, flipped = {}, {}
         for name, members in mesh.cell_sets.items():
             starts, stops = entries.searchsorted(members), entries.searchsorted(members, "right")
-            rows = np.repeat(stops - np.cumsum(stops - starts), stops - starts)
-            sets[name] = rows = rows + np.arange(len(rows))
+            sets[name] = rows = ranges(starts, stops - starts)
             is_flipped = (signs[rows] < 0) != np.isin(entries[rows], mesh.flipped.get(name, ()))
             if is_flipped.any():
                 firsts = np.unique(ids[rows], return_index=True)[1]

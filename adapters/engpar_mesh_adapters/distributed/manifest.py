@@ -19,6 +19,7 @@ from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.ragged import Column, Ragged
 from engpar_mesh_adapters.files.formats.vtk.reader import GHOST_MARKS
 from engpar_mesh_adapters.mesh.periodic import PAIR_LABELS
+from engpar_mesh_adapters.model.blocks import ranges
 from engpar_mesh_adapters.model.encoding import (
     CELL_IDS,
     POINT_IDS,
@@ -61,9 +62,7 @@ class Entry(NamedTuple):
         ):
             raise InputError(f"the array {self.stored!r} no longer fits the field data of its name")
         counts, starts = spans.astype(np.int64).T
-        offsets = offsets_of(counts)
-        places = np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
-        return Ragged(values[places], offsets)
+        return Ragged(values[ranges(starts, counts)], offsets_of(counts))
 
     def _in_form(self, values: Array) -> Array:
         """From a table of the numbers."""

@@ -149,9 +149,7 @@ class DistributedMesh:
         """
         if self._kind(kind) not in SIDE_KINDS:
             raise InputError(f'only "edges" and "faces" have orientations, not {kind!r}')
-        return orientations(
-            self._held, self._kind(kind), self._held.leading_corners(self._kind(kind))
-        )
+        return orientations(self._held, self._kind(kind))
 
     def geometry(self) -> Geometry:
         """Volumes, centres and normals, for all held cells and faces. Local."""

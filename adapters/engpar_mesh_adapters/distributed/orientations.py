@@ -5,18 +5,17 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, row_of_entries, take_rows
 from engpar_mesh_adapters.distributed.corners import cell_views, first_in_each_row
 from engpar_mesh_adapters.distributed.held import HeldMesh
-from engpar_mesh_adapters.model.blocks import Csr
 
 
-def orientations(held: HeldMesh, kind: str, own: Csr) -> Array:
-    """For each side of each cell, a number `o`. `own` has the entities' corners. Local.
+def orientations(held: HeldMesh, kind: str) -> Array:
+    """For each side of each cell, a number `o`. Local.
 
     Of its `n` corners, number `i` is the entity's `(o + i) % n`, or if `o < 0` its `(o - i) % n`.
     """
     cells = held.tables["cells"]
     views = cell_views(cells, held.tables["points"], held.settings.type_names, kind)
     is_listed = first_in_each_row(cells.links[kind])
-    offsets, corners = take_rows(*own, cells.links[kind][1][is_listed])
+    offsets, corners = take_rows(*held.leading_corners(kind), cells.links[kind][1][is_listed])
     rows, firsts, widths = row_of_entries(offsets), views[0][:-1][is_listed], np.diff(offsets)
     places = np.flatnonzero(corners == views[1][firsts][rows]) - offsets[:-1]
     following = corners[offsets[:-1] + (places + 1) % widths]

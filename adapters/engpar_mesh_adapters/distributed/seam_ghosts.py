@@ -10,6 +10,7 @@ from engpar_mesh.parallel.arrays import Array, rows_with, take, take_rows
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.distributed.seam import Seam
 from engpar_mesh_adapters.mesh.build import PendingGraph, Topology
+from engpar_mesh_adapters.model.blocks import incidence
 
 ACROSS_SEAM = "across the seam"
 
@@ -21,10 +22,10 @@ def add_seam_edges(graph: PendingGraph, topology: Topology, seam: Seam) -> None:
     members, labels = seam.point_classes
     places = IdIndex(members).find(piece.ids["points"])
     cells = rows_with(piece.nodes[0], take(places >= 0, piece.nodes[1]))
-    offsets, nodes = take_rows(*piece.nodes, cells)
-    incidence = csr_array((np.ones(len(nodes), bool), nodes, offsets), (len(cells), len(places)))
+    nodes = take_rows(*piece.nodes, cells)
     held = np.flatnonzero(places >= 0)
-    classes = incidence @ _marks(held, labels[places[held]], (len(places), len(members)))
+    in_class = _marks(held, labels[places[held]], (len(places), len(members)))
+    classes = incidence(nodes, len(places)) @ in_class
     if piece.primary == "cells":
         users = classes.T.tocsr()
         table = _table(np.arange(len(members)), users.indptr, cells[users.indices])
@@ -38,10 +39,8 @@ def add_seam_edges(graph: PendingGraph, topology: Topology, seam: Seam) -> None:
         absent = np.setdiff1d(known, places[held])
         pins[absent] = graph.numbering.hold(members[absent], owners[absent])
         count = len(graph.numbering.of_held)
-        incidence = csr_array((incidence.data, nodes, offsets), (len(cells), count))
-        users = (
-            incidence + classes @ _marks(labels[known], pins[known], (len(members), count))
-        ).tocsr()
+        copies = classes @ _marks(labels[known], pins[known], (len(members), count))
+        users = (incidence(nodes, count) + copies).tocsr()
         table = _table(piece.ids["cells"][cells], users.indptr, users.indices)
     graph.tables.append(replace(table, pins=table.pins.astype(np.int32)))
     graph.partial.append(holding.is_spread and piece.primary == "cells")

@@ -10,20 +10,19 @@ from engpar_mesh.parallel.arrays import (
     Array,
     distinct,
     even_starts,
-    offsets_of,
-    row_of_entries,
-    stable_order,
 )
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.parallel.idindex import IdIndex
+from engpar_mesh.parallel.ragged import concatenate
 from engpar_mesh.parallel.registry import Fetch
 from engpar_mesh_adapters.mesh.options import Options
 from engpar_mesh_adapters.mesh.piece import ids_of, rows_of
-from engpar_mesh_adapters.model.blocks import Block, groups_of, joined
+from engpar_mesh_adapters.model.blocks import Block, joined
 from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.sets import memberships, sets_of
 
 _NO_CELLS = np.empty(0, bool)
 
@@ -147,13 +146,5 @@ class _NeededPoints:
     def sets(self, sets: dict[str, Array]) -> dict[str, Array]:
         if not (names := list(self._comm.union(sets))):
             return {}
-        members = [sets.get(name, joined([])) for name in names]
-        rows, numbers = joined(members), np.repeat(np.arange(len(names)), [*map(len, members)])
-        offsets = offsets_of(np.bincount(rows, minlength=self._count))
-        offsets, theirs = self._fetch.ragged(offsets, numbers[stable_order(rows)])
-        unused = IdIndex(self._unused).find(rows)
-        rows = np.r_[row_of_entries(offsets), len(offsets) - 1 + unused[unused >= 0]].astype(
-            np.int64
-        )
-        found = {names[at]: rows[its] for at, its in groups_of(np.r_[theirs, numbers[unused >= 0]])}
-        return {name: found.get(name, joined([])) for name in names}
+        listed = memberships(sets, names, self._count)
+        return sets_of(concatenate([self._fetch(listed), listed[self._unused]]), names)

@@ -147,6 +147,12 @@ def end_to_end(some: list[Csr]) -> Csr:
     return offsets_of(lengths), joined([values for _, values in some], np.int32)
 
 
+def ranges(firsts: Array, lengths: Array) -> Array:
+    """So many consecutive numbers from each first, end to end."""
+    shifts = np.repeat(firsts - np.cumsum(lengths) + lengths, lengths)
+    return np.asarray(shifts + np.arange(len(shifts)))
+
+
 def inverse(chosen: Array, count: int) -> Array:
     """Where each of `count` items is in `chosen`, or -1."""
     places = np.full(count, -1)

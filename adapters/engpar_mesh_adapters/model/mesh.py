@@ -70,12 +70,6 @@ class LocalMesh:
         """Each cell's dimension."""
         return per_cell(self.blocks, [block.dimension for block in self.blocks], np.int8)
 
-    def highest_cells(self) -> Array:
-        """A mask of the cells of the highest dimension."""
-        dimensions = self.dimensions()
-        mask: Array = dimensions == dimensions.max(initial=0)
-        return mask
-
     def used_points(self) -> Array:
         """A mask of the points that some cell has."""
         used = np.zeros(len(self.points), bool)

@@ -8,6 +8,7 @@ import numpy as np
 from engpar_mesh.parallel.arrays import Array, run_starts, scramble
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
+from engpar_mesh_adapters.mesh.sides import rings
 from engpar_mesh_adapters.model.blocks import Block
 
 _CUTAWAY = re.compile(r"\s*([xyz])\s*(?:([<>])=?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)?)?\s*")
@@ -70,15 +71,9 @@ def visible_faces(blocks: list[Block]) -> list[Faces]:
 
 
 def _faces_of(block: Block) -> list[Faces]:
-    width = block.nodes.shape[1]
-    if block.faces is None:
-        is_flat = block.dimension == 2
-        rings = (
-            [topology.outline(block.type, width)] if is_flat else topology.faces(block.type, width)
-        )
-        return [Faces(block.nodes[:, ring], block.positions) for ring in rings]
-    rings_by_width = block.faces.on(block.nodes).rings()
-    return [Faces(corners, block.positions[rows]) for rows, corners in rings_by_width]
+    if block.dimension == 2:
+        return [Faces(block.nodes[:, topology.outline(block.type, block.width)], block.positions)]
+    return [Faces(np.stack(corners, 1), cells) for cells, _, corners in rings(block, "faces")]
 
 
 def _unshared(faces: Faces) -> Faces:

@@ -63,17 +63,6 @@ def _all_ids(ids: list[Array | None]) -> Array | None:
     return joined(given) if given and len(given) == len(ids) else None
 
 
-def with_periodic(
-    mesh: LocalMesh, ids: Array, pairs: Array, maps: Array | None = None
-) -> LocalMesh:
-    """With these pairs, which name its points by `ids`. Those of other points are left out."""
-    if not len(pairs):
-        return mesh
-    stated = mesh.periodic.maps if maps is None else maps
-    by_id = Periodic(np.unique(pairs, axis=0), maps=stated, by_id=True)
-    return replace(mesh, periodic=by_id.among(ids))
-
-
 def _common_data(tables: list[dict[str, Array]]) -> dict[str, Array]:
     return {
         name: np.concatenate([table[name] for table in tables])

@@ -24,6 +24,7 @@ from engpar_mesh_adapters.files.support.ranks import Ranks, Route, Slab
 from engpar_mesh_adapters.model.blocks import Block, groups_of, joined, one_per_type, per_cell
 from engpar_mesh_adapters.model.checks import BadMesh, check
 from engpar_mesh_adapters.model.mesh import LocalMesh
+from engpar_mesh_adapters.model.sets import memberships, sets_of
 
 #: A block's type and width.
 Kind = tuple[str, int]
@@ -180,12 +181,5 @@ def _sent_faces(route: Route, faces: Polyhedra) -> Polyhedra:
 
 
 def _sent_sets(ranks: Ranks, route: Route, sets: dict[str, Array], count: int) -> dict[str, Array]:
-    """In one exchange, however many there are: each row lists the sets that it is in."""
-    if not (names := ranks.union(sets)):
-        return {}
-    none = joined([])
-    members = [sets.get(name, none) for name in names]
-    numbers = np.repeat(np.arange(len(names), dtype=np.int32), list(map(len, members)))
-    arrived = route.forward(Ragged.grouped(numbers, joined(members), count))
-    rows, found = arrived.rows.astype(np.int64), dict(groups_of(arrived.values))
-    return {name: rows[found.get(number, none)] for number, name in enumerate(names)}
+    names = ranks.union(sets)
+    return sets_of(route.forward(memberships(sets, names, count)), names) if names else {}

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh_adapters.files.support.source import BadFile, quoted
+from engpar_mesh_adapters.model.blocks import ranges
 
 _INTEGER = rb"[-+]?\d{1,18}"
 _REAL = rb"(?i:[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))"
@@ -193,5 +194,4 @@ class Rows:
     def after(self, count: int) -> tuple[Array, Array]:
         """The lengths and the values of what follows each row's first `count` numbers."""
         lengths = self.lengths - count
-        shifts = self.starts + count - (np.cumsum(lengths) - lengths)
-        return lengths, self.values[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
+        return lengths, self.values[ranges(self.starts + count, lengths)]

@@ -61,7 +61,7 @@ class _File:
             return not self.mesh.n_cells
         foreign = self.mesh.cell_data[PART] != partition - 1
         foreign[self.ghosts[0][self.ghosts[1] == partition]] = False
-        return not (foreign & self.mesh.highest_cells()).any()
+        return not (foreign & highest_cells(ALONE, self.mesh)).any()
 
 
 def is_one_binary_file(path: Path) -> bool:
@@ -127,7 +127,8 @@ def _merged(named: _File, paths: list[Path], parts: range, step: int = -1) -> Lo
                 )
             piece = check(file.mesh)
         if piece.n_cells:
-            piece = without_cells(piece, (piece.cell_data[PART] != part) & piece.highest_cells())
+            is_foreign = piece.cell_data[PART] != part
+            piece = without_cells(piece, is_foreign & highest_cells(ALONE, piece))
         pieces.append(piece)
         pairs.append(file.periodic)
     whole = concatenated(pieces)
