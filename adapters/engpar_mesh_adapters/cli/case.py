@@ -52,7 +52,7 @@ _MESH_OPTIONS += ("cell_types", "periodic", "step", "cut_faces", "keep")
 
 
 @dataclass(frozen=True)
-class HeldMesh:
+class CaseMesh:
     """A slice on each rank; or the whole on rank 0, and on the others a mesh without rows."""
 
     #: Its cells name points by position.
@@ -73,7 +73,7 @@ class Case:
     comm: Comm
     graph: em.Graph
     #: None for a graph file.
-    held: HeldMesh | None
+    held: CaseMesh | None
     #: Each owned vertex's place among all, in the file's order.
     positions: Array
     #: The part of each owned vertex, if the file or `--parts` gives one.
@@ -137,7 +137,7 @@ def _open_mesh(options: Namespace, world: MPI.Comm | None) -> Case:
             "cells": _cell_counts(ranks, own, is_cell),
         }
         count = len(own.points) if options.primary == "points" else is_cell.sum()
-        held = HeldMesh(own, is_cell, ranks.slab(count))
+        held = CaseMesh(own, is_cell, ranks.slab(count))
         compact = None
         if held.is_slice:
             compact = compacted(ranks, _without_spare_data(own, options), is_cell, options.primary)

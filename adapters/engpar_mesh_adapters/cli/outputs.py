@@ -11,7 +11,7 @@ import engpar_mesh as em
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.parallel.arrays import Array
 from engpar_mesh.parallel.errors import InputError
-from engpar_mesh_adapters.cli.case import Case, HeldMesh, holds_graph
+from engpar_mesh_adapters.cli.case import Case, CaseMesh, holds_graph
 from engpar_mesh_adapters.files.detect import mesh_format
 from engpar_mesh_adapters.files.formats.exodus.reader import EXODUS_SUFFIXES
 from engpar_mesh_adapters.files.formats.exodus.writer import NOT_FROM_EXODUS
@@ -96,7 +96,7 @@ def write_outputs(
             )
 
 
-def _write(ranks: Ranks, options: Namespace, held: HeldMesh, labels: Array) -> None:
+def _write(ranks: Ranks, options: Namespace, held: CaseMesh, labels: Array) -> None:
     path, primary, mesh = Path(options.output), options.primary, held.mesh
     if is_label_file(path):
         write_labels(ranks, path, labels, lines_of(ranks, mesh, held.is_cell, primary))

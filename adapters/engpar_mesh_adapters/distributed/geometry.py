@@ -10,7 +10,7 @@ from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.cells import topology
 from engpar_mesh_adapters.distributed.corners import is_left
 from engpar_mesh_adapters.distributed.entity_tables import Tables, cell_blocks
-from engpar_mesh_adapters.mesh.measures import cell_middles, divided, in_space, ring_measures
+from engpar_mesh_adapters.mesh.measures import as_xyz, cell_middles, divided, ring_measures
 from engpar_mesh_adapters.model.blocks import Csr
 
 
@@ -35,7 +35,7 @@ def measure(tables: Tables, type_names: list[str], faces: Csr, face_points: Csr)
             "geometry needs from as many coordinates as the cells have dimensions, up to 3; this "
             f"mesh has {', '.join(type_names)}, and {given.shape[1]} coordinates"
         )
-    coords, dimensions = in_space(given), by_type[tables["cells"].columns["types"]]
+    coords, dimensions = as_xyz(given), by_type[tables["cells"].columns["types"]]
     normals, face_centres = ring_measures(face_points, coords)
     spans, centres = _spans(tables, type_names, coords)
     volumes = np.linalg.norm(spans, axis=1)

@@ -13,7 +13,7 @@ from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh_adapters.distributed.held import HeldMesh
 from engpar_mesh_adapters.distributed.seam import Seam
 from engpar_mesh_adapters.distributed.seam_maps import refit_maps
-from engpar_mesh_adapters.mesh.measures import in_space
+from engpar_mesh_adapters.mesh.measures import as_xyz
 from engpar_mesh_adapters.mesh.tables import centroids
 
 
@@ -39,7 +39,7 @@ def _moved_seam(held: HeldMesh, coords: Array) -> Seam:
         return seam
     rows = layout.local_index(seam.corners.ravel())
     is_owned, places = (rows >= 0) & (rows < layout.n_owned), np.zeros((len(rows), 3))
-    places[is_owned] = in_space(coords[rows[is_owned]])
+    places[is_owned] = as_xyz(coords[rows[is_owned]])
     places = layout.comm.allreduce(places).reshape(*seam.corners.shape, 3)
     widths = 1 + (seam.corners[:, 0] != seam.corners[:, 0, -1:]).sum(axis=1)
     return replace(seam, maps=refit_maps(places, widths, seam.maps, seam.face_maps))

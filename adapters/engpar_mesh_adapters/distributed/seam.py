@@ -17,7 +17,7 @@ from engpar_mesh_adapters.distributed.entity_tables import Tables
 from engpar_mesh_adapters.distributed.seam_maps import fit_maps
 from engpar_mesh_adapters.mesh.build import Topology
 from engpar_mesh_adapters.mesh.hanging import NO_ID
-from engpar_mesh_adapters.mesh.measures import in_space
+from engpar_mesh_adapters.mesh.measures import as_xyz
 from engpar_mesh_adapters.mesh.periodic_maps import TOLERANCE, turns
 from engpar_mesh_adapters.mesh.sides import padded
 from engpar_mesh_adapters.mesh.winding import wound
@@ -95,7 +95,7 @@ def find_seam(topology: Topology, tables: Tables) -> Seam:
 
     widths = of_faces(np.diff(rings[0]), 0)
     corners = of_faces(padded(rings, widths.max(), faces.points.ids), NO_ID)
-    coords = of_faces(padded(rings, widths.max(), in_space(faces.coords)), -np.inf)
+    coords = of_faces(padded(rings, widths.max(), as_xyz(faces.coords)), -np.inf)
     is_teller = holding.is_spread or comm.rank == teller
     given = holding.piece.mesh.periodic.named_by(holding.points.ids) if is_teller else Periodic()
     given = _gathered(comm, given)

@@ -26,7 +26,7 @@ from engpar_mesh_adapters.model.selection import as_names
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredFaces:
     """The faces that the mesh lists. One on a coarse side has a row for each tile."""
 
     #: The positions in the mesh, and the corners as it winds them.
@@ -48,7 +48,7 @@ class Faces:
     blocks: list[Block]
     hanging: Hanging | None
     #: Their ids are found only for `distribute`, or where something needs them.
-    declared: Declared
+    declared: DeclaredFaces
     #: The ids of both sides of each cut face that the piece has a cell on.
     twins: Array
 
@@ -89,7 +89,7 @@ def derive_faces(holding: Holding, options: Options, uses: str, locates: bool = 
         rows = near[among(comm, ids[is_cut], sides.ids[near])]
         sides, twins = _parted(points, sides, rows, piece.ids["cells"])
         others = Directory(comm, np.r_[ids, twins[:, 0]]).combine(np.r_[others, twins[:, 1]], "max")
-    declared = Declared(entries, corners, ids, others[: len(ids)])
+    declared = DeclaredFaces(entries, corners, ids, others[: len(ids)])
     return Faces(sides, points, coords, blocks, hanging, declared, twins)
 
 

@@ -10,7 +10,7 @@ from engpar_mesh_adapters.cells.polyhedra import Polyhedra
 from engpar_mesh_adapters.mesh.boundary_cells import among, find_sides
 from engpar_mesh_adapters.mesh.holding import Holding
 from engpar_mesh_adapters.mesh.matching import Points
-from engpar_mesh_adapters.mesh.measures import in_space
+from engpar_mesh_adapters.mesh.measures import as_xyz
 from engpar_mesh_adapters.mesh.sides import Sides, cells_beside, shared_sides
 from engpar_mesh_adapters.mesh.tiles import TOLERANCE, OpenFaces, Tiles, signed_areas
 from engpar_mesh_adapters.mesh.winding import side_corners
@@ -47,7 +47,7 @@ def find_hanging(holding: Holding, faces: Sides, declared: Csr, fixed: Array) ->
     piece, points, comm = holding.piece, holding.points, holding.points.comm
     coords = piece.columns["points"]["coords"]
     first = piece.mesh.point_data.get(FIRST_COORDS, coords)
-    first = in_space(first if first.shape == coords.shape else coords)
+    first = as_xyz(first if first.shape == coords.shape else coords)
     outer, cell_ids = _open_faces(points, faces, piece.ids["cells"])
     is_free = (
         ~among(comm, fixed, outer.ids) if comm.any(len(fixed)) else np.ones(len(cell_ids), bool)

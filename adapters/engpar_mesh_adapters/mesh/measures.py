@@ -8,7 +8,7 @@ from engpar_mesh_adapters.model.blocks import Csr
 from engpar_mesh_adapters.model.mesh import in_3d
 
 
-def in_space(coords: Array) -> Array:
+def as_xyz(coords: Array) -> Array:
     return in_3d(coords[:, :3])
 
 

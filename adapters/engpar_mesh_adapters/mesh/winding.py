@@ -5,7 +5,7 @@ from scipy.sparse import coo_array
 
 from engpar_mesh.parallel.arrays import Array, chunks, offsets_of, row_of_entries, scramble, take
 from engpar_mesh_adapters.cells.polyhedra import by_length
-from engpar_mesh_adapters.mesh.measures import cell_middles, in_space
+from engpar_mesh_adapters.mesh.measures import as_xyz, cell_middles
 from engpar_mesh_adapters.mesh.sides import fewest_corners, rings, slot_offsets, without_repeats
 from engpar_mesh_adapters.model.blocks import Block, Csr, connectivity
 
@@ -36,7 +36,7 @@ def listed_faces(blocks: list[Block], coords: Array) -> tuple[Csr, Array]:
 
     Mirrored cells have all their faces so. A curved surface has no outside, and keeps its order.
     """
-    (cells, listed), coords = side_corners(blocks, "faces"), in_space(coords)
+    (cells, listed), coords = side_corners(blocks, "faces"), as_xyz(coords)
     (offsets, corners), middles = listed, cell_middles(connectivity(blocks), coords)
     # Over a closed surface that is wound one way, these add up to a multiple of its volume.
     outward = _cone_volumes(listed, coords, cells, middles)

@@ -22,29 +22,31 @@ from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.idindex import IdIndex
 
 
-class Rows(NamedTuple):
+class Lists(NamedTuple):
     """CSR rows of local indices."""
 
     offsets: Array
     entries: Array
 
     @staticmethod
-    def of_pairs(rows: Array, entries: Array, count: int) -> Rows:
-        return Rows(offsets_of(np.bincount(rows, minlength=count)), entries[stable_order(rows)])
+    def of_pairs(rows: Array, entries: Array, count: int) -> Lists:
+        return Lists(offsets_of(np.bincount(rows, minlength=count)), entries[stable_order(rows)])
 
-    def where(self, is_kept: Array) -> Rows:
+    def where(self, is_kept: Array) -> Lists:
         """The same rows, with only the marked entries."""
-        return Rows(offsets_of(is_kept)[self.offsets], self.entries[is_kept])
+        return Lists(offsets_of(is_kept)[self.offsets], self.entries[is_kept])
 
-    def followed_by(self, second: Rows) -> Rows:
+    def followed_by(self, second: Lists) -> Lists:
         """Each entry replaced by its row of `second`."""
         offsets, entries = take_rows(*second, self.entries)
-        return Rows(offsets[self.offsets], entries)
+        return Lists(offsets[self.offsets], entries)
 
-    def distinct_others(self) -> Rows:
+    def distinct_others(self) -> Lists:
         """Each row without repeats, and without its own number."""
         rows, entries = distinct_pairs(row_of_entries(self.offsets), self.entries)
-        return Rows.of_pairs(rows[rows != entries], entries[rows != entries], len(self.offsets) - 1)
+        return Lists.of_pairs(
+            rows[rows != entries], entries[rows != entries], len(self.offsets) - 1
+        )
 
 
 @dataclass
@@ -57,26 +59,26 @@ class Edges:
     n_global: int = 0
     global_pins: int = 0
     #: The second adjacencies, once they have been asked for.
-    vertex_neighbours: Rows | None = None
-    edge_neighbours: Rows | None = None
+    vertex_neighbours: Lists | None = None
+    edge_neighbours: Lists | None = None
 
     @property
     def weights(self) -> Array:
         return self.table.columns["weights"]
 
     @property
-    def pins(self) -> Rows:
-        return Rows(self.table.offsets, self.table.pins)
+    def pins(self) -> Lists:
+        return Lists(self.table.offsets, self.table.pins)
 
     @property
-    def owned_pins(self) -> Rows:
+    def owned_pins(self) -> Lists:
         return self.pins.where(self.table.pins < self.n_owned)
 
     @cached_property
-    def of_vertices(self) -> Rows:
+    def of_vertices(self) -> Lists:
         """The hyperedges of each owned vertex, or the arcs that leave it."""
         offsets, pins = self.owned_pins if self.is_hypergraph else self._arc_ends(0)
-        return Rows.of_pairs(pins, row_of_entries(offsets), self.n_owned)
+        return Lists.of_pairs(pins, row_of_entries(offsets), self.n_owned)
 
     def find_neighbours(self, of_edges: bool, is_distinct: bool) -> None:
         if of_edges:
@@ -87,8 +89,8 @@ class Edges:
             rows = self.of_vertices.followed_by(reached)
             self.vertex_neighbours = rows.distinct_others() if is_distinct else rows
 
-    def _arc_ends(self, end: int) -> Rows:
-        return Rows(self.table.offsets // 2, self.table.pins[end::2])
+    def _arc_ends(self, end: int) -> Lists:
+        return Lists(self.table.offsets // 2, self.table.pins[end::2])
 
 
 class Part:

@@ -10,7 +10,7 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.exchange import Exchange
-from engpar_mesh_adapters.native.engpar_part import Part, Rows
+from engpar_mesh_adapters.native.engpar_part import Lists, Part
 from engpar_mesh_adapters.native.engpar_state import changing, current_comm, graphs
 from engpar_mesh_adapters.native.memory import store, view
 
@@ -22,7 +22,7 @@ def partition_arcs(_: int, handle: int, nparts: int, parts: int) -> None:
     """Even shares of this rank's arcs, with few copies of vertices. Local."""
     _check_plain(part := graphs[handle].part)
     arcs, dual = part.of_type(0), em.create_empty_graph()
-    offsets, pins = Rows.of_pairs(arcs.table.pins, row_of_entries(arcs.table.offsets), 0)
+    offsets, pins = Lists.of_pairs(arcs.table.pins, row_of_entries(arcs.table.offsets), 0)
     vertices = np.flatnonzero(degrees := np.diff(offsets))
     dual.construct_verts(True, np.arange(len(arcs.weights)), arcs.weights)
     dual.construct_edges(vertices, degrees[vertices], pins)
@@ -60,6 +60,6 @@ def _copies(comm: Comm, ids: Array) -> tuple[Array, Array]:
     """The pairs of a position in `ids` and another rank that has that id."""
     directory = Directory(comm, ids)
     keys, plan = directory.key_of_arrival, directory.to_home
-    holders = Rows.of_pairs(keys, plan.sources, len(directory.keys))
+    holders = Lists.of_pairs(keys, plan.sources, len(directory.keys))
     offsets, ranks = plan.reverse_ragged(*take_rows(*holders, keys))
     return row_of_entries(offsets)[ranks != comm.rank], ranks[ranks != comm.rank]

@@ -8,10 +8,10 @@ from numpy.typing import DTypeLike
 
 from engpar_mesh.parallel.arrays import Array, stable_order
 from engpar_mesh_adapters.native.engpar_graph import TRANSFER, EngparGraph
-from engpar_mesh_adapters.native.engpar_part import Edges, Rows
+from engpar_mesh_adapters.native.engpar_part import Edges, Lists
 
 
-class _Rows(ctypes.Structure):
+class _ListsView(ctypes.Structure):
     _fields_ = (("count", c_int64), ("offsets", c_void_p), ("entries", c_void_p))
 
 
@@ -20,7 +20,7 @@ class _Edges(ctypes.Structure):
         *((name, c_int64) for name in ("n_global", "global_pins")),
         *((name, c_void_p) for name in ("ids", "weights")),
         *(
-            (name, _Rows)
+            (name, _ListsView)
             for name in ("pins", "of_vertices", "vertex_neighbours", "edge_neighbours")
         ),
     )
@@ -78,10 +78,10 @@ class View:
             edge_neighbours=self._rows(edges.edge_neighbours),
         )
 
-    def _rows(self, rows: Rows | None) -> _Rows:
+    def _rows(self, rows: Lists | None) -> _ListsView:
         if rows is None:
-            return _Rows()
-        return _Rows(len(rows.offsets) - 1, *(self._keep(array, np.int32) for array in rows))
+            return _ListsView()
+        return _ListsView(len(rows.offsets) - 1, *(self._keep(array, np.int32) for array in rows))
 
     def _keep(self, array: Array, dtype: DTypeLike) -> int:
         self._arrays.append(np.ascontiguousarray(array, dtype))

@@ -11,7 +11,7 @@ from engpar_mesh.parallel.arrays import Array, offsets_of, row_of_entries, rows_
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh_adapters.native.engpar_graph import TRANSFER, EngparGraph
-from engpar_mesh_adapters.native.engpar_part import Part, Rows
+from engpar_mesh_adapters.native.engpar_part import Lists, Part
 from engpar_mesh_adapters.native.engpar_state import changing
 from engpar_mesh_adapters.native.host import say
 from engpar_mesh_adapters.native.memory import real, view
@@ -74,7 +74,7 @@ def balance_by_transfers(graph: EngparGraph, edge_type: int, tolerance: float) -
 
 
 def _lessen_overload(
-    graph: EngparGraph, recipients: Rows, mean: float, tolerance: float, portion: float
+    graph: EngparGraph, recipients: Lists, mean: float, tolerance: float, portion: float
 ) -> None:
     """In a round, weight crosses one edge. Rounds go on for as long as they help."""
     comm, part = graph.comm, graph.part
@@ -92,17 +92,17 @@ def _lessen_overload(
         _transfer(graph, sources, targets, amounts)
 
 
-def _recipients(part: Part, edge_type: int) -> Rows:
+def _recipients(part: Part, edge_type: int) -> Lists:
     """For each owned vertex, one neighbour on each other rank."""
     table, n_owned = part.of_type(edge_type).table, part.n_owned
     cut = table.select(rows_with(table.offsets, table.pins >= n_owned))
     vertices, ghosts = adjacency(cut, len(part.ids))[:n_owned, n_owned:].nonzero()
     pairs = np.column_stack([vertices, part.ghost_owners[ghosts]])
     firsts = np.unique(pairs, axis=0, return_index=True)[1]
-    return Rows.of_pairs(vertices[firsts], n_owned + ghosts[firsts], n_owned)
+    return Lists.of_pairs(vertices[firsts], n_owned + ghosts[firsts], n_owned)
 
 
-def _portions(part: Part, recipients: Rows, most: float, is_whole: bool) -> tuple[Array, Array]:
+def _portions(part: Part, recipients: Lists, most: float, is_whole: bool) -> tuple[Array, Array]:
     """The vertex and the amount of each portion of the weight that can leave."""
     weights = np.where(np.diff(recipients.offsets) > 0, part.owned_weights, 0)
     counts = np.ceil(weights / (max(np.floor(most), 1) if is_whole else most)).astype(np.int64)
@@ -115,7 +115,7 @@ def _portions(part: Part, recipients: Rows, most: float, is_whole: bool) -> tupl
 
 
 def _plan(
-    graph: EngparGraph, recipients: Rows, vertices: Array, amounts: Array, tolerance: float
+    graph: EngparGraph, recipients: Lists, vertices: Array, amounts: Array, tolerance: float
 ) -> tuple[Array, Array, Array]:
     """The source, target and amount of each portion that `balance` sends to a neighbour.
 
@@ -126,7 +126,7 @@ def _plan(
     ids = comm.size + comm.span(count)[0] + np.arange(count)
     offsets, targets = take_rows(*recipients, vertices)
     portions, own = row_of_entries(offsets), np.arange(count)
-    pins = Rows.of_pairs(
+    pins = Lists.of_pairs(
         np.r_[own, own, portions],
         np.r_[ids, np.full(count, comm.rank), part.owners[targets]],
         count,

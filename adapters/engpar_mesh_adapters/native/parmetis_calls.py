@@ -21,7 +21,7 @@ _COUPLED = 1
 _REFINING_COST = 0.25
 
 
-class _Rows:
+class _CsrArguments:
     """This rank's rows of a distributed graph or mesh. Reading them is local."""
 
     def __init__(
@@ -107,7 +107,7 @@ def _part_kway(
     """The rest may start with ndims and xyz."""
     *geometry, ncon, nparts, tpwgts, ubvec, options, edgecut, part = rest
     with call.comm.together():
-        rows = _Rows(call, "vtxdist xadj adjncy", vtxdist, xadj, adjncy, numflag)
+        rows = _CsrArguments(call, "vtxdist xadj adjncy", vtxdist, xadj, adjncy, numflag)
         goals = rows.read_goals(vwgt, adjwgt, wgtflag, ncon, nparts, tpwgts, ubvec, options)
         labels = call.integers(part, "part", rows.count)
         coords = _coords(call, geometry[0], geometry[1], rows.count) if geometry else None
@@ -139,7 +139,7 @@ def _part_mesh_kway(
 ) -> str:
     ncon, ncommonnodes, nparts, tpwgts, ubvec, options, edgecut, part = rest
     with call.comm.together():
-        rows = _Rows(call, "elmdist eptr eind", elmdist, eptr, eind, numflag)
+        rows = _CsrArguments(call, "elmdist eptr eind", elmdist, eptr, eind, numflag)
         goals = rows.read_goals(elmwgt, -1, wgtflag, ncon, nparts, tpwgts, ubvec, options)
         labels, common = (
             call.integers(part, "part", rows.count),
@@ -154,7 +154,7 @@ def _adaptive_repart(
     adjwgt, wgtflag, numflag, ncon, nparts, tpwgts, ubvec, itr, options, edgecut, part = rest
     comm = call.comm
     with comm.together():
-        rows = _Rows(call, "vtxdist xadj adjncy", vtxdist, xadj, adjncy, numflag)
+        rows = _CsrArguments(call, "vtxdist xadj adjncy", vtxdist, xadj, adjncy, numflag)
         goals = rows.read_goals(vwgt, adjwgt, wgtflag, ncon, nparts, tpwgts, ubvec, options)
         labels, given = (
             call.integers(part, "part", rows.count),
@@ -193,7 +193,7 @@ def _mesh_to_dual(
     *results: int,
 ) -> str:
     with call.comm.together():
-        rows = _Rows(call, "elmdist eptr eind", elmdist, eptr, eind, numflag)
+        rows = _CsrArguments(call, "elmdist eptr eind", elmdist, eptr, eind, numflag)
         common = call.number(ncommonnodes, "ncommonnodes", 1)
         places = [view(address, np.uintp, "the place for xadj or adjncy") for address in results]
     g = rows.dual(common)
@@ -214,7 +214,7 @@ def _node_nd(
 ) -> str:
     keywords: dict[str, Any] = {}
     with call.comm.together():
-        rows = _Rows(call, "vtxdist xadj adjncy", vtxdist, xadj, adjncy, rest[is_v32])
+        rows = _CsrArguments(call, "vtxdist xadj adjncy", vtxdist, xadj, adjncy, rest[is_v32])
         positions = call.integers(rest[-2], "order", rows.count)
         if is_v32:
             vwgt, *_, ubfrac, seed, _, _, _ = rest

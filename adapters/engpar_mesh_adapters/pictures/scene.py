@@ -9,7 +9,7 @@ from engpar_mesh.parallel.errors import InputError
 from engpar_mesh_adapters.files.parts.parted import Parted
 from engpar_mesh_adapters.files.support.storable import in_space
 from engpar_mesh_adapters.model.blocks import Block
-from engpar_mesh_adapters.pictures.surface import Cutaway, Faces, visible_faces
+from engpar_mesh_adapters.pictures.surface import Cutaway, Polygons, visible_faces
 
 _VIEWER = np.array([0.5, -0.7, 0.5])
 _FLAT = 1e-9
@@ -96,8 +96,8 @@ def _centres(screen: Array, blocks: list[Block], count: int) -> Array:
 
 
 def _facing_viewer(
-    faces: Faces, screen: Array, centres: Array | None, parts: Array, is_flat: bool
-) -> tuple[Faces, Shapes]:
+    faces: Polygons, screen: Array, centres: Array | None, parts: Array, is_flat: bool
+) -> tuple[Polygons, Shapes]:
     """The faces less those on the far side of their solid cell, and their shapes."""
     corners = screen[faces.corners]
     middles = corners.mean(axis=1)
@@ -141,7 +141,7 @@ def _by_corner(whole: Shapes, corner_parts: Array) -> list[Shapes]:
     ]
 
 
-def _between_faces(seen: list[Faces], outlines: list[Shapes], screen: Array) -> Shapes:
+def _between_faces(seen: list[Polygons], outlines: list[Shapes], screen: Array) -> Shapes:
     """The edges that faces of different parts share."""
     first = np.concatenate([faces.corners.ravel() for faces in seen]).astype(np.int64)
     second = np.concatenate([np.roll(faces.corners, -1, axis=1).ravel() for faces in seen])

@@ -45,38 +45,40 @@ class Cutaway:
 
 
 @dataclass(frozen=True)
-class Faces:
+class Polygons:
     """Faces with the same number of corners."""
 
     corners: Array
     #: The position of the cell that each belongs to.
     cells: Array
 
-    def __getitem__(self, rows: Array) -> "Faces":
-        return Faces(self.corners[rows], self.cells[rows])
+    def __getitem__(self, rows: Array) -> "Polygons":
+        return Polygons(self.corners[rows], self.cells[rows])
 
 
-def visible_faces(blocks: list[Block]) -> list[Faces]:
+def visible_faces(blocks: list[Block]) -> list[Polygons]:
     """Cells of two dimensions themselves; of three, the faces that no other cell shares."""
-    alike: dict[int, list[Faces]] = {}
+    alike: dict[int, list[Polygons]] = {}
     for block in blocks:
         for faces in _faces_of(block):
             alike.setdefault(faces.corners.shape[1], []).append(faces)
     merged = [
-        Faces(np.concatenate([f.corners for f in same]), np.concatenate([f.cells for f in same]))
+        Polygons(np.concatenate([f.corners for f in same]), np.concatenate([f.cells for f in same]))
         for same in alike.values()
     ]
     outer = merged if blocks[0].dimension == 2 else map(_unshared, merged)
     return [faces for faces in outer if len(faces.cells)]
 
 
-def _faces_of(block: Block) -> list[Faces]:
+def _faces_of(block: Block) -> list[Polygons]:
     if block.dimension == 2:
-        return [Faces(block.nodes[:, topology.outline(block.type, block.width)], block.positions)]
-    return [Faces(np.stack(corners, 1), cells) for cells, _, corners in rings(block, "faces")]
+        return [
+            Polygons(block.nodes[:, topology.outline(block.type, block.width)], block.positions)
+        ]
+    return [Polygons(np.stack(corners, 1), cells) for cells, _, corners in rings(block, "faces")]
 
 
-def _unshared(faces: Faces) -> Faces:
+def _unshared(faces: Polygons) -> Polygons:
     hashes = scramble(np.arange(faces.corners.max() + 1))
     keys = sum((hashes[column] for column in faces.corners.T), np.uint64(0))
     order = np.argsort(keys)

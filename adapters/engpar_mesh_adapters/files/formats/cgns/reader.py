@@ -109,7 +109,7 @@ def _checked(mesh: LocalMesh, zone: Zone) -> LocalMesh:
         raise BadFile(f"in {zone.node}, {error}") from error
 
 
-def _side_by_side(ranks: Ranks, pieces: list[LocalMesh], starts: dict[Zone, int]) -> LocalMesh:
+def _as_one_mesh(ranks: Ranks, pieces: list[LocalMesh], starts: dict[Zone, int]) -> LocalMesh:
     """The zones' slices as slices of one mesh, in which the zones share nothing."""
     if len(pieces) == 1:
         return pieces[0]
@@ -124,7 +124,7 @@ def _side_by_side(ranks: Ranks, pieces: list[LocalMesh], starts: dict[Zone, int]
 
 def _joined(ranks: Ranks, pieces: list[LocalMesh], zones: list[Zone]) -> LocalMesh:
     starts = dict(zip(zones, np.cumsum([0, *(zone.slab.total for zone in zones)]), strict=False))
-    mesh = _side_by_side(ranks, pieces, starts)
+    mesh = _as_one_mesh(ranks, pieces, starts)
     same, periodic, maps = list[Array](), list[Array](), list[Array]()
     for one in connections(zones):
         ends = one.points + starts[one.zone], one.donor_points + starts[one.donor]

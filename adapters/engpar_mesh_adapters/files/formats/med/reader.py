@@ -41,7 +41,7 @@ def read_med(path: Path, zone: int | None = None, step: int = -1) -> LocalMesh:
         meshes = [
             _read_mesh(file, name, fields) for name in (names[zone - 1 : zone] if zone else names)
         ]
-    return meshes[0] if len(meshes) == 1 else _side_by_side(meshes, names)
+    return meshes[0] if len(meshes) == 1 else _as_one_mesh(meshes, names)
 
 
 def _read_mesh(file: Group, name: str, fields: Fields) -> LocalMesh:
@@ -200,7 +200,7 @@ def _sets(numbers: Array | None, families: dict[int, list[str]]) -> dict[str, Ar
     return {name: np.sort(joined(rows)) for name, rows in members.items()}
 
 
-def _side_by_side(meshes: list[LocalMesh], names: list[str]) -> LocalMesh:
+def _as_one_mesh(meshes: list[LocalMesh], names: list[str]) -> LocalMesh:
     """Each mesh is also a set, and has NaN for the data that only others have."""
     for zone, (mesh, name) in enumerate(zip(meshes, names, strict=True), 1):
         mesh.cell_data[ZONE] = np.full(mesh.n_cells, zone, np.int32)
