@@ -32,8 +32,9 @@ def read_deck(path: Path) -> tuple[bytes, bytes]:
                 seen.add(other.resolve())
                 return expanded(other) if is_new else b""
 
-        whole = re.sub(rb"\$.*|(?<![^\n])(?:#|//).*", b"", read_text(file))
-        text = b"\n" + whole
+        # Patterns that start with a fixed letter are found many times faster.
+        text = re.sub(rb"\n(?:#|//).*", b"\n", re.sub(rb"\$.*", b"", b"\n" + read_text(file)))
+        whole = text[1:]
         # What the control sections include holds no mesh, and often is not at hand.
         start = _BEGIN.search(text)
         if start:
@@ -43,7 +44,8 @@ def read_deck(path: Path) -> tuple[bytes, bytes]:
         return _INCLUDE.sub(include, text[: end.end()] if end else text)
 
     bulk = _BEGIN.split(expanded(path), maxsplit=1)[-1].upper()
-    bulk = re.split(rb"(?<=\n)[ \t]*ENDDATA", bulk, maxsplit=1)[0].expandtabs(8)
+    end = re.search(rb"\n[ \t]*ENDDATA", bulk)
+    bulk = (bulk[: end.start() + 1] if end else bulk).expandtabs(8)
     return b"".join(control).upper(), _with_plain_commas(bulk) if b"," in bulk else bulk
 
 
