@@ -14,14 +14,15 @@ from engpar_mesh.partitioning.refinement.rebalancer import press, rebalance, unm
 WORTH_OF_CONNECTION = 1.03
 #: Balancing may break off new pieces.
 ROUNDS = 3
-#: Large strays come from the first parts. Larger levels leave theirs to the final one.
-MOST_CHECKED = 10_000
+#: Large strays come from the first parts. Levels with more vertices a part than this leave
+#: theirs to the final one.
+MOST_CHECKED = 200
 
 
 def connect(state: PartitionedLevel, context: Context) -> None:
     """Lose the strays if the tolerances and the volume allow, or in any case if asked to."""
     goal, must = state.goal, state.goal.connected is not None
-    if not (must or state.is_final or state.level.n_global <= MOST_CHECKED):
+    if not (must or state.is_final or state.level.n_global <= MOST_CHECKED * goal.nparts):
         return
     state.strays = (strays := Strays(state)).extra
     if not strays.extra:

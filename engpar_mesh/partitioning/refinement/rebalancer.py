@@ -10,14 +10,15 @@ from engpar_mesh.partitioning.goal import Goal
 from engpar_mesh.partitioning.hypergraph.partitioned import PartitionedLevel
 from engpar_mesh.partitioning.refinement import fm
 
-#: The next level can mend an overload of this share of the boundary's vertices.
+#: The next level can mend an overload of this share of the boundary's vertices, if that is no more
+#: than the tolerance itself allows.
 MENDABLE = 0.1
 #: Rounds of a steeper penalty, and how many may leave over nine tenths of the overload.
-MOST_ROUNDS, MOST_ROUNDS_IN_VAIN = 12, 2
+MOST_ROUNDS, MOST_ROUNDS_IN_VAIN = 12, 3
 #: Multipliers need a few sweeps to carry load across full parts.
 SWEEPS_PER_ROUND = 4
 #: Above this factor on the penalty, searches no longer move anything through a full part.
-STEEPEST = 100.0
+STEEPEST = 16.0
 #: The factors on the penalty with which the last overload passes to neighbours that have room.
 URGENCIES = (15.0, 1000.0)
 
@@ -50,7 +51,8 @@ def unmended(state: PartitionedLevel, aim: Goal) -> float:
     if state.is_final and not any(aim.misses(state.loads)):
         return 0.0
     grain = aim.nparts / state.level.n_global
-    slack = 0.0 if state.is_final else max(MENDABLE * state.boundary_share, grain)
+    mendable = np.minimum(MENDABLE * state.boundary_share, aim.tolerances - 1)
+    slack = 0.0 if state.is_final else np.maximum(mendable, grain)
     above = state.loads / aim.even_loads(state.loads) - aim.tolerances - slack
     return float((aim.targets * np.maximum(above, 0.0)).sum())
 
@@ -67,7 +69,7 @@ def press(state: PartitionedLevel, context: Context, aim: Goal | None = None) ->
         least, in_vain = (overload, 0) if overload < 0.9 * least else (least, in_vain + 1)
         if not overload or in_vain > MOST_ROUNDS_IN_VAIN * state.is_final:
             break
-        state.steepness = steepness * min(3.0**number, STEEPEST)
+        state.steepness = steepness * min(2.0**number, STEEPEST)
         for _ in range(turns * SWEEPS_PER_ROUND):
             if unmended(state, aim):
                 fm.sweep(state, context, aim, fm.MARGIN + 0.3 * grain * number * state.is_final)
