@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from engpar_mesh.parallel.arrays import Array, distinct, even_starts, repeated, stable_order
+from engpar_mesh.parallel.arrays import Array, chunks, distinct, even_starts, repeated, stable_order
 from engpar_mesh.parallel.comm import Comm, Reduction
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.exchange import Exchange, allgather_rows
@@ -104,8 +104,12 @@ class Ranks:
 
     def places(self, keys: Array) -> Array:
         """Where each integer stands once those of all ranks are sorted stably."""
+        slab, keys = self.slab(len(keys)), keys.astype(np.int64, copy=False)
+        before = slab.fetch(keys, np.arange(max(slab.first - 1, 0), slab.first))
+        if not self.any((keys[1:] < keys[:-1]).any() or (keys[:1] < before).any()):
+            return slab.positions()
         route = self.by_key(keys)
-        order = stable_order(route.forward(keys.astype(np.int64, copy=False)))
+        order = stable_order(route.forward(keys))
         return route.reverse(inverse(order, len(order)) + self.slab(len(order)).first)
 
     def grouped_places(self, groups: Array, n_groups: int) -> Array:
@@ -125,7 +129,8 @@ class Ranks:
         if self.size == 1:
             return ids, np.arange(len(ids))
         ids = ids.astype(np.int64, copy=False)
-        asked = distinct(joined([distinct(some.ravel()) for some in wanted]).astype(np.int64))
+        batches = [distinct(some[rows].ravel()) for some in wanted for rows in chunks(len(some))]
+        asked = distinct(joined(batches).astype(np.int64, copy=False))
         first, directory = self.slab(len(ids)).first, Directory(self.healthy(), ids)
         holders = directory.find(asked)
         asked, route = asked[holders >= 0], self.route(holders[holders >= 0])
