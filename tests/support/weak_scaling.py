@@ -3,6 +3,7 @@
 import math
 from argparse import Namespace
 
+import netCDF4
 import numpy as np
 
 import engpar_mesh as em
@@ -104,6 +105,11 @@ def count_file_steps(ranks, side, path):
 
     as_labels = Namespace(**vars(options) | {"output": str(path.with_name("out.txt"))})
     step("read", lambda comm: load_slice(comm, path).n_cells, trace_reads=True)
+    size = steps["read"].bytes_read
+    if path.suffix == ".exo":  # netCDF opens a file by reading its start, up to some megabytes
+        step("read", lambda _: netCDF4.Dataset(path).close(), trace_reads=True)
+        size -= steps["read"].bytes_read
+    steps["read"] = Counts(bytes_read=size)  # the next step reads again, and counts the rest
     step("file to outputs", to_output, trace_memory=True)
     assert path.with_name("out.txt").read_bytes() == labels.read_bytes()
     return steps
