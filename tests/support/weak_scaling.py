@@ -80,7 +80,8 @@ def count_steps(ranks, side, trace_memory=True):
 def count_file_steps(ranks, side, path):
     """`count_steps` for a file of side³ hexahedra a rank, in the format that its name gives."""
     points, cells = hexahedra(side * ranks + 1, side + 1, side + 1)
-    write_solids(path, points, {"hexahedron": cells})
+    # Sides follow all the elements, which shift to make room. At worst every one moves, as here.
+    write_solids(path, points, {"hexahedron": cells}, side_step=1)
     data = path.read_bytes()
     with path.open("wb", buffering=0) as file:  # or Linux maps it in pages of megabytes
         for start in range(0, len(data), 4096):

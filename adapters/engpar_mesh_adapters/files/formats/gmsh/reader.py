@@ -163,6 +163,8 @@ def _read_file(path: Path, step: int = -1, ranks: Ranks = ALONE) -> _File:
             added = stream.text()
     if "elements" not in seen:
         raise BadFile("there is no $Elements section; the file is cut off or holds no mesh")
+    if version is not None:
+        version.readers.clear()  # a cycle, which would keep the file mapped until a collection
     if isinstance(version, Version4):
         version.add_cells()
     mesh = model.mesh()
