@@ -10,7 +10,6 @@ with the earliest turn. Each rank, and each team of parts within it, gets a frac
 part's room; as the cost is convex, what the ranks gain is gained overall.
 """
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -53,6 +52,8 @@ STARVED = 0.6
 MOST_TEAMS, SMALLEST_TEAM = 32, 512
 #: Fewer seeds than this are searched as one team, which has all the room.
 FEWEST_SEEDS = 500
+#: So many teams become one for the seeds at their junctions.
+MERGED_TEAMS = 4
 
 
 def refine(state: PartitionedLevel, context: Context, aim: Goal | None = None) -> None:
@@ -191,8 +192,10 @@ def _search(
         penalty = _own_fraction(state, context, penalty, work, ~is_heavy & (not explores))
     rounds = [(seeds, 0 * turns)]
     if n_teams > 1 and len(seeds) > FEWEST_SEEDS:
-        tables = turns, n_teams - 1 - turns, 0 * turns
-        rounds = [(seeds[seeds[:, 4] == number], table) for number, table in enumerate(tables)]
+        first, second, rest = (seeds[seeds[:, 4] == number] for number in range(3))
+        # A seed between an earlier team and a later one gets two more chances, in larger teams.
+        few = (np.arange(nparts) * -(-n_teams // MERGED_TEAMS) // nparts).astype(np.uint8)
+        rounds = [(first, turns), (second, n_teams - 1 - turns), (rest, few), (rest, few[-1] - few)]
     changes, totals = np.zeros((nparts, len(goal.tolerances) + 1)), np.zeros(4)
     for some, table in rounds:
         if len(some):
@@ -244,17 +247,11 @@ def _search_teams(
         )
         searches.search_teams(topology, costs, labels, limits, penalty, *own)
 
-    # Runs of teams with about as many seeds each.
-    bounds = sorted(
-        {
-            0,
-            *np.searchsorted(
-                64 * starts, [first for first, _ in even_runs(64 * len(seeds))]
-            ).tolist(),
-            n_teams,
-        }
-    )
-    parallel_map(search, [slice(*pair) for pair in pairwise(bounds)])
+    # Teams differ in their work, so threads take them one at a time, those with most seeds first.
+    tasks = [slice(0, n_teams)]
+    if n_teams > 1 and len(even_runs(64 * len(seeds))) > 1:
+        tasks = [slice(team, team + 1) for team in np.argsort(-np.diff(starts)).tolist()]
+    parallel_map(search, tasks)
     return changes.sum(axis=0), totals.sum(axis=0)
 
 
