@@ -46,6 +46,7 @@ class Goal:
     is_whole: Array  #: per load column, whether every load is a whole number
     n_vertices: int  #: of the finest level that the parts are for
     is_draft: bool = False  #: whether another run will refine the result
+    is_strict: bool = False  #: whether coarse levels too must meet the tolerances, within a vertex
     repartitions: bool = False  #: whether the vertices' old parts are the start
     migration_weight: float = 0.0
     stray_weight: float = 0.0  #: what a part's first stray piece costs

@@ -53,13 +53,8 @@ def solve(level: Level, goal: Goal, context: Context) -> PartitionedLevel:
     found = [_cycle(level, goal, steps[0])]
     while _needs_another(found, attempts):
         step = steps[len(found)] if len(found) < attempts else steps[0].quiet()
-        if found[-1].score().met or goal.connected is not None or goal.repartitions:
-            found.append(_cycle(level, goal, step))
-        else:
-            # The balance may need strays that a coarse level gave up, so only the finest tries.
-            others = tuple(name for name in step.preset.refiners if name != "connect")
-            found.append(_cycle(level, goal, step.using(refiners=others)))
-            connect(found[-1], step)
+        # A miss shows that the finest level could not mend what the coarse ones handed on.
+        found.append(_cycle(level, replace(goal, is_strict=not found[-1].score().met), step))
     best, *others = sorted(found, key=PartitionedLevel.score)
     for step in steps[attempts:] if best.score().met and not best.score().strays else ():
         other = others.pop(0) if others else best

@@ -69,17 +69,27 @@ def sweep(
 ) -> float:
     """Search once from every promising vertex, adjust the multipliers, and return the gain."""
     aim = aim or state.goal
-    even = aim.even_loads(state.loads)
-    coefficients, limits = _coefficients(state, even), _limits(aim, even, margin)
+    even, margins = aim.even_loads(state.loads), margin + reserves(state, aim)
+    coefficients, limits = _coefficients(state, even), _limits(aim, even, margins)
     firm = [column for columns in aim.criteria[: aim.n_firm] for column in columns]
     thresholds = limits - state.multipliers / coefficients
     penalty = _penalty(state, aim, even, thresholds, coefficients, firm)
     gain = _search(state, context, penalty, state.loads > limits, True)
     if state.level.kinds.n_loads:
-        limits = _limits(aim, aim.even_loads(state.loads), margin)
+        limits = _limits(aim, aim.even_loads(state.loads), margins)
     step = MULTIPLIER_STEP * coefficients * (state.loads - limits)
     state.multipliers = np.maximum(state.multipliers + step, 0.0)
     return gain
+
+
+def reserves(state: PartitionedLevel, aim: Goal) -> Array:
+    """Per column, what a strict coarse level leaves of the tolerance for the finer ones.
+
+    An edge type's loads fall as the borders grow smooth, and not evenly on all parts.
+    """
+    is_edge_load = np.arange(len(aim.tolerances)) < state.level.kinds.n_loads
+    is_kept = is_edge_load & (aim.is_strict and not state.is_final)
+    return np.asarray(is_kept * (aim.finite_tolerances - 1) / 2)
 
 
 def relieve(state: PartitionedLevel, context: Context, aim: Goal, urgency: float) -> None:
@@ -107,7 +117,7 @@ def _coefficients(state: PartitionedLevel, even: Array) -> Array:
     )
 
 
-def _limits(aim: Goal, even: Array, margin: float) -> Array:
+def _limits(aim: Goal, even: Array, margin: float | Array) -> Array:
     """The loads to stay below."""
     tolerances = aim.finite_tolerances
     limits = even * (tolerances - np.minimum(margin, (tolerances - 1) / 2))

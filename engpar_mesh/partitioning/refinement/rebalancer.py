@@ -52,8 +52,9 @@ def unmended(state: PartitionedLevel, aim: Goal) -> float:
         return 0.0
     grain = aim.nparts / state.level.n_global
     mendable = np.minimum(MENDABLE * state.boundary_share, aim.tolerances - 1)
-    slack = 0.0 if state.is_final else np.maximum(mendable, grain)
+    slack = 0.0 if state.is_final else np.maximum(mendable * (not aim.is_strict), grain)
     above = state.loads / aim.even_loads(state.loads) - aim.tolerances - slack
+    above += fm.reserves(state, aim)
     return float((aim.targets * np.maximum(above, 0.0)).sum())
 
 
