@@ -9,6 +9,7 @@ import json
 import os
 import signal
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -23,8 +24,8 @@ os.environ.setdefault("PYTHONWARNINGS", "error::RuntimeWarning")
 # A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# These need few kernels or none, so one core can run them while the other fills an empty cache.
-FIRST_FOLDERS = ["files", "mesh", "graph", "parallel", "pictures", "adapters"]
+#: Under `mpiexec`, a test's later parameter sets are long.
+QUICK_CASES = 2
 
 
 def pytest_addoption(parser):
@@ -51,22 +52,17 @@ def pytest_collection_modifyitems(config, items):
         return "comm" in item.fixturenames and (marker is None or world.size in marker.args)
 
     items[:] = sorted(filter(belongs, items), key=_turn)
+    cases = Counter()
     for item in items if world is not None else []:
+        cases[name := item.nodeid.partition("[")[0]] += 1
         is_quick = world.size == QUICK_RANKS or item.get_closest_marker("ranks")
-        if item.get_closest_marker("long_on_ranks") or not is_quick:
+        if item.get_closest_marker("long_on_ranks") or not is_quick or cases[name] > QUICK_CASES:
             item.add_marker("long")
 
 
 def _turn(item):
-    """Runs under `mpiexec` come late, because every rank would compile what is not yet cached."""
-    if item.get_closest_marker("first"):
-        return 0
-    folders = set(item.nodeid.split("::")[0].split("/"))
-    if folders.intersection(FIRST_FOLDERS):
-        return 1
-    if "partitioning" in folders:
-        return 2
-    return 3 if "test_under_mpiexec.py" in folders else 4
+    """The runs under `mpiexec` take longest, so they start first."""
+    return not item.nodeid.partition("::")[0].endswith("test_under_mpiexec.py")
 
 
 @pytest.hookimpl(wrapper=True)

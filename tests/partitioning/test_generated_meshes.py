@@ -35,7 +35,6 @@ def partition(comm, mesh, nparts):
     return parts
 
 
-@pytest.mark.first
 @pytest.mark.parametrize(("kind", "dimensions"), [("triangle", 2), ("tetra", 3)])
 def test_graded_simplices_get_less_volume_than_from_metis(comm, kind, dimensions):
     points, cells = graded_simplices(8000, dimensions)
