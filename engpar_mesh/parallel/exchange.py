@@ -108,11 +108,11 @@ def _row_bytes(values: Array) -> int:
     return math.prod(values.shape[1:]) * values.itemsize
 
 
-def _messages(values: Array, peers: Peers) -> list[tuple[int, Array]]:
+def _messages(values: Array, spans: dict[int, slice]) -> list[tuple[int, Array]]:
     data, size = as_bytes(values), _row_bytes(values)
     return [
         (rank, data[begin : min(begin + MAX_MESSAGE_BYTES, rows.stop * size)])
-        for rank, rows in peers.spans.items()
+        for rank, rows in spans.items()
         for begin in range(rows.start * size, rows.stop * size, MAX_MESSAGE_BYTES)
     ]
 
@@ -121,9 +121,12 @@ def _swap(comm: Comm, outgoing: Array, receivers: Peers, senders: Peers) -> Arra
     if comm.size == 1:
         return outgoing.copy()
     incoming = np.empty((senders.bounds[-1], *outgoing.shape[1:]), outgoing.dtype)
-    mpi = comm.mpi
-    requests = [mpi.Irecv(data, rank, ROWS_TAG) for rank, data in _messages(incoming, senders)]
-    requests += [mpi.Isend(data, rank, ROWS_TAG) for rank, data in _messages(outgoing, receivers)]
+    mpi, arriving, leaving = comm.mpi, senders.spans, receivers.spans
+    # MPI takes several times longer than numpy to copy a rank's rows to itself.
+    own_in, own_out = (spans.pop(comm.rank, slice(0)) for spans in (arriving, leaving))
+    requests = [mpi.Irecv(data, rank, ROWS_TAG) for rank, data in _messages(incoming, arriving)]
+    requests += [mpi.Isend(data, rank, ROWS_TAG) for rank, data in _messages(outgoing, leaving)]
+    incoming[own_in] = outgoing[own_out]
     for request in requests:
         wait(request, size=incoming.nbytes + outgoing.nbytes)
     return incoming

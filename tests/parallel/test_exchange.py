@@ -8,6 +8,7 @@ from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.idindex import IdIndex
 from engpar_mesh_adapters.mesh.matching import match_rows
 from support.mpi import allgather, rank_of, size_of
+from support.simulation import Simulation
 
 INT64 = np.iinfo(np.int64)
 
@@ -34,6 +35,20 @@ def test_gathers_longer_than_a_message(comm, monkeypatch, message_bytes):
     whole = np.concatenate(allgather(comm, rows))
     np.testing.assert_array_equal(exchange.allgather_rows(ranks, rows), whole)
     np.testing.assert_array_equal(exchange.gather_rows(ranks, rows), whole[: 0 if rank else None])
+
+
+def test_a_ranks_own_rows_take_no_message(monkeypatch):
+    rows, simulation, senders = np.arange(5), Simulation(2), []
+    ends = type(simulation.comms[0].mpi)
+
+    def send(end, *message, real=ends.Isend):
+        senders.append(end.Get_rank())
+        return real(end, *message)
+
+    monkeypatch.setattr(ends, "Isend", send)
+    arrived = simulation.run(lambda comm: exchange.gather_rows(comm, rows).tolist())
+    assert arrived == [2 * rows.tolist(), []]
+    assert senders == [1]
 
 
 def test_plans_built_back_to_back_keep_their_own_counts(comm):
