@@ -12,7 +12,15 @@ from engpar_mesh.graph.ngraph import Graph
 from engpar_mesh.graph.share import Share
 from engpar_mesh.graph.table import EdgeTable
 from engpar_mesh.kernels.arcs import Flaw, merge_arcs
-from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, chunks, distinct, offsets_of, take
+from engpar_mesh.parallel.arrays import (
+    MAX_LOCAL,
+    Array,
+    chunks,
+    distinct,
+    holders_of,
+    offsets_of,
+    take,
+)
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.exchange import Exchange
@@ -88,7 +96,7 @@ class Adjacency:
         return Graph(comm, Share.assemble(False, layout, [table], columns))
 
     def _owners(self, ids: Array) -> Array:
-        return (self._bounds.searchsorted(ids, "right") - 1).astype(np.int32)
+        return holders_of(self._bounds, ids)
 
     def _with_ghost_rows(
         self, offsets: Array, targets: Array, weights: Array | None

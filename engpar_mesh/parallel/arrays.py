@@ -14,6 +14,8 @@ MAX_LOCAL = np.iinfo(np.int32).max
 _CHUNK = 1 << 15
 # For fewer rows, finding that they form a table takes longer than it saves.
 _FEWEST_IN_TABLE = 256
+# So many passes over an array take as long as one bisection for each of its entries.
+_MOST_COMPARISONS = 8
 
 
 def chunks(count: int) -> Iterator[slice]:
@@ -138,6 +140,21 @@ def scramble(ids: Array) -> Array:
 def even_starts(count: int, shares: int) -> Array:
     """Where each of so many even blocks of `count` things begins, and last `count`."""
     return -(-np.arange(shares + 1) * count // shares)
+
+
+def holders_of(starts: Array, values: Array) -> Array:
+    """The int32 number of the block that each value is in, given where the blocks begin."""
+    holders = np.empty(len(values), np.int32)
+    for chunk in chunks(len(values)):
+        some, found = values[chunk], holders[chunk]
+        low, high = starts.searchsorted([some.min(), some.max()], "right")
+        if high - low > _MOST_COMPARISONS:
+            found[:] = starts.searchsorted(some, "right") - 1
+            continue
+        found[:] = low - 1
+        for start in starts[low:high].tolist():
+            found += some >= start
+    return holders
 
 
 def offsets_of(lengths: Array) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from engpar_mesh.parallel.arrays import (
     Array,
+    holders_of,
     is_increasing,
     ranks_from,
     run_starts,
@@ -109,12 +110,7 @@ class Directory:
         return self.to_home.reverse(per_key[self.key_of_arrival])
 
     def _homes(self, ids: Array) -> Array:
-        if len(self._splitters) > 8:
-            return np.searchsorted(self._splitters, ids, side="right").astype(np.int32)
-        homes = np.zeros(len(ids), np.int32)
-        for splitter in self._splitters:
-            homes += ids >= splitter
-        return homes
+        return holders_of(self._splitters, ids) + 1
 
 
 def has_repeats(comm: Comm, ids: Array) -> bool:

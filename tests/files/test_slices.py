@@ -193,6 +193,14 @@ def test_the_command_writes_what_one_rank_would(comm, shared_tmp, make, suffix):
     check_command(comm, on_rank_0(comm, lambda: make(shared_tmp / f"mesh.{suffix}")), shared_tmp)
 
 
+def test_gmshs_own_node_tags_are_not_sent(tmp_path):
+    points, boxes = hexahedra(9, 9, 9)
+    path = write_solids(tmp_path / "mesh.msh", points, {"hexahedron": boxes})
+    simulation = Simulation(3)
+    assert sum(simulation.run(lambda comm: read.load_slice(comm, path).n_cells)) == len(boxes)
+    assert max(counts.message_bytes for counts in simulation.counts) < len(points)
+
+
 def test_side_sets_move_no_element(tmp_path):
     slices = simulated_slices(walled(tmp_path / "mesh.exo"), 4)
     assert [cell_mask(one).sum() for one in slices] == [5] * 4

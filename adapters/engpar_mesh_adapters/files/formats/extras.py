@@ -131,7 +131,7 @@ def restored(mesh: LocalMesh, extras: Extras, ranks: Ranks = ALONE) -> LocalMesh
         keys = mesh.cell_data.get(extras["order_by"])
         mesh.cell_data.pop(POSITION, None)
         keys = None if keys is None else whole(keys.reshape(mesh.n_cells), "the cells' order")
-    if keys is None or (ranks.size == 1 and is_increasing(keys)):
+    if keys is None or ranks.are_sorted(keys):
         return mesh
     return cells_at(ranks, mesh, ranks.places(keys))
 

@@ -19,6 +19,7 @@ from engpar_mesh.parallel.arrays import (
     distinct,
     distinct_in,
     even_starts,
+    holders_of,
     repeated,
     stable_order,
 )
@@ -109,12 +110,17 @@ class Ranks:
         ids = ids.astype(np.int64, copy=False)
         return repeated(ids if self.size == 1 else self.by_key(ids).forward(ids))
 
-    def places(self, keys: Array) -> Array:
-        """Where each integer stands once those of all ranks are sorted stably."""
+    def are_sorted(self, keys: Array) -> bool:
+        """Whether the integers of all ranks, end to end, never fall."""
         slab, keys = self.slab(len(keys)), keys.astype(np.int64, copy=False)
         before = slab.fetch(keys, np.arange(max(slab.first - 1, 0), slab.first))
-        if not self.any((keys[1:] < keys[:-1]).any() or (keys[:1] < before).any()):
-            return slab.positions()
+        return not self.any((keys[1:] < keys[:-1]).any() or (keys[:1] < before).any())
+
+    def places(self, keys: Array) -> Array:
+        """Where each integer stands once those of all ranks are sorted stably."""
+        if self.are_sorted(keys):
+            return self.slab(len(keys)).positions()
+        keys = keys.astype(np.int64, copy=False)
         route = self.by_key(keys)
         order = stable_order(route.forward(keys))
         return route.reverse(inverse(order, len(order)) + self.slab(len(order)).first)
@@ -206,7 +212,7 @@ class Slab:
         return [slice(*(min(max(at, a), b) - a for at in ends)) for a, b in pairwise(bounds)]
 
     def holders(self, positions: Array) -> Array:
-        return (self.starts.searchsorted(positions, "right") - 1).astype(np.int32)
+        return holders_of(self.starts, positions)
 
     def fetch(self, values: ColumnT, positions: Array) -> ColumnT:
         """The rows at these positions, given this rank's own. Collective."""

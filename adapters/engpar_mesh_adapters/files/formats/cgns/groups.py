@@ -49,7 +49,7 @@ def zone_mesh(zone: Zone, is_named: bool) -> LocalMesh:
     roles = np.where(is_cell, np.int8(Role.CELL), np.int8(Role.SIDE))
     mesh = LocalMesh(zone.points, blocks, point_sets=point_sets, cell_sets=sets, roles=roles)
     mesh.cell_sets[WALLS] = walls
-    return mesh if zone.ranks.size == 1 else cells_at(zone.ranks, mesh, zone.positions(ids))
+    return mesh if zone.ranks.are_sorted(ids) else cells_at(zone.ranks, mesh, zone.positions(ids))
 
 
 def _places(index: IdIndex, ids: Array) -> Array:

@@ -76,12 +76,7 @@ class Model:
     def mesh(self) -> LocalMesh:
         """The mesh, with indices in place of tags."""
         tags = np.concatenate([joined([]), *self._own(self.node_tags)])
-        if len(twice := self.ranks.repeated(tags)):
-            raise BadFile(f"node {listing(twice)} is listed twice")
-        if len(tags) and tags.min() < 0:
-            raise BadFile(f"node tag {tags.min()} is negative")
-        known, positions = self.ranks.located(tags, [block.nodes for block in self.blocks])
-        find = _node_finder(known, positions)
+        find = _node_finder(self.ranks, tags, [block.nodes for block in self.blocks])
         cell_data = {
             name: np.concatenate(views, dtype=np.int64 if name == ELEMENT_TAGS else np.int32)
             for name, views in self.cell_data.items()
@@ -122,13 +117,22 @@ class Model:
         return names
 
 
-def _node_finder(tags: Array, positions: Array) -> Callable[[Array, Array], object]:
-    """A function that writes the position of each wanted tag, or -1, into its second argument."""
+def _node_finder(ranks: Ranks, tags: Array, used: list[Array]) -> Callable[[Array, Array], object]:
+    """A function that writes the position of each wanted tag, or -1, into its second argument.
+
+    A rank gives the tags of its own nodes, and will want only those that its cells use.
+    """
+    points = ranks.slab(len(tags))
+    if not ranks.any((tags - 1 != points.positions()).any()):
+        return partial(_less_one, points.total)
+    if len(twice := ranks.repeated(tags)):
+        raise BadFile(f"node {listing(twice)} is listed twice")
+    if len(tags) and tags.min() < 0:
+        raise BadFile(f"node tag {tags.min()} is negative")
+    tags, positions = ranks.located(tags, used)
     if not len(tags) or tags.min() < 1 or tags.max() > _MOST_SLOTS_PER_TAG * len(tags):
         index, found = IdIndex(tags), np.append(positions, -1)
         return lambda wanted, out: np.copyto(out, found[index.find(wanted)])
-    if tags.max() == len(tags) and np.array_equal(tags - 1, positions):
-        return partial(_less_one, len(tags))
     # Dense tags allow one pass: both ends of the table answer for what lies beyond them.
     table = np.full(tags.max() + 2, -1, np.int32)
     table[tags] = positions
