@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from engpar_mesh.graph.distribution import LocalIndices, distribute
+from engpar_mesh.graph.distribution import distribute
 from engpar_mesh.graph.edges import EdgeKey
+from engpar_mesh.graph.indices import LocalIndices
 from engpar_mesh.graph.layout import Layout
 from engpar_mesh.graph.matrices import pin_matrix
 from engpar_mesh.graph.ngraph import Graph, share_of

@@ -6,7 +6,8 @@ import numpy as np
 
 from engpar_mesh.graph import invariants
 from engpar_mesh.graph.construction import refuse_unowned_pins, start_draft
-from engpar_mesh.graph.distribution import LocalIndices, distribute
+from engpar_mesh.graph.distribution import distribute
+from engpar_mesh.graph.indices import LocalIndices
 from engpar_mesh.graph.ngraph import Graph
 from engpar_mesh.graph.share import Share
 from engpar_mesh.graph.table import EdgeTable

@@ -4,11 +4,13 @@ Adapters, migration and overlap all build their graphs this way. Every function 
 """
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from engpar_mesh.graph.edges import ranks_of_edges
-from engpar_mesh.graph.layout import Layout, order_ghosts
+from engpar_mesh.graph.indices import Indices
+from engpar_mesh.graph.layout import Layout
 from engpar_mesh.graph.table import EdgeTable, concatenate, first_difference, select_across
 from engpar_mesh.parallel.arrays import (
     MAX_LOCAL,
@@ -28,67 +30,6 @@ from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError, listing
 from engpar_mesh.parallel.exchange import Exchange
-from engpar_mesh.parallel.idindex import IdIndex
-
-
-class LocalIndices:
-    """Local indices while edges come and go.
-
-    The `held` vertices are those that this rank's edges refer to beforehand. Until `settle`, a pin
-    that is not owned has a provisional index, and one vertex may have several.
-    """
-
-    def __init__(self, comm: Comm, owned_ids: Array, held_ids: Array, held_owners: Array) -> None:
-        self.comm, self.owned_ids, self.n_owned = comm, owned_ids, len(owned_ids)
-        self._index = IdIndex(owned_ids)
-        self.ids, self.owners = owned_ids, np.full(self.n_owned, comm.rank, np.int32)
-        #: The provisional index of each held vertex.
-        self.of_held = self._admit(held_ids, held_owners)
-
-    def hold(self, ids: Array, owners: Array) -> Array:
-        """Add held vertices, and return their places among all those held."""
-        self.of_held = np.concatenate([self.of_held, self._admit(ids, owners)])
-        return np.arange(len(self.of_held) - len(ids), len(self.of_held))
-
-    def _admit(self, ids: Array, owners: Array) -> Array:
-        local = self._index.find(ids)
-        foreign = np.flatnonzero(local < 0)
-        if len(foreign):
-            local[foreign] = np.arange(len(self.ids), len(self.ids) + len(foreign))
-            self.ids = np.concatenate([self.ids, ids[foreign]])
-            self.owners = np.concatenate([self.owners, owners[foreign]])
-        return local
-
-    def send(self, table: EdgeTable, rows: Array, ranks: Array) -> tuple[EdgeTable, Array]:
-        """Send edge `rows[i]` to `ranks[i]`. Returns the arrivals and their sources."""
-        order = stable_order(ranks)
-        leaving, plan = table.select(rows[order]), Exchange(self.comm, ranks[order])
-        is_wide = self.comm.any(self.ids.max(initial=0) > MAX_LOCAL or self.ids.min(initial=0) < 0)
-        ids = self.ids if is_wide else self.ids.astype(np.int32)  # they are most of the bytes
-        arrived = forward_edges(plan, leaving.renumbered(ids))
-        _, owners = plan.forward_ragged(leaving.offsets, take(self.owners, leaving.pins))
-        return replace(arrived, pins=self._admit(arrived.pins, owners)), plan.sources
-
-    def settle(self, tables: list[EdgeTable]) -> Layout:
-        """Number the ghosts for good, rewriting the tables' pins in place."""
-        provisional = len(self.ids) > self.n_owned
-        places = [np.flatnonzero(table.pins >= self.n_owned) for table in tables if provisional]
-        used = np.zeros(len(self.ids), bool)
-        for table, at in zip(tables, places, strict=False):
-            used[table.pins[at]] = True
-        ghosts, owners, positions = order_ghosts(self.ids[used], self.owners[used])
-        final = np.empty(len(used), np.int32)
-        final[used] = self.n_owned + positions
-        for table, at in zip(tables, places, strict=False):
-            table.pins[at] = final[table.pins[at]]
-        return Layout.of_vertices(self.comm, self.owned_ids, self._index, ghosts, owners)
-
-
-def forward_edges(plan: Exchange, table: EdgeTable) -> EdgeTable:
-    """The edges that arrive by a plan. Their pins are global ids."""
-    offsets, pins = plan.forward_ragged(table.offsets, table.pins)
-    columns = {name: plan.forward(column) for name, column in table.columns.items()}
-    return replace(table, ids=plan.forward(table.ids), offsets=offsets, pins=pins, columns=columns)
 
 
 class VertexMove:
@@ -117,7 +58,7 @@ class VertexMove:
 
 
 def distribute(
-    numbering: LocalIndices,
+    numbering: Indices,
     tables: list[EdgeTable],
     *,
     senders: list[Array] | None = None,
@@ -126,22 +67,17 @@ def distribute(
 ) -> tuple[Layout, list[EdgeTable]]:
     """Give each rank the edges that touch its vertices, once each and in ascending id order.
 
-    The tables' pins index the held vertices. Ranks may hold copies of an edge, which must agree;
-    the lowest rank's is kept. `senders` has a mask per table of the only rows to use.
+    The pins are as `numbering.provisional` takes them. Ranks may hold copies of an edge, which must
+    agree; the lowest rank's is kept. `senders` has a mask per table of the only rows to use.
     With `partial`, each copy has only some of the edge's pins, and they are united; a list says
     so for each table.
     `complete` says that each rank already holds all that it needs. The list is emptied, to free
     each table as soon as it has been used.
     """
     placed: list[EdgeTable] = []
-    # On one rank the vertices mostly keep their indices, and no pin is rewritten later.
-    is_settled = numbering.comm.size == 1 and np.array_equal(
-        numbering.of_held, np.arange(numbering.n_owned)
-    )
     while tables:
         used = senders[len(placed)] if senders else None
-        if not is_settled or tables[0].pins.dtype != np.int32:
-            tables[0] = tables[0].renumbered(numbering.of_held)
+        tables[0] = numbering.provisional(tables[0])
         if partial[len(placed)] if isinstance(partial, list) else partial:
             tables[0], used = _unite(numbering, tables[0])
             placed.append(_place(numbering, tables.pop(0), used))
@@ -152,33 +88,45 @@ def distribute(
     return numbering.settle(placed), placed
 
 
-def _keep_own(numbering: LocalIndices, table: EdgeTable) -> EdgeTable:
+def _keep_own(numbering: Indices, table: EdgeTable) -> EdgeTable:
     if numbering.comm.size == 1:
         return table if is_increasing(table.ids) else table.select(stable_order(table.ids))
-    rows = rows_with(table.offsets, table.pins < numbering.n_owned)
+    rows = rows_with(table.offsets, ~numbering.is_foreign(table.pins))
     return table.select(rows[stable_order(table.ids[rows])])
 
 
-def _place(numbering: LocalIndices, table: EdgeTable, used: Array | None) -> EdgeTable:
+def _place(numbering: Indices, table: EdgeTable, used: Array | None) -> EdgeTable:
     """The table's pins are provisional indices. Only edges with a pin elsewhere travel."""
     comm = numbering.comm
     stays = np.ones(len(table.ids), bool) if used is None else used.copy()
-    travelling = rows_with(table.offsets, table.pins >= numbering.n_owned)
+    travelling = rows_with(table.offsets, numbering.is_foreign(table.pins))
     travelling = travelling[stays[travelling]]
-    edges, ranks = ranks_of_edges(table, travelling, numbering.owners)
+    edges, ranks = ranks_of_edges(table, travelling, numbering.owners_of)
     here = ranks == comm.rank
     stays[travelling] = False
     stays[edges[here]] = True
     arrived, sources = numbering.send(table, edges[~here], ranks[~here])
     from_lower = int(np.sum(sources < comm.rank))
     with comm.together():
+        lower, higher = arrived.between(0, from_lower), arrived.between(from_lower, len(sources))
+        # The ids of a slice or of a whole mesh ascend from rank to rank, and have no copies.
+        if _ascend([lower.ids, table.ids, higher.ids]):
+            table = table if stays.all() else table.select(np.flatnonzero(stays))
+            return concatenate([lower, table, higher])
+        del lower, higher
         selections = _one_of_each(table.ids, stays, arrived.ids, from_lower)
         tables = [table, arrived]
         del table, arrived
         placed, *copies = select_across(tables, selections)
-        ours, theirs = (one.renumbered(numbering.ids) for one in copies)
+        ours, theirs = (replace(one, pins=numbering.ids_of(one.pins)) for one in copies)
         _refuse_difference(ours, first_difference(ours, theirs))
     return placed
+
+
+def _ascend(arrays: list[Array]) -> bool:
+    """Whether they are increasing when they lie end to end."""
+    some = [ids for ids in arrays if len(ids)]
+    return all(a[-1] < b[0] for a, b in pairwise(some)) and all(map(is_increasing, some))
 
 
 def _one_of_each(held: Array, stays: Array, arrived: Array, from_lower: int) -> list[Array]:
@@ -197,7 +145,7 @@ def _one_of_each(held: Array, stays: Array, arrived: Array, from_lower: int) -> 
     return [rows[is_first] if len(copies) else rows, rows[copies - 1], rows[copies]]
 
 
-def _unite(numbering: LocalIndices, table: EdgeTable) -> tuple[EdgeTable, Array]:
+def _unite(numbering: Indices, table: EdgeTable) -> tuple[EdgeTable, Array]:
     """Merge an edge's copies on the lowest rank that has one, and mark the rows that count.
 
     A first copy that is whole is kept as it is. Otherwise the pins are put in ascending id order.
@@ -211,7 +159,7 @@ def _unite(numbering: LocalIndices, table: EdgeTable) -> tuple[EdgeTable, Array]
         weights = arrived.columns["weights"]
         wrong = np.flatnonzero(weights != weights[firsts[merged]])
         _refuse_difference(arrived, ("weights", wrong) if len(wrong) else None)
-    order = _distinct_pins(merged.astype(np.int64), arrived, numbering.ids)
+    order = _distinct_pins(merged.astype(np.int64), arrived, numbering)
     rows = take(row_of_entries(arrived.offsets), order)
     edges, is_whole = take(merged, rows), np.ones(len(firsts), bool)
     is_whole[edges[rows != take(firsts, edges)]] = False
@@ -226,9 +174,9 @@ def _unite(numbering: LocalIndices, table: EdgeTable) -> tuple[EdgeTable, Array]
     return concatenate([table, *added]), np.r_[~is_shared, np.ones(len(firsts), bool)]
 
 
-def _distinct_pins(edges: Array, copies: EdgeTable, ids: Array) -> Array:
+def _distinct_pins(edges: Array, copies: EdgeTable, numbering: Indices) -> Array:
     """The first entry for each pin of each edge, by edge and then by id. `edges` is per copy."""
-    keys = take(ids, copies.pins)
+    keys = numbering.ids_of(copies.pins)
     if len(keys) and int(keys.max()) - int(keys.min()) > MAX_LOCAL:
         keys = dense_ranks(keys)[1].astype(np.int64)
     keys -= keys.min() if len(keys) else 0

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -164,12 +164,14 @@ class EdgeTypes(Mapping[EdgeKey, EdgeSet]):
         return repr(self._sets)
 
 
-def ranks_of_edges(table: EdgeTable, rows: Array, owners: Array) -> tuple[Array, Array]:
+def ranks_of_edges(
+    table: EdgeTable, rows: Array, owners_of: Callable[[Array], Array]
+) -> tuple[Array, Array]:
     """The distinct pairs of an edge among `rows` and a rank that owns one of its pins."""
     offsets, pins = take_rows(table.offsets, table.pins, rows)
     if not is_increasing(offsets):  # an edge without pins is on no rank
         rows, offsets = rows[np.diff(offsets) > 0], distinct(offsets)
-    ranks, firsts = take(owners, pins), offsets[:-1]
+    ranks, firsts = owners_of(pins), offsets[:-1]
     changes = run_starts(ranks)
     changes[firsts] = False
     later = np.flatnonzero(changes).astype(offsets.dtype)
@@ -187,7 +189,7 @@ def _choose_owners(layout: Layout, table: EdgeTable) -> tuple[Array, Array, Arra
     if not len(layout.ghost_ids):
         return np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, bool)
     ghosted = rows_with(table.offsets, table.pins >= layout.n_owned)
-    edges, ranks = ranks_of_edges(table, ghosted, layout.owners)
+    edges, ranks = ranks_of_edges(table, ghosted, partial(take, layout.owners))
     firsts = np.flatnonzero(run_starts(edges))
     counts = np.diff(firsts, append=len(edges))
     picks = (scramble(table.ids[ghosted]) >> np.uint64(1)).astype(np.int64) % counts

@@ -6,9 +6,10 @@ from typing import overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from engpar_mesh.graph.distribution import LocalIndices, VertexMove, distribute
+from engpar_mesh.graph.distribution import VertexMove, distribute
 from engpar_mesh.graph.edges import EdgeKey
 from engpar_mesh.graph.fields import owned_rows
+from engpar_mesh.graph.indices import LocalIndices
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.overlap import with_layers
 from engpar_mesh.graph.share import Share

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from engpar_mesh.graph.distribution import LocalIndices
+from engpar_mesh.graph.indices import LocalIndices
 from engpar_mesh.graph.invariants import lacks_owned_pin
 from engpar_mesh.graph.layout import Layout
 from engpar_mesh.graph.matrices import pin_matrix

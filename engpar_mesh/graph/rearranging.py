@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from engpar_mesh.graph.distribution import LocalIndices
 from engpar_mesh.graph.edges import EdgeKey
+from engpar_mesh.graph.indices import LocalIndices
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.share import Share
 from engpar_mesh.parallel.arguments import optional_rows

@@ -15,6 +15,7 @@ from engpar_mesh.parallel.arrays import (
     take,
     take_rows,
 )
+from engpar_mesh.parallel.exchange import Exchange
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,17 @@ class EdgeTable:
         columns = {name: take(column, rows) for name, column in self.columns.items()}
         return replace(self, ids=take(self.ids, rows), offsets=offsets, pins=pins, columns=columns)
 
+    def between(self, begin: int, end: int) -> EdgeTable:
+        """A table of consecutive rows, which shares their memory."""
+        first, last = self.offsets[[begin, end]]
+        return replace(
+            self,
+            ids=self.ids[begin:end],
+            offsets=self.offsets[begin : end + 1] - first,
+            pins=self.pins[first:last],
+            columns={name: column[begin:end] for name, column in self.columns.items()},
+        )
+
     def renumbered(self, new_pins: Array) -> EdgeTable:
         """The table with `new_pins[pin]` for each pin."""
         return replace(self, pins=take(new_pins, self.pins))
@@ -57,6 +69,13 @@ def concatenate(tables: list[EdgeTable]) -> EdgeTable:
             for name in first.columns
         },
     )
+
+
+def forward_edges(plan: Exchange, table: EdgeTable) -> EdgeTable:
+    """The edges that arrive by a plan. Their pins mean the same on all ranks."""
+    offsets, pins = plan.forward_ragged(table.offsets, table.pins)
+    columns = {name: plan.forward(column) for name, column in table.columns.items()}
+    return replace(table, ids=plan.forward(table.ids), offsets=offsets, pins=pins, columns=columns)
 
 
 def select_across(tables: list[EdgeTable], selections: list[Array]) -> list[EdgeTable]:

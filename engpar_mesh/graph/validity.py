@@ -4,13 +4,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from engpar_mesh.graph import invariants
-from engpar_mesh.graph.distribution import forward_edges
 from engpar_mesh.graph.edges import EdgeKey, EdgeSet
 from engpar_mesh.graph.layout import Layout
 from engpar_mesh.graph.matrices import pin_matrix
 from engpar_mesh.graph.ngraph import Graph, share_of
 from engpar_mesh.graph.share import Share
-from engpar_mesh.graph.table import first_difference
+from engpar_mesh.graph.table import first_difference, forward_edges
 from engpar_mesh.parallel.arrays import Array, is_increasing
 from engpar_mesh.parallel.directory import Directory, has_repeats
 from engpar_mesh.parallel.errors import InvalidGraphError, listing

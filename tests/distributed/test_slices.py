@@ -13,8 +13,9 @@ from engpar_mesh_adapters.model.conversion import from_meshio
 from files.helpers import SAMPLES
 from mesh.test_columns import assert_same_grouping, extruded
 from support import naive
-from support.meshes import random_ids, random_soup
+from support.meshes import hexahedra, random_ids, random_soup
 from support.mpi import allgather, rank_of, size_of
+from support.simulation import Simulation
 
 GLOBAL = {"connectivity": "global"}
 
@@ -70,6 +71,44 @@ def test_the_graph_is_the_naive_one(comm, seed):
     held = [ids.tolist().index(one) for one in g.vertex_ids]
     assert g.coords.tolist() == soup.points[held].tolist()
     assert g.vertex_weights.tolist() == weights[held[: g.n_owned]].tolist()
+
+
+@pytest.mark.parametrize(("base", "dtype"), [(1, np.uint8), (0, np.int64), (1, np.uint64)])
+def test_points_that_are_named_by_position(comm, base, dtype):
+    """The first rank has cells and no points. The line is a boundary cell."""
+    rng, rank, size = np.random.default_rng(base), rank_of(comm), size_of(comm)
+    points = np.array([[x, y] for x in range(13) for y in (0.0, 1.0)])
+    quads = 2 * rng.permutation(12)[:, None] + [0, 2, 3, 1] + base
+    cells = {"quad": quads[:8], "triangle": quads[8:, :3]}
+    cell_ids = dict(zip(cells, np.split(random_ids(rng, 12), [8]), strict=True))
+    owners = np.sort(rng.integers(size > 1, size, len(points)))
+    own = {name: nodes[rank::size].astype(dtype) for name, nodes in cells.items()}
+    g = em.from_mesh(
+        (points[owners == rank], own | {"line": quads[:1, :2][: rank == size - 1]}),
+        comm=comm,
+        index_base=base,
+        edge_types=["cells", "triangle"],
+        cell_ids=np.concatenate([ids[rank::size] for ids in cell_ids.values()]),
+        groups=np.flatnonzero(owners == rank) // 2,
+        **GLOBAL,
+    )
+    of_quads, of_triangles = (
+        {one: (row, 1) for one, row in zip(cell_ids[name].tolist(), nodes.tolist(), strict=True)}
+        for name, nodes in cells.items()
+    )
+    by_id = dict(enumerate(owners.tolist(), base))
+    naive.assert_graph(g, comm, by_id, [of_quads | of_triangles, of_triangles])
+    assert g.coords.tolist() == points[g.vertex_ids - base].tolist()
+    assert g.groups.tolist() == ((g.owned_ids - base) // 2).tolist()
+
+
+def test_cells_go_to_their_points_without_fetching_them():
+    points, boxes = hexahedra(9, 9, 9)
+    slices = [(points, {}), (points[:0], {"hexahedron": boxes})]
+    simulation = Simulation(2)
+    graphs = simulation.run(lambda comm: em.from_mesh(slices[comm.rank], comm=comm, **GLOBAL))
+    assert [len(g.edges[0]) for g in graphs] == [len(boxes), 0]
+    assert simulation.counts[1].message_bytes < len(points)
 
 
 @pytest.mark.long_on_ranks
@@ -135,6 +174,22 @@ def test_a_bad_slice_raises_on_every_rank(comm, change, cause):
     given = {"mesh": (np.eye(3), {"triangle": [[0, 1, 2]]})} | GLOBAL
     with pytest.raises(em.InputError, match=cause):
         em.from_mesh(**given | (change if rank_of(comm) == size_of(comm) - 1 else {}), comm=comm)
+
+
+@pytest.mark.parametrize("edge_types", ["cells", "edges"])
+@pytest.mark.parametrize("base", [0, 1])
+def test_the_points_just_outside_the_ids_are_refused(comm, base, edge_types):
+    for wrong in (base - 1, base + 3 * size_of(comm)):
+        mesh = np.eye(3), {"triangle": [[1, 2, wrong]]}
+        with pytest.raises(em.InputError, match=f"point {wrong}, which no rank's slice has"):
+            em.from_mesh(mesh, comm=comm, index_base=base, edge_types=edge_types, **GLOBAL)
+
+
+@pytest.mark.ranks(2)
+def test_point_weights_on_only_some_ranks_are_refused(comm):
+    mesh, weights = (np.eye(3), {"triangle": [[0, 1, 2]]}), [1, 2, 3] if comm.rank else None
+    with pytest.raises(em.InputError, match="other ranks give 'point_weights'"):
+        em.from_mesh(mesh, comm=comm, point_weights=weights, **GLOBAL)
 
 
 @pytest.mark.ranks(2, 3)

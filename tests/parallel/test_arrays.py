@@ -1,11 +1,13 @@
 """The row operations against Python's lists, at sizes that take their quicker ways."""
 
+from bisect import bisect_right
+
 import numpy as np
 import pytest
 
 from engpar_mesh.graph.edges import ranks_of_edges
 from engpar_mesh.graph.table import EdgeTable
-from engpar_mesh.parallel.arrays import distinct_in, offsets_of, rows_with, take_rows
+from engpar_mesh.parallel.arrays import distinct_in, holders_of, offsets_of, rows_with, take_rows
 from engpar_mesh.parallel.idindex import IdIndex
 
 #: Blocks of cells, where the two of width 4 do not line up; empty rows; and rows of any length.
@@ -40,11 +42,23 @@ def test_rows_with(lengths, share):
     assert rows_with(offsets, marks).tolist() == expected
 
 
+@pytest.mark.parametrize("blocks", [1, 4, 40])
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_holders_of(blocks, is_sorted):
+    """Some blocks are empty, and the values fill more than one chunk."""
+    rng = np.random.default_rng(blocks)
+    starts, values = np.sort(rng.integers(60, size=blocks)), rng.integers(-5, 65, size=40_000)
+    values = np.sort(values) if is_sorted else values
+    listed = starts.tolist()
+    expected = [bisect_right(listed, value) - 1 for value in values.tolist()]
+    assert holders_of(starts, values).tolist() == expected
+
+
 def test_ranks_of_edges():
     offsets, rng = offsets_of(LENGTHS["mixed"]), np.random.default_rng(3)
     pins, owners = rng.integers(50, size=offsets[-1]), rng.integers(3, size=50).astype(np.int32)
     lists, rows = as_lists(offsets, owners[pins]), np.arange(0, 1000, 3)
-    found = ranks_of_edges(EdgeTable(None, np.arange(1000), offsets, pins, {}), rows, owners)
+    found = ranks_of_edges(EdgeTable(None, np.arange(1000), offsets, pins, {}), rows, owners.take)
     expected = [(row, rank) for row in rows for rank in sorted(set(lists[row]))]
     assert list(zip(*found, strict=True)) == expected
 

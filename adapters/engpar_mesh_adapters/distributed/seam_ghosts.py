@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from engpar_mesh.graph.indices import LocalIndices
 from engpar_mesh.graph.table import EdgeTable
 from engpar_mesh.parallel.arrays import Array, rows_with, take, take_rows
 from engpar_mesh.parallel.idindex import IdIndex
@@ -37,6 +38,7 @@ def add_seam_edges(graph: PendingGraph, topology: MeshTopology, seam: Seam) -> N
         known, pins = np.flatnonzero(owners >= 0), np.empty(len(members), np.int64)
         pins[places[held]] = held
         absent = np.setdiff1d(known, places[held])
+        assert isinstance(graph.numbering, LocalIndices)
         pins[absent] = graph.numbering.hold(members[absent], owners[absent])
         count = len(graph.numbering.of_held)
         copies = classes @ _marks(labels[known], pins[known], (len(members), count))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from engpar_mesh.graph.construction import common_columns
-from engpar_mesh.graph.distribution import LocalIndices, VertexMove, distribute
+from engpar_mesh.graph.distribution import VertexMove, distribute
+from engpar_mesh.graph.indices import Indices, LocalIndices, PositionIndices
 from engpar_mesh.graph.share import Share
 from engpar_mesh.graph.table import EdgeTable
 from engpar_mesh.graph.validity import check_ids_unique
@@ -18,6 +19,7 @@ from engpar_mesh_adapters.mesh import ownership, tables
 from engpar_mesh_adapters.mesh.faces import Faces, derive_faces
 from engpar_mesh_adapters.mesh.holding import Holding, hold
 from engpar_mesh_adapters.mesh.keeping import kept_groups, needs_faces
+from engpar_mesh_adapters.mesh.matching import Points
 from engpar_mesh_adapters.mesh.options import SIDE_KINDS, MeshOptions
 from engpar_mesh_adapters.mesh.overlaps import crowded_faces, refuse_overlaps
 from engpar_mesh_adapters.mesh.periodic import is_periodic, pair_faces
@@ -47,7 +49,7 @@ class MeshTopology:
 class PendingGraph:
     """All that the graph needs of a piece, so that the piece itself can be freed."""
 
-    numbering: LocalIndices
+    numbering: Indices
     columns: dict[str, Array]
     tables: list[EdgeTable]
     partial: list[bool]
@@ -76,8 +78,9 @@ def build(
     """
     on_cells, of_cells = options.primary == "cells", [n for n in names if n not in SIDE_KINDS]
     kept = options.kept_sets()
-    holding = hold(comm, mesh, options, names != ["edges"] or on_cells or bool(kept))
-    del mesh  # a slice has been copied
+    needs_piece = bool(on_cells or kept or kinds or of_cells != names)
+    holding = hold(comm, mesh, options, names != ["edges"] or on_cells or bool(kept), needs_piece)
+    del mesh  # a slice may have been copied
     piece, points, is_spread = holding.piece, holding.points, holding.is_spread
     _check_cell_edge_types(holding, names)
     faces, edges, pairs, of_sides = None, None, np.empty((0, 2), np.int64), dict[str, EdgeTable]()
@@ -118,12 +121,7 @@ def build(
     if not is_spread and holding.is_everywhere and comm.size > 1:
         is_sender = owners == comm.rank
     move = VertexMove(comm, ids, owners, is_sender)
-    numbering = LocalIndices(comm, move.ids, ids, owners)
-    if with_tiles is not points and not on_cells:  # a tile's pins may be other ranks' points
-        theirs = np.r_[owners, np.full(len(with_tiles.ids) - len(ids), NOBODY, owners.dtype)]
-        numbering.hold(
-            with_tiles.ids[len(ids) :], with_tiles.directory.combine(theirs, "min")[len(ids) :]
-        )
+    numbering = _indices(holding, move.ids, owners, with_tiles, options.index_base)
     columns = {name: move.forward(column) for name, column in columns.items()}
     has_pairs = comm.any(len(pairs))
     return MeshTopology(holding, faces, edges, owners, pairs, crowded), PendingGraph(
@@ -134,6 +132,21 @@ def build(
         complete=holding.is_everywhere,
         unchecked=of_cells if is_spread and holding.has_given_cell_ids and not on_cells else [],
     )
+
+
+def _indices(
+    holding: Holding, owned_ids: Array, owners: Array, with_tiles: Points, index_base: int
+) -> Indices:
+    """For the pins of the piece's edges. Collective."""
+    piece, count = holding.piece, len(owners)
+    if piece.mesh.extent == "slice":
+        return PositionIndices(holding.comm, owned_ids, index_base)
+    numbering = LocalIndices(holding.comm, owned_ids, piece.ids[piece.primary], owners)
+    # A tile's pins may be other ranks' points.
+    if with_tiles is not holding.points and piece.primary == "points":
+        theirs = np.r_[owners, np.full(len(with_tiles.ids) - count, NOBODY, owners.dtype)]
+        numbering.hold(with_tiles.ids[count:], with_tiles.directory.combine(theirs, "min")[count:])
+    return numbering
 
 
 def _check_cell_edge_types(holding: Holding, names: list[str]) -> None:

@@ -17,7 +17,13 @@ from engpar_mesh_adapters.mesh.options import MeshOptions
 from engpar_mesh_adapters.mesh.ownership import check_same_mesh
 from engpar_mesh_adapters.mesh.piece import Piece, ids_of, piece_of
 from engpar_mesh_adapters.mesh.sides import make_cell_ids
-from engpar_mesh_adapters.mesh.slices import check_on_one_rank, default_owners, piece_of_slice
+from engpar_mesh_adapters.mesh.slices import (
+    can_stay_slice,
+    check_on_one_rank,
+    default_owners,
+    numbered_slice,
+    piece_of_slice,
+)
 from engpar_mesh_adapters.model.mesh import LocalMesh
 from engpar_mesh_adapters.model.notices import warn
 
@@ -48,19 +54,30 @@ class Holding:
         return max(map(topology.dimension, self.cell_types), default=0)
 
 
-def hold(comm: Comm, mesh: LocalMesh, options: MeshOptions, needs_cell_ids: bool = True) -> Holding:
-    """Choose the cells, and check the options against them. Collective."""
+def hold(
+    comm: Comm,
+    mesh: LocalMesh,
+    options: MeshOptions,
+    needs_cell_ids: bool = True,
+    needs_piece: bool = True,
+) -> Holding:
+    """Choose the cells, and check the options against them. Collective.
+
+    Without `needs_piece`, the piece may be a slice, whose nodes are positions among all points.
+    """
     all_types = sorted(comm.union(block.type for block in mesh.blocks))
     point_owners = slice_ids = None
     if comm.any(mesh.extent == "slice"):
-        mesh, options, point_owners, slice_ids = piece_of_slice(comm, mesh, options)
+        stays = not needs_piece and can_stay_slice(comm, mesh, options)
+        prepare = numbered_slice if stays else piece_of_slice
+        mesh, options, point_owners, slice_ids = prepare(comm, mesh, options)
     n_points, nothing = len(mesh.points), np.empty(0, bool)
-    is_piece = mesh.extent == "piece" or (options.point_ids is not None and n_points > 0)
+    is_piece = mesh.extent != "whole" or (options.point_ids is not None and n_points > 0)
     with comm.together():
         ids = ids_of(mesh, nothing, "points", options)
     in_pieces = all_or_none(comm, is_piece, n_points, "point_ids")
     points = Points(comm if in_pieces else Comm(), ids)
-    piece_points = points.directory if points.comm.size > 1 else None
+    piece_points = points.directory if points.comm.size > 1 and mesh.extent != "slice" else None
     with Ranks(points.comm).failing_together() as ranks:
         is_cell = cell_mask(mesh, options.cell_types, ranks, piece_points)
     with comm.together():
@@ -68,7 +85,7 @@ def hold(comm: Comm, mesh: LocalMesh, options: MeshOptions, needs_cell_ids: bool
     cell_types = sorted(comm.union(block.type for block in piece.blocks))
     n_cells, n_holders = len(piece.ids["cells"]), comm.total(n_points > 0)
     is_numbered = options.cell_ids is not None or mesh.cell_ids is not None
-    has_cell_ids = all_or_none(comm, is_numbered and n_points > 0, n_cells, "cell_ids")
+    has_cell_ids = all_or_none(comm, is_numbered and n_points + n_cells > 0, n_cells, "cell_ids")
     _warn_of_idle_weights(options.cell_weights, cell_types, all_types)
     if not in_pieces and n_holders > 1:
         first = comm.lowest_rank(n_points) or 0

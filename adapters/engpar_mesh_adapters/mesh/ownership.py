@@ -61,7 +61,7 @@ def own_pieces(
     comm, ids, noun = points.comm, piece.ids[piece.primary], piece.primary[:-1]
     owners, default = optional_rows(comm, piece.owners, len(ids), "owners"), piece.default_owners
     # In slices, cells have no copies, and those of a point all came from one rank.
-    if default is not None and noun == "cell":
+    if default is not None and (noun == "cell" or piece.mesh.extent == "slice"):
         return default if owners is None else owners, None
     directory = points.directory if noun == "point" else Directory(comm, ids)
     if noun == "cell":

@@ -83,7 +83,7 @@ def ids_of(mesh: LocalMesh, is_cell: Array, kind: str, options: MeshOptions) -> 
         if kind == "points"
         else (options.cell_ids, mesh.cell_ids)
     )
-    if (given is None and stored is None) or not len(mesh.points):
+    if (given is None and stored is None) or not len(mesh.points) + mesh.n_cells:
         count = len(mesh.points) if kind == "points" else int(np.count_nonzero(is_cell))
         return np.arange(options.index_base, options.index_base + count)
     name = f"{kind[:-1]}_ids"

@@ -1,14 +1,15 @@
-"""From slices, whose cells name points by id wherever those are, to pieces. All is collective."""
+"""From slices, whose cells name points by id wherever those are, to pieces. All is collective.
+
+A graph whose edges are the cells needs only the owners of their points. Where those follow from
+the points' positions, a slice stays as it is.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
 from engpar_mesh.parallel.arguments import all_or_none, common_rows
-from engpar_mesh.parallel.arrays import (
-    Array,
-    even_starts,
-)
+from engpar_mesh.parallel.arrays import MAX_LOCAL, Array, distinct, even_starts
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory
 from engpar_mesh.parallel.errors import InputError, listing
@@ -65,6 +66,40 @@ def piece_of_slice(
     return piece, for_piece, owners, ids
 
 
+def can_stay_slice(comm: Comm, mesh: LocalMesh, options: MeshOptions) -> bool:
+    """Whether the points' ids and owners follow from their positions, and those fit an int32."""
+    has_own = any(one is not None for one in (options.owners, options.point_ids, mesh.point_ids))
+    return not comm.any(has_own) and comm.total(len(mesh.points)) <= MAX_LOCAL
+
+
+def numbered_slice(
+    comm: Comm, mesh: LocalMesh, options: MeshOptions
+) -> tuple[LocalMesh, MeshOptions, Array, Array]:
+    """As `piece_of_slice`, but no point is fetched, and the cells name them by position."""
+    count, base = len(mesh.points), options.index_base
+    first, total = comm.span(count)
+    shift = base if options.connectivity == "global" else 0
+    with comm.together():
+        arrays = _point_arguments(mesh, options)
+        for nodes in (block.nodes for block in mesh.blocks if len(block)):
+            if nodes.min() < shift or nodes.max() >= total + shift:
+                _refuse_unknown(distinct(nodes[(nodes < shift) | (nodes >= total + shift)]))
+    for name in comm.union(arrays):
+        all_or_none(comm, name in arrays, count, f"{name!r} for the points")
+    blocks = [replace(one, nodes=one.nodes - shift) if shift else one for one in mesh.blocks]
+    ids = np.arange(first + base, first + base + count)
+    own = replace(mesh, blocks=blocks, point_ids=ids, extent="slice")
+    return own, options, default_owners(comm, count, options), ids
+
+
+def _refuse_unknown(ids: Array) -> None:
+    if len(ids):
+        raise InputError(
+            f"the cells name point {listing(ids)}, which no rank's slice has; with global "
+            "connectivity they name points by id"
+        )
+
+
 def default_owners(comm: Comm, count: int, options: MeshOptions) -> Array:
     """A caller's slice stays where it is. A file's go in even blocks, as a whole mesh does."""
     if options.connectivity == "global":
@@ -101,11 +136,7 @@ class _NeededPoints:
     def __init__(self, comm: Comm, ids: Array, needed: Array) -> None:
         holders = Directory(comm, ids).find(needed)
         with comm.together():
-            if (holders < 0).any():
-                raise InputError(
-                    f"the cells name point {listing(needed[holders < 0])}, which no rank's slice "
-                    "has; with global connectivity they name points by id"
-                )
+            _refuse_unknown(needed[holders < 0])
         request = Exchange(comm, holders)
         asked = IdIndex(ids).find(request.forward(needed))
         is_unused = np.ones(len(ids), bool)

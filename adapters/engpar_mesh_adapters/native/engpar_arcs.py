@@ -6,8 +6,7 @@ import numpy as np
 
 import engpar_mesh as em
 from engpar_mesh.graph.construction import refuse_unowned_pins
-from engpar_mesh.graph.distribution import forward_edges
-from engpar_mesh.graph.table import EdgeTable, concatenate
+from engpar_mesh.graph.table import EdgeTable, concatenate, forward_edges
 from engpar_mesh.parallel.arrays import Array, dense_ranks, ranks_from, row_of_entries
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.directory import Directory

@@ -3,7 +3,7 @@
 import numpy as np
 
 import engpar_mesh as em
-from engpar_mesh.graph.distribution import forward_edges
+from engpar_mesh.graph.table import forward_edges
 from engpar_mesh.parallel.arguments import as_ranks
 from engpar_mesh.parallel.arrays import Array, distinct, row_of_entries, take_rows
 from engpar_mesh.parallel.comm import Comm

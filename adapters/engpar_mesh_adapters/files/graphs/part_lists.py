@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engpar_mesh.graph.distribution import forward_edges
 from engpar_mesh.graph.edges import EdgeSet
 from engpar_mesh.graph.ngraph import Graph
-from engpar_mesh.graph.table import EdgeTable
+from engpar_mesh.graph.table import EdgeTable, forward_edges
 from engpar_mesh.parallel.arrays import Array, distinct_pairs, row_of_entries, run_starts
 from engpar_mesh.parallel.exchange import Exchange
 

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from engpar_mesh.graph.distribution import forward_edges
 from engpar_mesh.graph.edges import ranks_of_edges
 from engpar_mesh.graph.ngraph import Graph
-from engpar_mesh.graph.table import EdgeTable
+from engpar_mesh.graph.table import EdgeTable, forward_edges
 from engpar_mesh.parallel.arguments import common_rows
 from engpar_mesh.parallel.arrays import offsets_of
 from engpar_mesh.parallel.comm import Comm
@@ -74,7 +73,7 @@ def _dealt_out(comm: Comm, lists: GraphLists) -> Graph:
     table = EdgeTable(None, rows, offsets_of(lists.degrees), lists.pins, columns)
     if comm.size > 1:
         weights = Exchange(comm, owners).forward(weights)
-        rows, destinations = ranks_of_edges(table, rows, owners)
+        rows, destinations = ranks_of_edges(table, rows, owners.take)
         table = forward_edges(Exchange(comm, destinations, rows), table)
     g = Graph(comm)
     g.construct_verts(is_hypergraph, np.arange(*starts[comm.rank : comm.rank + 2]), weights)

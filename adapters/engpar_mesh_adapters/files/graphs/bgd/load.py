@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from engpar_mesh.graph.distribution import forward_edges
 from engpar_mesh.graph.ngraph import Graph
-from engpar_mesh.graph.table import EdgeTable, concatenate, first_difference
+from engpar_mesh.graph.table import EdgeTable, concatenate, first_difference, forward_edges
 from engpar_mesh.graph.validity import check_validity
 from engpar_mesh.parallel.arrays import Array, stable_order
 from engpar_mesh.parallel.comm import Comm
