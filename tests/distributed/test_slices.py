@@ -102,6 +102,17 @@ def test_points_that_are_named_by_position(comm, base, dtype):
     assert g.groups.tolist() == ((g.owned_ids - base) // 2).tolist()
 
 
+def test_cells_that_all_stay_leave_the_callers_array_as_it_was(comm):
+    """Each rank has a body of its own, so no cell is copied to be sent."""
+    nodes = np.array([[0, 1, 2], [1, 3, 2]], np.int32) + 4 * rank_of(comm)
+    given, points = nodes.copy(), np.array([[0, 0], [1, 0], [0, 1], [1, 1.0]])
+    mesh = points, {"triangle": given}
+    g = em.from_mesh(mesh, comm=comm, edge_types=["cells", "triangle"], **GLOBAL)
+    assert given.tolist() == nodes.tolist()
+    for edges in g.edges.values():
+        assert g.vertex_ids[edges.pins].tolist() == nodes.ravel().tolist()
+
+
 def test_cells_go_to_their_points_without_fetching_them():
     points, boxes = hexahedra(9, 9, 9)
     slices = [(points, {}), (points[:0], {"hexahedron": boxes})]
