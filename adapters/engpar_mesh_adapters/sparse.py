@@ -12,7 +12,7 @@ from engpar_mesh.graph.assembly import assemble_graph
 from engpar_mesh.graph.ngraph import Graph
 from engpar_mesh.graph.table import EdgeTable
 from engpar_mesh.parallel.arguments import as_weights
-from engpar_mesh.parallel.arrays import Array, even_starts, offsets_of, row_of_entries
+from engpar_mesh.parallel.arrays import Array, even_starts, holders_of, offsets_of, row_of_entries
 from engpar_mesh.parallel.comm import Comm
 from engpar_mesh.parallel.errors import InputError
 from engpar_mesh.parallel.exchange import Exchange
@@ -58,7 +58,7 @@ def from_scipy(
     offsets, columns = block.indptr, block.indices.astype(np.int64)
     if not np.array_equal(starts, row_starts):  # only some ranks had the matrix
         own = np.arange(row_starts[ranks.rank], row_starts[ranks.rank + 1])
-        plan = Exchange(ranks, starts.searchsorted(own, "right") - 1)
+        plan = Exchange(ranks, holders_of(starts, own))
         weights = plan.forward_ragged(offsets, weights)[1]
         offsets, columns = plan.forward_ragged(offsets, columns)
     given = weights if weighted else None

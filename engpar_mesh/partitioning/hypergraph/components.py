@@ -8,7 +8,7 @@ from engpar_mesh.graph.halo import Halo
 from engpar_mesh.kernels.compiling import inlined, kernel, u32
 from engpar_mesh.kernels.threads import even_runs, parallel_map
 from engpar_mesh.kernels.types import I32, U32
-from engpar_mesh.parallel.arrays import Array, distinct
+from engpar_mesh.parallel.arrays import Array, distinct, holders_of
 from engpar_mesh.parallel.exchange import Exchange
 from engpar_mesh.partitioning.hypergraph.edges import Arcs, Edges
 
@@ -53,8 +53,7 @@ class Components:
         return sums
 
     def _reach(self, ids: Array) -> tuple[Exchange, Array]:
-        ranks = np.searchsorted(self._starts, ids, side="right") - 1
-        plan = Exchange(self._comm, ranks.astype(np.int32))
+        plan = Exchange(self._comm, holders_of(self._starts, ids))
         return plan, plan.forward(ids) - self._first
 
     def _leaders_of(self, ids: Array) -> Array:

@@ -7,6 +7,7 @@ from engpar_mesh.parallel.arrays import (
     Array,
     distinct,
     distinct_pairs,
+    holders_of,
     offsets_of,
     row_of_entries,
     take,
@@ -40,7 +41,7 @@ def redistribute(
     pins = (edges.pins - first).astype(np.int32, copy=False)
     pins[foreign] = end - first + IdIndex(ghost_ids).find(foreign_ids)
     edges = edges._replace(pins=pins)
-    owners = (np.searchsorted(starts, ghost_ids, side="right") - 1).astype(np.int32)
+    owners = holders_of(starts, ghost_ids)
     return Level(comm, (owners, ghost_ids - starts[owners]), vertices, edges, level.kinds), plan
 
 
