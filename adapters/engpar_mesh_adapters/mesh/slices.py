@@ -84,8 +84,7 @@ def numbered_slice(
         for nodes in (block.nodes for block in mesh.blocks if len(block)):
             if nodes.min() < shift or nodes.max() >= total + shift:
                 _refuse_unknown(distinct(nodes[(nodes < shift) | (nodes >= total + shift)]))
-    for name in comm.union(arrays):
-        all_or_none(comm, name in arrays, count, f"{name!r} for the points")
+    _common_names(comm, arrays, count)
     blocks = [replace(one, nodes=one.nodes - shift) if shift else one for one in mesh.blocks]
     ids = np.arange(first + base, first + base + count)
     own = replace(mesh, blocks=blocks, point_ids=ids, extent="slice")
@@ -130,6 +129,14 @@ def _point_arguments(mesh: LocalMesh, options: MeshOptions) -> dict[str, Array]:
     }
 
 
+def _common_names(comm: Comm, arrays: dict[str, Array], count: int) -> list[str]:
+    """Those of the points' arrays. Every rank with points must give the same."""
+    names = list(comm.union(arrays if count else ()))
+    for name in names:
+        all_or_none(comm, name in arrays, count, f"{name!r} for the points")
+    return names
+
+
 class _NeededPoints:
     """Brings the rows of the needed points, and then those of this slice's that nobody needs."""
 
@@ -149,9 +156,7 @@ class _NeededPoints:
         return np.concatenate([self._fetch(values), values[self._unused]])
 
     def data(self, arrays: dict[str, Array]) -> dict[str, Array]:
-        names = self._comm.union(arrays if self._count else ())
-        for name in names:
-            all_or_none(self._comm, name in arrays, self._count, f"{name!r} for the points")
+        names = _common_names(self._comm, arrays, self._count)
         return {name: self.rows(arrays.get(name, np.empty(0)), repr(name)) for name in names}
 
     def sets(self, sets: dict[str, Array]) -> dict[str, Array]:
